@@ -1,0 +1,210 @@
+//! One collection: the order of the questions, and each one's share of the time.
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use futures_util::future::join;
+use tokio::time::Instant;
+
+use super::groups::Roster;
+use super::journal::Journal;
+use super::{Counters, logs};
+use crate::assess;
+use crate::config::{Filter, Rules};
+use crate::kafka::{Client, Metadata};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Millis, Report, Snapshot, Stage, Topic};
+
+/// When each stage must be over, as a part of the whole time. What one leaves unused goes to the next.
+const METADATA_BY: f64 = 0.25;
+const LISTING_BY: f64 = 0.45;
+const COMMITS_BY: f64 = 0.7;
+const OFFSETS_BY: f64 = 0.95;
+
+const OFFSETS_TOPIC: &str = "__consumer_offsets";
+
+pub struct Collector<C> {
+    client: C,
+    topics: Filter,
+    rules: Arc<Rules>,
+    roster: Roster,
+    journal: Journal,
+    counters: Counters,
+}
+
+impl<C: Client> Collector<C> {
+    pub fn new(client: C, groups: Filter, topics: Filter, rules: Arc<Rules>, counters: Counters) -> Self {
+        Self { client, topics, rules, roster: Roster::new(groups), journal: Journal::default(), counters }
+    }
+
+    pub async fn collect(&mut self, deadline: Instant) -> Report {
+        let began = Instant::now();
+        let snapshot = self.snapshot(|share| began + deadline.saturating_duration_since(began).mul_f64(share)).await;
+        self.counters.count_collection(&snapshot.failures);
+        self.journal.record(&snapshot.failures, Instant::now());
+        let report = assess::report(snapshot, &self.rules, wall_clock(), began.elapsed());
+        tracing::debug!(complete = report.complete, groups = report.groups.len(), took = ?report.duration, "collected");
+        report
+    }
+
+    async fn snapshot(&mut self, by: impl Fn(f64) -> Instant) -> Snapshot {
+        let mut failures = Failures::default();
+        let Metadata { mut brokers, mut topics, topic_errors } = match self.client.metadata(by(METADATA_BY)).await {
+            Ok(metadata) if !metadata.brokers.is_empty() => metadata,
+            outcome => {
+                let error =
+                    outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Loading, "the cluster names no brokers"));
+                failures.add(Stage::Metadata, None, None, error);
+                return Snapshot { groups: self.roster.unreachable(), failures, ..Snapshot::default() };
+            }
+        };
+        brokers.sort_by_key(|broker| broker.id);
+        topics.sort_by(|a, b| a.name.cmp(&b.name));
+        note_hidden_groups(&topics, &mut failures);
+        topics.retain(|topic| self.topics.allows(&topic.name));
+        for (topic, error) in topic_errors.into_iter().filter(|(topic, _)| self.topics.allows(topic)) {
+            failures.add(Stage::Metadata, None, Some(&topic), error);
+        }
+
+        let ids: Vec<BrokerId> = brokers.iter().map(|broker| broker.id).collect();
+        let mut groups = self.roster.list(&self.client, &ids, by(LISTING_BY), &mut failures).await;
+        groups.read_commits(&self.client, &ids, by(COMMITS_BY), &mut failures).await;
+        // Ends only now: one read before a commit would make the lag too low.
+        let (descriptions, offsets) = join(
+            groups.ask_members(&self.client, by(OFFSETS_BY)),
+            logs::ask(&self.client, &topics, &failures, by(OFFSETS_BY)),
+        )
+        .await;
+        offsets.apply(&mut topics, &mut failures);
+        let groups = self.roster.settle(groups, descriptions, &topics, &self.topics, &mut failures);
+        Snapshot { brokers, topics, groups, failures }
+    }
+}
+
+/// Groups whose partition of the offsets topic has no leader are listed by nobody, and nobody reports an error.
+fn note_hidden_groups(topics: &[Topic], failures: &mut Failures) {
+    if let Some(topic) = Topic::position(topics, OFFSETS_TOPIC).map(|position| &topics[position])
+        && topic.partitions.iter().any(|partition| partition.leader.is_none())
+    {
+        failures.add(
+            Stage::Groups,
+            None,
+            Some(&topic.name),
+            Error::new(ErrorKind::NoLeader, "some groups have no coordinator"),
+        );
+    }
+}
+
+fn wall_clock() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::collect::fake::Fake;
+
+    const TIMEOUT: Duration = Duration::from_secs(8);
+
+    async fn collect(collector: &mut Collector<Fake>) -> Report {
+        let deadline = Instant::now() + TIMEOUT;
+        let report = collector.collect(deadline).await;
+        assert!(Instant::now() < deadline);
+        report
+    }
+
+    /// The lag of a group on each of the two partitions, if the group is there and was read.
+    fn lags(report: &Report, group: &str) -> Option<Vec<Option<i64>>> {
+        let group = report.groups.iter().find(|found| &*found.name == group && found.commits_known)?;
+        Some(group.topics[0].partitions.iter().map(|partition| partition.lag()).collect())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn ends_are_asked_for_after_every_commit() {
+        let kafka = Fake::new();
+        let report = collect(&mut kafka.collector()).await;
+        assert!(report.complete);
+        assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), Some(10)]));
+        let calls = &kafka.edit().calls;
+        assert!(calls.iter().rposition(|call| call.0 == "commits") < calls.iter().position(|call| call.0 == "offsets"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_frozen_broker_is_waited_for_once_and_costs_only_its_own() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        collect(&mut collector).await;
+        kafka.edit().frozen.push(2);
+        kafka.edit().calls.clear();
+
+        let report = collect(&mut collector).await;
+        assert_eq!((report.complete, report.unknown_groups()), (false, 1));
+        assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), None]));
+        assert_eq!(kafka.edit().calls.iter().filter(|call| call.1 == 2).count(), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_group_that_drops_out_of_the_list_is_found_at_its_new_coordinator() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        collect(&mut collector).await;
+        kafka.edit().coordinators.insert("on-1", 2);
+        kafka.edit().listed.retain(|&(group, _)| group != "on-1");
+        kafka.edit().loading_replies = 2;
+
+        let report = collect(&mut collector).await;
+        assert!(report.complete);
+        assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), Some(10)]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_group_is_forgotten_only_on_a_clean_empty_answer() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        collect(&mut collector).await;
+        kafka.edit().listed.retain(|&(group, _)| group != "on-1");
+        kafka.edit().loading_replies = usize::MAX;
+        for _ in 0..2 {
+            let report = collect(&mut collector).await;
+            assert!(!report.complete && report.groups.iter().any(|group| &*group.name == "on-1"));
+        }
+
+        kafka.edit().loading_replies = 0;
+        kafka.edit().deleted.push("on-1");
+        let report = collect(&mut collector).await;
+        assert_eq!((report.complete, report.groups.len()), (true, 1));
+        let before = kafka.asked("commits");
+        collect(&mut collector).await;
+        assert_eq!(kafka.asked("commits") - before, 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_group_listed_twice_is_reported_once_by_its_real_coordinator() {
+        let kafka = Fake::new();
+        kafka.edit().listed.push(("on-2", 1));
+        let report = collect(&mut kafka.collector()).await;
+        assert_eq!((report.complete, report.groups.len()), (true, 2));
+        assert_eq!(report.groups[1].description.as_ref().unwrap().members.len(), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_outage_makes_known_groups_unknown() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        collect(&mut collector).await;
+        kafka.edit().frozen = vec![1, 2];
+        let report = collect(&mut collector).await;
+        assert_eq!((report.kafka_up(), report.complete, report.unknown_groups()), (false, false, 2));
+    }
+
+    #[test]
+    fn a_leaderless_offsets_partition_is_a_failure() {
+        let mut failures = Failures::default();
+        note_hidden_groups(
+            &[Topic { name: OFFSETS_TOPIC.into(), partitions: vec![Default::default()] }],
+            &mut failures,
+        );
+        assert!(!failures.is_empty());
+    }
+}

@@ -1,0 +1,38 @@
+//! What the exporter counts about its own work on one cluster.
+
+use prometheus::{IntCounter, IntCounterVec, Opts};
+
+use crate::kafka::RequestObserver;
+use crate::model::{Failures, Stage};
+
+/// The names and help that are served come from the table of families.
+#[derive(Clone)]
+pub struct Counters {
+    pub collections: IntCounter,
+    pub errors: IntCounterVec,
+    pub requests: IntCounterVec,
+}
+
+impl Counters {
+    pub fn new() -> prometheus::Result<Self> {
+        let by = |label: &str| IntCounterVec::new(Opts::new(label, label), &[label]);
+        let errors = by("stage")?;
+        for stage in Stage::ALL {
+            // A series that starts at 0 lets rate() see the first error.
+            errors.get_metric_with_label_values(&[stage.label()])?;
+        }
+        Ok(Self { collections: IntCounter::new("collections", "collections")?, errors, requests: by("request")? })
+    }
+
+    pub fn request_observer(&self) -> RequestObserver {
+        let requests = self.requests.clone();
+        Box::new(move |request| requests.with_label_values(&[request]).inc())
+    }
+
+    pub fn count_collection(&self, failures: &Failures) {
+        self.collections.inc();
+        for failure in failures.iter() {
+            self.errors.with_label_values(&[failure.stage.label()]).inc_by(failure.count as u64);
+        }
+    }
+}

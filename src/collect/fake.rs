@@ -1,0 +1,139 @@
+//! A scripted cluster, for faults that real brokers produce only by chance.
+//!
+//! Brokers 1 and 2 each lead one partition of `orders` and coordinate one group, which is 10 behind on both.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Counters;
+use super::collector::Collector;
+use crate::config::Filter;
+use crate::kafka::{Bound, Client, ListedGroup, Listing, Metadata, Result};
+use crate::model::{
+    Broker, BrokerId, Commit, Description, Error, ErrorKind, GroupState, GroupType, Member, Name, Partition, Topic,
+    TopicCommits,
+};
+
+#[derive(Default)]
+pub struct Script {
+    pub frozen: Vec<BrokerId>,
+    pub coordinators: HashMap<&'static str, BrokerId>,
+    pub listed: Vec<(&'static str, BrokerId)>,
+    pub deleted: Vec<&'static str>,
+    /// How many more times `on-1`'s coordinator says that it is loading.
+    pub loading_replies: usize,
+    pub calls: Vec<(&'static str, BrokerId)>,
+}
+
+#[derive(Clone)]
+pub struct Fake(Arc<Mutex<Script>>);
+
+impl Fake {
+    pub fn new() -> Self {
+        let groups = [("on-1", 1), ("on-2", 2)];
+        Self(Arc::new(Mutex::new(Script { coordinators: groups.into(), listed: groups.into(), ..Script::default() })))
+    }
+
+    pub fn edit(&self) -> MutexGuard<'_, Script> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn asked(&self, question: &str) -> usize {
+        self.edit().calls.iter().filter(|call| call.0 == question).count()
+    }
+
+    pub fn collector(&self) -> Collector<Self> {
+        Collector::new(self.clone(), Filter::default(), Filter::default(), Arc::default(), Counters::new().unwrap())
+    }
+
+    async fn call(&self, question: &'static str, broker: BrokerId, deadline: Instant) -> Result<()> {
+        self.edit().calls.push((question, broker));
+        if self.edit().frozen.contains(&broker) {
+            sleep_until(deadline).await;
+            return Err(Error::new(ErrorKind::Timeout, "frozen"));
+        }
+        sleep(Duration::from_millis(10)).await;
+        Ok(())
+    }
+
+    fn commits_at(&self, broker: BrokerId, group: &str) -> Result<Vec<TopicCommits>> {
+        let mut script = self.edit();
+        if script.coordinators[group] != broker {
+            return Err(Error::new(ErrorKind::Moved, "not the coordinator"));
+        }
+        if group == "on-1" && script.loading_replies > 0 {
+            script.loading_replies -= 1;
+            return Err(Error::new(ErrorKind::Loading, "loading"));
+        }
+        let commits = (0..2).map(|partition| Commit { partition, offset: Some(90) }).collect();
+        Ok(if script.deleted.contains(&group) {
+            Vec::new()
+        } else {
+            vec![TopicCommits { topic: "orders".into(), commits }]
+        })
+    }
+}
+
+impl Client for Fake {
+    async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
+        self.call("metadata", 1, deadline).await?;
+        let partitions = [1, 2].map(|id| Partition { leader: Some(id), ..Partition::default() }).into();
+        let brokers = [1, 2].map(|id| Broker { id, address: format!("broker-{id}:9092") }).into();
+        Ok(Metadata { brokers, topics: vec![Topic { name: "orders".into(), partitions }], topic_errors: Vec::new() })
+    }
+
+    async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
+        let mut listing = Listing::default();
+        for (&broker, outcome) in
+            brokers.iter().zip(join_all(brokers.iter().map(|&id| self.call("list", id, deadline))).await)
+        {
+            let script = self.edit();
+            let own =
+                script.listed.iter().filter(|listed| listed.1 == broker).map(|&(name, coordinator)| ListedGroup {
+                    name: name.into(),
+                    coordinator,
+                    description: Some(Description::empty(GroupType::Classic)),
+                });
+            match outcome {
+                Ok(()) => listing.groups.extend(own),
+                Err(error) => listing.errors.push((Some(broker), error)),
+            }
+        }
+        listing
+    }
+
+    async fn describe_groups(
+        &self,
+        broker: BrokerId,
+        groups: &[Name],
+        deadline: Instant,
+    ) -> Vec<Result<Option<Description>>> {
+        let live = Description::of_consumers(
+            GroupType::Classic,
+            GroupState::Stable,
+            vec![Member::default()],
+            vec!["orders".into()],
+        );
+        vec![self.call("describe", broker, deadline).await.map(|()| Some(live)); groups.len()]
+    }
+
+    async fn commits(&self, broker: BrokerId, groups: &[Name], deadline: Instant) -> Vec<Result<Vec<TopicCommits>>> {
+        let reached = self.call("commits", broker, deadline).await;
+        groups.iter().map(|group| reached.clone().and_then(|()| self.commits_at(broker, group))).collect()
+    }
+
+    async fn offsets(
+        &self,
+        broker: BrokerId,
+        partitions: &[(Name, i32)],
+        bound: Bound,
+        deadline: Instant,
+    ) -> Vec<Result<i64>> {
+        let offset = if bound == Bound::Start { 0 } else { 100 };
+        vec![self.call("offsets", broker, deadline).await.map(|()| offset); partitions.len()]
+    }
+}

@@ -1,0 +1,226 @@
+//! Finding every group, its commits and its members, though groups move and lists come back short.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep};
+
+use crate::config::Filter;
+use crate::kafka::{Client, Result};
+use crate::model::{BrokerId, Description, Error, ErrorKind, Failures, Group, Name, Stage, Topic, TopicCommits};
+
+/// The pause before each round of asking for commits; a coordinator that is loading needs a moment.
+const ROUNDS: [Duration; 4] = [Duration::ZERO, Duration::ZERO, Duration::from_millis(100), Duration::from_millis(400)];
+
+/// The groups of the last collection. A group can drop out of the lists without any error, so it stays here until
+/// its coordinator says that it has no commits.
+pub struct Roster {
+    filter: Filter,
+    known: Vec<(Name, Option<BrokerId>)>,
+    told_of_hidden_members: bool,
+}
+
+/// The groups of a collection under way, sorted by name.
+pub struct Groups(Vec<Entry>);
+
+#[derive(Default)]
+struct Entry {
+    group: Group,
+    /// `None` while in doubt; every broker is then asked, and only the coordinator will answer.
+    coordinator: Option<BrokerId>,
+    listed: bool,
+}
+
+/// An answer about the entry at an index, from a broker.
+type Answer<T> = (usize, BrokerId, Result<T>);
+
+impl Roster {
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, known: Vec::new(), told_of_hidden_members: false }
+    }
+
+    /// The known groups, with nothing known about them.
+    pub fn unreachable(&self) -> Vec<Group> {
+        self.known.iter().map(|(name, _)| Group { name: name.clone(), ..Group::default() }).collect()
+    }
+
+    pub async fn list(
+        &self,
+        client: &impl Client,
+        brokers: &[BrokerId],
+        deadline: Instant,
+        failures: &mut Failures,
+    ) -> Groups {
+        let listing = client.list_groups(brokers, deadline).await;
+        for (broker, error) in listing.errors {
+            failures.add(Stage::Groups, broker, None, error);
+        }
+        let mut entries: BTreeMap<Name, Entry> = self
+            .known
+            .iter()
+            .map(|(name, coordinator)| (name.clone(), Entry { coordinator: *coordinator, ..Entry::default() }))
+            .collect();
+        for listed in listing.groups.into_iter().filter(|listed| self.filter.allows(&listed.name)) {
+            let entry = entries.entry(listed.name).or_default();
+            // Of two brokers that list a group one is out of date, so neither is believed.
+            (entry.coordinator, entry.group.description) =
+                if entry.listed { (None, None) } else { (Some(listed.coordinator), listed.description) };
+            entry.listed = true;
+        }
+        Groups(
+            entries.into_iter().map(|(name, entry)| Entry { group: Group { name, ..entry.group }, ..entry }).collect(),
+        )
+    }
+
+    /// Ends the collection: drops the groups that are gone, remembers the rest, and applies the topic filter.
+    pub fn settle(
+        &mut self,
+        Groups(mut entries): Groups,
+        descriptions: Vec<Answer<Option<Description>>>,
+        topics: &[Topic],
+        topic_filter: &Filter,
+        failures: &mut Failures,
+    ) -> Vec<Group> {
+        for (index, broker, answer) in descriptions {
+            let entry = &mut entries[index];
+            match answer {
+                Ok(Some(description)) => entry.group.description = Some(description),
+                Ok(None) => {
+                    entry.listed = false;
+                    self.tell_of_hidden_members(&entry.group.name);
+                }
+                Err(error) => failures.add(Stage::Members, Some(broker), Some(&entry.group.name), error),
+            }
+        }
+        entries.retain(|entry| !entry.is_gone());
+        self.known = entries.iter().map(|entry| (entry.group.name.clone(), entry.coordinator)).collect();
+        let mut groups: Vec<Group> = entries.into_iter().map(|entry| entry.group).collect();
+        for commits in groups.iter_mut().filter_map(|group| group.commits.as_mut()) {
+            tidy(commits, topics, topic_filter);
+        }
+        groups
+    }
+
+    fn tell_of_hidden_members(&mut self, group: &str) {
+        if !std::mem::replace(&mut self.told_of_hidden_members, true) {
+            tracing::info!(
+                example = group,
+                "this engine cannot see the members of streams groups, nor share groups at all"
+            );
+        }
+    }
+}
+
+impl Entry {
+    fn is_gone(&self) -> bool {
+        !self.listed && self.group.commits.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
+impl Groups {
+    pub async fn read_commits(
+        &mut self,
+        client: &impl Client,
+        brokers: &[BrokerId],
+        deadline: Instant,
+        failures: &mut Failures,
+    ) {
+        let mut usable: Vec<BrokerId> = brokers.iter().copied().filter(|&broker| !failures.timed_out(broker)).collect();
+        let mut pending: Vec<usize> = (0..self.0.len()).collect();
+        let mut errors: BTreeMap<usize, (BrokerId, Error)> = BTreeMap::new();
+        for pause in ROUNDS {
+            if pending.is_empty() || Instant::now() + pause >= deadline {
+                break;
+            }
+            if !pause.is_zero() {
+                sleep(pause).await;
+            }
+            for &index in &pending {
+                self.0[index].coordinator.take_if(|broker| !usable.contains(broker));
+                errors.remove(&index);
+            }
+            let ask =
+                |broker: BrokerId, names: Vec<Name>| async move { client.commits(broker, &names, deadline).await };
+            let mut again = Vec::new();
+            for (index, broker, answer) in self.ask(&pending, &usable, ask).await {
+                let entry = &mut self.0[index];
+                let error = match answer {
+                    Ok(commits) => {
+                        (entry.coordinator, entry.group.commits) = (Some(broker), Some(commits));
+                        continue;
+                    }
+                    Err(error) => error,
+                };
+                match error.kind {
+                    ErrorKind::Loading => again.push(index),
+                    ErrorKind::Moved | ErrorKind::Unreachable if entry.coordinator == Some(broker) => {
+                        (entry.coordinator, entry.group.description) = (None, None);
+                        again.push(index);
+                    }
+                    ErrorKind::Timeout => usable.retain(|&other| other != broker),
+                    _ => {}
+                }
+                // "Not the coordinator" is what most brokers say, and explains least.
+                if error.kind != ErrorKind::Moved || !errors.contains_key(&index) {
+                    errors.insert(index, (broker, error));
+                }
+            }
+            again.sort_unstable();
+            again.dedup();
+            again.retain(|&index| self.0[index].group.commits.is_none());
+            pending = again;
+        }
+        for (index, entry) in self.0.iter().enumerate().filter(|(_, entry)| entry.group.commits.is_none()) {
+            let (broker, error) = match errors.remove(&index) {
+                Some((broker, error)) if error.kind != ErrorKind::Moved => (Some(broker), error),
+                _ => (None, Error::new(ErrorKind::NoLeader, "no broker answers as the group's coordinator")),
+            };
+            failures.add(Stage::Commits, broker, Some(&entry.group.name), error);
+        }
+    }
+
+    /// Asks about the groups that came without a description, now that their coordinators are certain.
+    pub async fn ask_members(&self, client: &impl Client, deadline: Instant) -> Vec<Answer<Option<Description>>> {
+        let wanted =
+            |entry: &Entry| entry.group.description.is_none() && entry.group.commits.is_some() && !entry.is_gone();
+        let pending: Vec<usize> = (0..self.0.len()).filter(|&index| wanted(&self.0[index])).collect();
+        let ask =
+            |broker: BrokerId, names: Vec<Name>| async move { client.describe_groups(broker, &names, deadline).await };
+        self.ask(&pending, &[], ask).await
+    }
+
+    /// Puts a question to each entry's coordinator, or to all `candidates` where that is in doubt.
+    async fn ask<T, F: Future<Output = Vec<Result<T>>>>(
+        &self,
+        entries: &[usize],
+        candidates: &[BrokerId],
+        ask: impl Fn(BrokerId, Vec<Name>) -> F,
+    ) -> Vec<Answer<T>> {
+        let mut batches: BTreeMap<BrokerId, Vec<usize>> = BTreeMap::new();
+        for &index in entries {
+            for &broker in self.0[index].coordinator.as_ref().map_or(candidates, std::slice::from_ref) {
+                batches.entry(broker).or_default().push(index);
+            }
+        }
+        let names = |batch: &[usize]| batch.iter().map(|&index| self.0[index].group.name.clone()).collect();
+        let answers = join_all(batches.iter().map(|(&broker, batch)| ask(broker, names(batch)))).await;
+        let each = batches.into_iter().zip(answers).flat_map(|((broker, batch), answers)| {
+            batch.into_iter().zip(answers).map(move |(index, answer)| (index, broker, answer))
+        });
+        each.collect()
+    }
+}
+
+/// Filters and sorts a group's commits, and lets them share the topics' names.
+fn tidy(commits: &mut Vec<TopicCommits>, topics: &[Topic], filter: &Filter) {
+    commits.retain_mut(|known| {
+        known.commits.sort_by_key(|commit| commit.partition);
+        let position = Topic::position(topics, &known.topic);
+        if let Some(position) = position {
+            known.topic = topics[position].name.clone();
+        }
+        !known.commits.is_empty() && (position.is_some() || filter.allows(&known.topic))
+    });
+    commits.sort_by(|a, b| a.topic.cmp(&b.topic));
+}

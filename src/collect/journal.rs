@@ -1,0 +1,46 @@
+//! Logs a fault when it starts and when it ends, and only now and then in between.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::model::{BrokerId, ErrorKind, Failure, Failures, Stage};
+
+const REMINDER: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub struct Journal {
+    logged: HashMap<(Stage, Option<BrokerId>, ErrorKind), Instant>,
+    /// A fault has been logged since the last all-clear.
+    troubled: bool,
+}
+
+impl Journal {
+    pub fn record(&mut self, failures: &Failures, now: Instant) {
+        self.logged.retain(|_, at| now < *at + REMINDER);
+        for failure in failures.iter() {
+            self.logged.entry((failure.stage, failure.broker, failure.error.kind)).or_insert_with(|| {
+                log(failure);
+                self.troubled = true;
+                now
+            });
+        }
+        if failures.is_empty() && std::mem::take(&mut self.troubled) {
+            tracing::info!("everything can be read again");
+        }
+    }
+}
+
+fn log(failure: &Failure) {
+    let Failure { stage, broker, error, example, count } = failure;
+    tracing::warn!(
+        broker,
+        reason = error.kind.label(),
+        affected = count,
+        example = example.as_deref(),
+        "cannot read {}: {error}; {}",
+        stage.label(),
+        error.kind.advice(),
+    );
+}

@@ -1,0 +1,105 @@
+//! The settings file.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::pattern::Pattern;
+use super::rules::Rule;
+use super::sections::{Cache, Collect, Log, Metrics, Sasl, Tls, Web};
+use super::values::{ClusterName, LabelName, Secret, Servers};
+use super::yaml::{self, Text, text, texts};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// The YAML scanner's time is quadratic in the depth of brackets.
+const MAX_NESTING: usize = 100;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "keys such as clusters and rules")]
+pub struct File {
+    pub clusters: Vec<Cluster>,
+    pub rules: Vec<Rule>,
+    pub web: Web,
+    pub cache: Cache,
+    pub collect: Collect,
+    pub metrics: Metrics,
+    pub log: Log,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a cluster, with keys such as name and servers")]
+pub struct Cluster {
+    #[serde(deserialize_with = "text")]
+    pub name: Option<ClusterName>,
+    #[serde(deserialize_with = "texts")]
+    pub servers: Vec<Servers>,
+    pub labels: HashMap<Text<LabelName>, Text<String>>,
+    pub groups: Selection,
+    pub topics: Selection,
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+    pub options: HashMap<String, Text<Secret>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "the keys include and exclude")]
+pub struct Selection {
+    #[serde(deserialize_with = "text", alias = "filter")]
+    pub include: Option<Pattern>,
+    #[serde(deserialize_with = "text")]
+    pub exclude: Option<Pattern>,
+}
+
+pub struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        Ok(Self { path: path.to_owned(), text: read_text(path)? })
+    }
+
+    pub fn parse(&self) -> Result<File, String> {
+        let mut depths = self.text.bytes().scan(0_usize, |depth, byte| {
+            *depth = (*depth + usize::from(b"[{".contains(&byte))).saturating_sub(usize::from(b"]}".contains(&byte)));
+            Some(*depth)
+        });
+        if depths.any(|depth| depth > MAX_NESTING) {
+            return Err(format!("{}: brackets are nested more than {MAX_NESTING} deep", self.path.display()));
+        }
+        let file: Option<File> = serde_yaml::from_str(&self.text).map_err(|error| {
+            format!("{}: {}", self.at(error.location().map(|place| place.line())), yaml::explain(&error))
+        })?;
+        Ok(file.unwrap_or_default())
+    }
+
+    /// `FILE:LINE: KEY` for a key of an item in a list. A key that is missing has the line of what should hold it.
+    pub fn place(&self, list: &str, index: usize, key: &str) -> String {
+        let item = index.to_string();
+        let path: Vec<&str> = [list, &item].into_iter().chain(key.split('.')).collect();
+        let line = (2..=path.len()).rev().find_map(|length| yaml::line_of(&self.text, &path[..length]));
+        format!("{}: {list}[{index}].{key}", self.at(line))
+    }
+
+    fn at(&self, line: Option<usize>) -> String {
+        line.map_or_else(|| self.path.display().to_string(), |line| format!("{}:{line}", self.path.display()))
+    }
+}
+
+/// Any file of settings, without its byte order mark.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(format!("{} is larger than the limit of 1 MiB", path.display()));
+    }
+    let text =
+        String::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}

@@ -1,0 +1,155 @@
+//! The command line. A field's comment is its line in `--help`; a `BOOL` flag also has a `--no-` form.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use super::pattern::Pattern;
+use super::sections::{Cache, Collect, Log, Metrics, Sasl, Tls, Web};
+use super::values::{Count, GoDuration, LabelList, Secret, Servers, Switch};
+
+const GRAMMAR: &str = "\
+A switch is turned off with --no-NAME. @FILE stands for the arguments in FILE, one on each line.
+Every flag has an environment variable: LAGSCOPE_KAFKA_SERVER for --kafka.server.
+A flag beats the environment, which beats the file.";
+
+/// A Prometheus exporter for Kafka consumer lag
+#[derive(Debug, Parser)]
+#[command(name = "lagscope", version, after_help = GRAMMAR, override_usage = "lagscope --kafka.server=HOST:PORT [FLAGS]")]
+pub struct Flags {
+    /// A YAML file, for several clusters and for rules
+    #[arg(id = "config.file", long, value_name = "FILE", help_heading = "Settings")]
+    pub config_file: Option<PathBuf>,
+    /// Check the settings and exit, without contacting Kafka
+    #[arg(id = "config.check", long, value_name = "BOOL", help_heading = "Settings")]
+    pub config_check: Option<Switch>,
+
+    #[command(flatten, next_help_heading = "Kafka")]
+    pub kafka: Kafka,
+    #[command(flatten, next_help_heading = "What to report")]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub metrics: Metrics,
+    #[command(flatten, next_help_heading = "Collecting")]
+    pub cache: Cache,
+    #[command(flatten)]
+    pub collect: Collect,
+    #[command(flatten, next_help_heading = "Serving")]
+    pub web: Web,
+    #[command(flatten, next_help_heading = "TLS to brokers")]
+    pub tls: Tls,
+    #[command(flatten, next_help_heading = "Logging in to brokers")]
+    pub sasl: Sasl,
+    #[command(flatten, next_help_heading = "Logs")]
+    pub log: Log,
+    /// 1 is --log.level=debug, 2 is trace
+    #[arg(long, value_name = "N")]
+    pub verbosity: Option<Count>,
+    /// Show the Kafka client library's log
+    #[arg(id = "log.enable-sarama", long, value_name = "BOOL")]
+    pub client_library_log: Option<Switch>,
+    #[command(flatten, next_help_heading = "From kafka_exporter, accepted with no effect")]
+    pub inert: Inert,
+    #[command(
+        flatten,
+        next_help_heading = "From kafka_exporter, not supported: the feature is refused if switched on"
+    )]
+    pub unsupported: Unsupported,
+}
+
+#[derive(Args, Debug)]
+pub struct Kafka {
+    /// A broker to start from; repeat it, or separate with commas [default: kafka:9092]
+    #[arg(id = "kafka.server", long, value_name = "HOST:PORT")]
+    pub servers: Vec<Servers>,
+    /// Labels to add to every series of a cluster
+    #[arg(id = "kafka.labels", long, value_name = "A=1,B=2")]
+    pub labels: Option<LabelList>,
+    /// A librdkafka property; may be repeated
+    #[arg(id = "kafka.option", long, value_name = "KEY=VALUE")]
+    pub options: Vec<Secret>,
+}
+
+#[derive(Args, Debug)]
+pub struct Selection {
+    /// Report only groups that match (unanchored)
+    #[arg(id = "group.filter", long, value_name = "REGEX")]
+    pub group_filter: Option<Pattern>,
+    /// Leave out groups that match
+    #[arg(id = "group.exclude", long, value_name = "REGEX")]
+    pub group_exclude: Option<Pattern>,
+    /// Report only topics that match (unanchored)
+    #[arg(id = "topic.filter", long, value_name = "REGEX")]
+    pub topic_filter: Option<Pattern>,
+    /// Leave out topics that match
+    #[arg(id = "topic.exclude", long, value_name = "REGEX")]
+    pub topic_exclude: Option<Pattern>,
+    /// Report lag on topics that a live group no longer reads [default: on]
+    #[arg(id = "offset.show-all", long, value_name = "BOOL")]
+    pub show_all: Option<Switch>,
+}
+
+#[derive(Args, Debug)]
+pub struct Inert {
+    /// Versions are negotiated with each broker
+    #[arg(id = "kafka.version", long, value_name = "VERSION")]
+    kafka_version: Option<String>,
+    /// Topics are never created
+    #[arg(id = "kafka.allow-auto-topic-creation", long, value_name = "BOOL")]
+    auto_topic_creation: Option<Switch>,
+    /// Every collection reads fresh metadata
+    #[arg(id = "refresh.metadata", long, value_name = "DURATION")]
+    refresh_metadata: Option<GoDuration>,
+    /// Overlapping scrapes always share a collection
+    #[arg(id = "concurrent.enable", long, value_name = "BOOL")]
+    concurrent: Option<Switch>,
+    /// Requests are batched and pipelined
+    #[arg(id = "topic.workers", long, value_name = "N")]
+    topic_workers: Option<Count>,
+    /// Requests are batched and pipelined
+    #[arg(id = "group.workers", long, value_name = "N")]
+    group_workers: Option<Count>,
+    /// See --collect.timeout
+    #[arg(id = "group.metrics.timeout", long, value_name = "DURATION")]
+    group_timeout: Option<GoDuration>,
+    /// The handshake is used wherever the broker offers it
+    #[arg(id = "sasl.handshake", long, value_name = "BOOL")]
+    handshake: Option<Switch>,
+    /// Left to the system's Kerberos library
+    #[arg(id = "sasl.disable-PA-FX-FAST", long, value_name = "BOOL")]
+    disable_fast: Option<Switch>,
+}
+
+#[derive(Args, Debug)]
+pub struct Unsupported {
+    /// Offsets kept in ZooKeeper
+    #[arg(id = "use.consumelag.zookeeper", long, value_name = "BOOL")]
+    pub zookeeper: Option<Switch>,
+    /// For --use.consumelag.zookeeper
+    #[arg(id = "zookeeper.server", long, value_name = "HOST:PORT")]
+    zookeeper_servers: Vec<String>,
+    /// HTTPS on the exporter's own port
+    #[arg(id = "server.tls.enabled", long, value_name = "BOOL")]
+    pub web_tls: Option<Switch>,
+    /// For --server.tls.enabled
+    #[arg(id = "server.tls.mutual-auth-enabled", long, value_name = "BOOL")]
+    web_mutual_tls: Option<Switch>,
+    /// For --server.tls.enabled
+    #[arg(id = "server.tls.ca-file", long, value_name = "FILE")]
+    web_ca_file: Option<String>,
+    /// For --server.tls.enabled
+    #[arg(id = "server.tls.cert-file", long, value_name = "FILE")]
+    web_cert_file: Option<String>,
+    /// For --server.tls.enabled
+    #[arg(id = "server.tls.key-file", long, value_name = "FILE")]
+    web_key_file: Option<String>,
+    /// For --sasl.mechanism=awsiam
+    #[arg(id = "sasl.aws-region", long, value_name = "REGION")]
+    aws_region: Option<String>,
+    /// For --sasl.mechanism=oauthbearer
+    #[arg(id = "sasl.oauthbearer-token-url", long, value_name = "URL")]
+    token_url: Option<Secret>,
+    /// For --sasl.mechanism=oauthbearer
+    #[arg(id = "sasl.oauthbearer-scopes", long, value_name = "SCOPES")]
+    scopes: Option<String>,
+}

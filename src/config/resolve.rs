@@ -1,0 +1,199 @@
+//! Lays the flags over the file, fills in the defaults, and checks settings against each other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::Level;
+
+use super::arguments::Given;
+use super::file::{self, File, Source};
+use super::flags::Flags;
+use super::rules::Rule;
+use super::values::{Secret, Switch};
+use super::{
+    Cluster, Connection, Detail, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Settings, Timing, Tls,
+};
+
+const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
+
+pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<Settings, String> {
+    refuse_unsupported(&flags)?;
+    let file = source.map(Source::parse).transpose()?.unwrap_or_default();
+    let timing = timing(&flags, &file)?;
+    let mut warnings = Vec::new();
+    let clusters = clusters(&flags, &file, timing, &mut warnings).map_err(|(index, problem)| match source {
+        Some(source) if !file.clusters.is_empty() && !given.contains(problem.flag) => {
+            format!("{}: {}", source.place("clusters", index, problem.key), problem.message)
+        }
+        _ => format!("--{}: {}", problem.flag, problem.message),
+    })?;
+    for (section, in_use) in [
+        ("tls", clusters.iter().any(|cluster| cluster.connection.tls.is_some())),
+        ("sasl", clusters.iter().any(|cluster| cluster.connection.sasl.is_some())),
+    ] {
+        let switch = format!("{section}.enabled");
+        if !in_use && !given.contains(&switch) && given.iter().any(|flag| flag.starts_with(&format!("{section}."))) {
+            warnings.push(format!("the --{section}.* flags do nothing without --{switch}"));
+        }
+    }
+
+    let verbosity = match flags.verbosity.map(|count| count.0) {
+        None | Some(0) => None,
+        Some(1) => Some(Level::DEBUG),
+        Some(_) => Some(Level::TRACE),
+    };
+    let (web, log) = (flags.web.or(file.web), flags.log.or(file.log));
+    Ok(Settings {
+        check_only: Switch::or(flags.config_check, false),
+        listen_address: web.listen_address.unwrap_or(ListenAddress { host: None, port: 9308 }),
+        telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
+        detail: flags.metrics.or(file.metrics).detail.unwrap_or(Detail::Partition),
+        timing,
+        log: Log {
+            level: verbosity.or(log.level.map(|level| level.0)).unwrap_or(Level::INFO),
+            format: log.format.unwrap_or(LogFormat::Text),
+            client_library: Switch::or(flags.client_library_log, false),
+        },
+        clusters,
+        warnings,
+    })
+}
+
+fn refuse_unsupported(flags: &Flags) -> Result<(), String> {
+    if Switch::or(flags.unsupported.zookeeper, false) {
+        return Err("--use.consumelag.zookeeper: offsets in ZooKeeper are not supported; remove the flag".into());
+    }
+    if Switch::or(flags.unsupported.web_tls, false) {
+        return Err("--server.tls.enabled: HTTPS is not supported; remove the flag and put a TLS proxy in front".into());
+    }
+    Ok(())
+}
+
+fn timing(flags: &Flags, file: &File) -> Result<Timing, String> {
+    let collect = flags.collect.clone().or(file.collect.clone());
+    let timeout = collect.timeout.map_or(Duration::from_secs(8), |timeout| timeout.0);
+    if !TIMEOUTS.contains(&timeout) {
+        return Err("collect.timeout must be between 100ms and 1h".into());
+    }
+    Ok(Timing {
+        cache_ttl: flags.cache.clone().or(file.cache.clone()).ttl.map_or(Duration::from_secs(5), |ttl| ttl.0),
+        timeout,
+        max_idle: Some(collect.max_idle.map_or(Duration::from_secs(30), |idle| idle.0)).filter(|idle| !idle.is_zero()),
+    })
+}
+
+/// On failure, also gives the position of the cluster at fault.
+fn clusters(
+    flags: &Flags,
+    file: &File,
+    timing: Timing,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Cluster>, (usize, Problem)> {
+    let implicit = [file::Cluster::default()];
+    let entries = if file.clusters.is_empty() { &implicit } else { file.clusters.as_slice() };
+    let mut clusters: Vec<Cluster> = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let mut cluster = cluster(flags, file, entry.clone(), timing, warnings).map_err(|problem| (index, problem))?;
+        if entries.len() > 1 {
+            check_among_others(flags, entry, &cluster, &clusters).map_err(|problem| (index, problem))?;
+            cluster.labels.insert("cluster".into(), cluster.name.clone());
+        }
+        clusters.push(cluster);
+    }
+    Ok(clusters)
+}
+
+fn check_among_others(
+    flags: &Flags,
+    entry: &file::Cluster,
+    cluster: &Cluster,
+    others: &[Cluster],
+) -> Result<(), Problem> {
+    let kerberos = cluster.connection.kerberos_config();
+    let other_kerberos = others.iter().find_map(|other| other.connection.kerberos_config());
+    Err(if !flags.kafka.servers.is_empty() {
+        Problem::new("kafka.server", "servers", "the file has several clusters; give each its servers there")
+    } else if entry.name.is_none() {
+        Problem::new("", "name", "each of several clusters needs a name")
+    } else if others.iter().any(|other| other.name.eq_ignore_ascii_case(&cluster.name)) {
+        Problem::new("", "name", format!("another cluster is already called {:?}", cluster.name))
+    } else if cluster.labels.contains_key("cluster") {
+        Problem::new("kafka.labels", "labels.cluster", "with several clusters, this label holds the cluster's name")
+    } else if kerberos.zip(other_kerberos).is_some_and(|(ours, theirs)| ours != theirs) {
+        Problem::new("", "sasl.kerberos_config_path", "all clusters must share one Kerberos configuration")
+    } else {
+        return Ok(());
+    })
+}
+
+fn cluster(
+    flags: &Flags,
+    file: &File,
+    entry: file::Cluster,
+    timing: Timing,
+    warnings: &mut Vec<String>,
+) -> Result<Cluster, Problem> {
+    let name = entry.name.as_ref().map_or("local", |name| &name.0).to_owned();
+    let connection = connection(flags, &entry, file.clusters.is_empty(), timing, warnings)?;
+    let from_file = entry.labels.into_iter().map(|(name, value)| (name.0, value.0));
+    let from_flags = flags.kafka.labels.iter().flat_map(|list| list.0.clone());
+    let selection = &flags.selection;
+    let rules = file.rules.iter().filter(|rule| rule.cluster.as_ref().is_none_or(|pattern| pattern.matches(&name)));
+    let rules = rules.cloned().chain([Rule::fallback(!Switch::or(selection.show_all, true))]).collect();
+    Ok(Cluster {
+        labels: from_file.chain(from_flags).map(|(name, value)| (name.0, value)).collect(),
+        connection,
+        groups: Filter::new(
+            selection.group_filter.clone().or(entry.groups.include),
+            selection.group_exclude.clone().or(entry.groups.exclude),
+        ),
+        topics: Filter::new(
+            selection.topic_filter.clone().or(entry.topics.include),
+            selection.topic_exclude.clone().or(entry.topics.exclude),
+        ),
+        rules: Arc::new(Rules(rules)),
+        name,
+    })
+}
+
+fn connection(
+    flags: &Flags,
+    entry: &file::Cluster,
+    implicit: bool,
+    timing: Timing,
+    warnings: &mut Vec<String>,
+) -> Result<Connection, Problem> {
+    let servers = if flags.kafka.servers.is_empty() { &entry.servers } else { &flags.kafka.servers };
+    let mut servers: Vec<String> = servers.iter().flat_map(|servers| servers.0.clone()).collect();
+    if servers.is_empty() {
+        if !implicit {
+            return Err(Problem::new("kafka.server", "servers", "a cluster needs at least one HOST:PORT"));
+        }
+        servers.push("kafka:9092".into());
+    }
+
+    let mut options: BTreeMap<String, Secret> =
+        entry.options.iter().map(|(key, value)| (key.clone(), value.0.clone())).collect();
+    for option in &flags.kafka.options {
+        let (key, value) = option
+            .reveal()
+            .split_once('=')
+            .ok_or_else(|| Problem::new("kafka.option", "options", "write KEY=VALUE"))?;
+        options.insert(key.to_owned(), value.into());
+    }
+
+    // In the file, having the section switches it on.
+    let tls = flags.tls.clone().or(entry.tls.clone().unwrap_or_default());
+    let tls = Switch::or(tls.enabled, entry.tls.is_some()).then(|| Tls::resolve(tls, warnings)).transpose()?;
+    let mut sasl = flags.sasl.clone();
+    if sasl.password.as_ref().is_none_or(|password| password.reveal().is_empty()) && sasl.password_file.is_none() {
+        sasl.password =
+            std::env::var("SASL_USER_PASSWORD").ok().filter(|text| !text.is_empty()).as_deref().map(Secret::from);
+    }
+    let mut from_file = entry.sasl.clone().unwrap_or_default();
+    from_file.password = from_file.password.filter(|_| sasl.password_file.is_none());
+    let sasl = sasl.or(from_file);
+    let sasl = Switch::or(sasl.enabled, entry.sasl.is_some()).then(|| Sasl::resolve(sasl)).transpose()?;
+    Ok(Connection { servers, tls, sasl, options, timeout: timing.timeout })
+}

@@ -1,0 +1,100 @@
+//! Settings that are both flags and YAML keys. A field's comment is its line in `--help`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Deserialize;
+
+use super::values::{Detail, GoDuration, ListenAddress, LogFormat, LogLevel, Mechanism, Secret, Switch, UrlPath};
+use super::yaml::text;
+
+/// Declares a section once for clap and serde, with `or` to lay its flags over the file's keys.
+macro_rules! section {
+    ($name:ident { $($(#[doc = $help:literal])+ $flag:literal $hint:literal $field:ident: $type:ty,)+ }) => {
+        #[derive(Args, Clone, Debug, Default, Deserialize)]
+        #[serde(default, deny_unknown_fields, expecting = "keys with values")]
+        pub struct $name {
+            $(
+                $(#[doc = $help])+
+                #[arg(id = $flag, long = $flag, value_name = $hint)]
+                #[serde(deserialize_with = "text")]
+                pub $field: Option<$type>,
+            )+
+        }
+
+        impl $name {
+            pub fn or(self, fallback: Self) -> Self {
+                Self { $($field: self.$field.or(fallback.$field)),+ }
+            }
+        }
+    };
+}
+
+section!(Web {
+    /// Where to listen [default: :9308]
+    "web.listen-address" "[HOST]:PORT" listen_address: ListenAddress,
+    /// Where to serve the metrics [default: /metrics]
+    "web.telemetry-path" "PATH" telemetry_path: UrlPath,
+});
+
+section!(Cache {
+    /// Reuse a collection for this long; 0s is off [default: 5s]
+    "cache.ttl" "DURATION" ttl: GoDuration,
+});
+
+section!(Collect {
+    /// Serve what has been read after this long [default: 8s]
+    "collect.timeout" "DURATION" timeout: GoDuration,
+    /// Collect unasked after this long without a scrape; 0s is never [default: 30s]
+    "collect.max-idle" "DURATION" max_idle: GoDuration,
+});
+
+section!(Metrics {
+    /// topic (no series per partition), partition or full [default: partition]
+    "metrics.detail" "LEVEL" detail: Detail,
+});
+
+section!(Log {
+    /// trace, debug, info, warn or error [default: info]
+    "log.level" "LEVEL" level: LogLevel,
+    /// text (also called logfmt) or json [default: text]
+    "log.format" "FORMAT" format: LogFormat,
+});
+
+section!(Tls {
+    /// Connect to brokers with TLS; the other tls flags need this one
+    "tls.enabled" "BOOL" enabled: Switch,
+    /// PEM certificates to trust, in place of the system's
+    "tls.ca-file" "FILE" ca_file: PathBuf,
+    /// PEM client certificate
+    "tls.cert-file" "FILE" cert_file: PathBuf,
+    /// PEM client key
+    "tls.key-file" "FILE" key_file: PathBuf,
+    /// Verify every broker's certificate against this name
+    "tls.server-name" "NAME" server_name: String,
+    /// Accept any certificate
+    "tls.insecure-skip-tls-verify" "BOOL" insecure_skip_tls_verify: Switch,
+});
+
+section!(Sasl {
+    /// Log in to brokers; the other sasl flags need this one
+    "sasl.enabled" "BOOL" enabled: Switch,
+    /// plain, scram-sha-256, scram-sha-512 or gssapi [default: plain, or gssapi with a keytab]
+    "sasl.mechanism" "NAME" mechanism: Mechanism,
+    /// The user, or the Kerberos principal
+    "sasl.username" "NAME" username: String,
+    /// The password; also read from SASL_USER_PASSWORD
+    "sasl.password" "PASSWORD" password: Secret,
+    /// A file that holds the password
+    "sasl.password-file" "FILE" password_file: PathBuf,
+    /// The brokers' Kerberos service [default: kafka]
+    "sasl.service-name" "NAME" service_name: String,
+    /// The principal's Kerberos realm
+    "sasl.realm" "REALM" realm: String,
+    /// The krb5.conf to use
+    "sasl.kerberos-config-path" "FILE" kerberos_config_path: PathBuf,
+    /// keytabAuth uses the keytab, anything else the ticket cache
+    "sasl.kerberos-auth-type" "TYPE" kerberos_auth_type: String,
+    /// The Kerberos keytab
+    "sasl.keytab-path" "FILE" keytab_path: PathBuf,
+});

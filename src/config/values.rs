@@ -1,0 +1,316 @@
+//! The kinds of value that settings have, each read from text the same way in flags and in YAML.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+/// The candidate that was most likely meant.
+pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let given: String = given.to_lowercase().chars().take(100).collect();
+    let likeness = |candidate: &&str| strsim::jaro_winkler(&given, candidate);
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// Picks by name, in any letter case.
+fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    if let Some(&(_, value)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())) {
+        return Ok(value);
+    }
+    let names: Vec<&str> = choices.iter().map(|&(name, _)| name).collect();
+    let likely = nearest(text, names.iter().copied()).unwrap_or_default();
+    Err(format!("{text:?} is not one of {}; did you mean \"{likely}\"?", names.join(", ")))
+}
+
+macro_rules! named_values {
+    ($type:ty { $($name:literal => $value:expr),+ $(,)? }) => {
+        impl FromStr for $type {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                choose(text, &[$(($name, $value)),+])
+            }
+        }
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Switch(pub bool);
+
+named_values!(Switch {
+    "true" => Self(true), "false" => Self(false), "yes" => Self(true), "no" => Self(false),
+    "on" => Self(true), "off" => Self(false), "1" => Self(true), "0" => Self(false),
+});
+
+impl Switch {
+    pub fn or(switch: Option<Self>, default: bool) -> bool {
+        switch.map_or(default, |switch| switch.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Topic,
+    Partition,
+    Full,
+}
+
+named_values!(Detail { "topic" => Self::Topic, "partition" => Self::Partition, "full" => Self::Full });
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+named_values!(LogFormat { "text" => Self::Text, "logfmt" => Self::Text, "json" => Self::Json });
+
+#[derive(Clone, Copy, Debug)]
+pub struct LogLevel(pub tracing::Level);
+
+named_values!(LogLevel {
+    "trace" => Self(tracing::Level::TRACE), "debug" => Self(tracing::Level::DEBUG),
+    "info" => Self(tracing::Level::INFO), "warn" => Self(tracing::Level::WARN),
+    "warning" => Self(tracing::Level::WARN), "error" => Self(tracing::Level::ERROR),
+});
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mechanism {
+    Plain,
+    ScramSha256,
+    ScramSha512,
+    Gssapi,
+    OauthBearer,
+    AwsIam,
+}
+
+named_values!(Mechanism {
+    "plain" => Self::Plain, "scram-sha-256" => Self::ScramSha256, "scram-sha256" => Self::ScramSha256,
+    "scram-sha-512" => Self::ScramSha512, "scram-sha512" => Self::ScramSha512, "gssapi" => Self::Gssapi,
+    "oauthbearer" => Self::OauthBearer, "awsiam" => Self::AwsIam,
+});
+
+/// Text that never shows in logs or errors.
+#[derive(Clone)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Secret {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl FromStr for Secret {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(text.into())
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("<secret>")
+    }
+}
+
+/// A whole number from 0 up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Count(pub i64);
+
+impl FromStr for Count {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let count = text.trim().parse().ok().filter(|&count| count >= 0);
+        count.map(Self).ok_or_else(|| format!("{text:?} is not a whole number from 0 up, such as 5000"))
+    }
+}
+
+/// A duration as Go writes it: `90s`, `1m30s`, `1.5h`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GoDuration(pub Duration);
+
+impl FromStr for GoDuration {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // In lower case, or 5M would be five months.
+        let duration = humantime::parse_duration(&text.trim().to_lowercase()).ok();
+        duration.filter(|duration| u64::try_from(duration.as_nanos()).is_ok()).map(Self).ok_or_else(|| {
+            format!("{text:?} is not a duration; give a number with a unit (ms, s, m or h), such as 30s or 1h30m")
+        })
+    }
+}
+
+/// One or more bootstrap addresses, separated by commas.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Servers(pub Vec<String>);
+
+impl FromStr for Servers {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.contains('@') {
+            return Err("an address takes no user or password; use the SASL settings".into());
+        }
+        let server = |address: &str| match host_and_port(address) {
+            Some((host, 1..)) if !host.is_empty() => Ok(address.to_owned()),
+            _ => Err(format!("{address:?} is not HOST:PORT, such as kafka-1:9092")),
+        };
+        text.split(',').map(str::trim).map(server).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ListenAddress {
+    /// `None` is every interface, IPv4 and IPv6.
+    pub host: Option<String>,
+    pub port: u16,
+}
+
+impl FromStr for ListenAddress {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (host, port) =
+            host_and_port(text.trim()).ok_or_else(|| format!("{text:?} is not [HOST]:PORT, such as :9308"))?;
+        Ok(Self { host: Some(host.to_owned()).filter(|host| !host.is_empty()), port })
+    }
+}
+
+impl fmt::Display for ListenAddress {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.as_deref().unwrap_or_default() {
+            host if host.contains(':') => write!(out, "[{host}]:{}", self.port),
+            host => write!(out, "{host}:{}", self.port),
+        }
+    }
+}
+
+fn host_and_port(address: &str) -> Option<(&str, u16)> {
+    let (host, port) = address.rsplit_once(':')?;
+    let host = match host.strip_prefix('[') {
+        Some(bracketed) => bracketed.strip_suffix(']')?,
+        None if host.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) => host,
+        None => return None,
+    };
+    Some((host, port.parse().ok()?))
+}
+
+#[derive(Clone, Debug)]
+pub struct UrlPath(pub String);
+
+impl FromStr for UrlPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.starts_with('/') && text.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~".contains(c)) {
+            return Ok(Self(text.to_owned()));
+        }
+        Err(format!("{text:?} is not a path of letters, digits and -_.~ that starts with a slash, such as /metrics"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ClusterName(pub String);
+
+impl FromStr for ClusterName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() || text.chars().any(char::is_control) {
+            return Err("a cluster's name must be visible text, such as prod".into());
+        }
+        Ok(Self(text.to_owned()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LabelName(pub String);
+
+impl FromStr for LabelName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let well_formed = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && !name.starts_with("__");
+        if !well_formed {
+            return Err(format!("{name:?} is not a label name; use letters, digits and _, starting with a letter"));
+        }
+        if super::RESERVED_LABELS.contains(&name) {
+            return Err(format!("the metrics already use the label {name:?}; choose another name"));
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+/// `a=1,b=2`. Items without `=` are dropped, as kafka_exporter drops them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LabelList(pub Vec<(LabelName, String)>);
+
+impl FromStr for LabelList {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let pairs = text.split(',').filter_map(|item| item.split_once('='));
+        pairs.map(|(name, value)| Ok((name.trim().parse()?, value.to_owned()))).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_follow_go() {
+        for (text, millis) in [
+            ("0", 0),
+            ("0s", 0),
+            ("90s", 90_000),
+            ("1m30s", 90_000),
+            ("1.5h", 5_400_000),
+            ("250ms", 250),
+            (" 5S ", 5_000),
+        ] {
+            assert_eq!(text.parse(), Ok(GoDuration(Duration::from_millis(millis))), "{text}");
+        }
+        for text in ["", "5", "s", "-5s", "1,5s", "99999999999999999999h", "9999999999h", "5é", ".s"] {
+            assert!(text.parse::<GoDuration>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn addresses_need_a_host_and_a_port() {
+        assert_eq!("a:1, [::1]:2".parse(), Ok(Servers(vec!["a:1".into(), "[::1]:2".into()])));
+        for text in ["", "a", ":1", "a:0", "a:99999", "::1:2", "PLAINTEXT://a:1", "a:1,"] {
+            assert!(text.parse::<Servers>().is_err(), "{text}");
+        }
+        assert_eq!(":9308".parse(), Ok(ListenAddress { host: None, port: 9308 }));
+        assert_eq!("[::1]:0".parse(), Ok(ListenAddress { host: Some("::1".into()), port: 0 }));
+    }
+
+    #[test]
+    fn a_wrong_choice_names_the_nearest() {
+        assert_eq!("SCRAM-SHA-512".parse(), Ok(Mechanism::ScramSha512));
+        assert!("partitions".parse::<Detail>().unwrap_err().ends_with("did you mean \"partition\"?"));
+    }
+
+    #[test]
+    fn label_lists_drop_items_without_a_value_and_refuse_taken_names() {
+        assert_eq!(
+            "a=1,stray,b=x=y".parse(),
+            Ok(LabelList(vec![(LabelName("a".into()), "1".into()), (LabelName("b".into()), "x=y".into())]))
+        );
+        for text in ["topic=1", "9a=1", "__name__=1", "a-b=1"] {
+            assert!(text.parse::<LabelList>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Every metric family, in the order of the page. The list in `docs/metrics.md` is made from this table.
+
+use super::family::{Family, Source};
+use super::series::Label::{Number, Text};
+use super::series::{Series, Value};
+use crate::config::Detail;
+use crate::model::{GroupReport, Partition, Report};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const ONE: Option<Value> = Some(Value::Whole(1));
+
+pub static FAMILIES: &[Family] = &[
+    Family::new("kafka_up", "1 if a broker answered, else 0.", Source::Cluster(|report| known(report?.kafka_up()))),
+    Family::new(
+        "kafka_brokers",
+        "Brokers in the cluster.",
+        Source::Cluster(|report| above_zero(report?.brokers.len())),
+    ),
+    Family::new("kafka_broker_info", "1 for each broker, with its advertised address.", Source::ClusterSeries(brokers))
+        .labelled(&["address", "id"]),
+    Family::new(
+        "kafka_topic_partitions",
+        "Partitions of the topic.",
+        Source::Topic(|topic| above_zero(topic.partitions.len())),
+    ),
+    Family::new(
+        "kafka_topic_partition_current_offset",
+        "The end of the log (high watermark).",
+        Source::Partition(|log| known(log.end?)),
+    ),
+    Family::new(
+        "kafka_topic_partition_oldest_offset",
+        "The start of the log.",
+        Source::Partition(|log| known(log.start?)),
+    ),
+    Family::new(
+        "kafka_topic_partition_leader",
+        "The id of the leader; absent without one.",
+        Source::Partition(|log| known(i64::from(log.leader?))),
+    ),
+    Family::new(
+        "kafka_topic_partition_leader_is_preferred",
+        "1 if the first replica leads, else 0.",
+        Source::Partition(|log| known(log.leader_is_preferred)),
+    ),
+    Family::new(
+        "kafka_topic_partition_replicas",
+        "Replicas of the partition.",
+        Source::Partition(|log| replication(log, i64::from(log.replicas))),
+    ),
+    Family::new(
+        "kafka_topic_partition_in_sync_replica",
+        "Replicas that are in sync.",
+        Source::Partition(|log| replication(log, i64::from(log.in_sync))),
+    ),
+    Family::new(
+        "kafka_topic_partition_under_replicated_partition",
+        "1 if a replica is out of sync, else 0.",
+        Source::Partition(|log| replication(log, log.in_sync < log.replicas)),
+    ),
+    Family::new(
+        "kafka_consumergroup_info",
+        "1 for each group, with its state and protocol.",
+        Source::GroupSeries(group_info),
+    )
+    .labelled(&["consumergroup", "group_type", "state"]),
+    Family::new(
+        "kafka_consumergroup_members",
+        "Members of the group.",
+        Source::Group(|group| known(group.description.as_ref()?.members.len())),
+    ),
+    Family::new(
+        "kafka_consumergroup_current_offset",
+        "The committed offset; absent without a commit.",
+        Source::GroupPartition(|partition| known(partition.commit?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_current_offset_sum",
+        "The sum of the committed offsets; absent if one is unknown.",
+        Source::GroupTopic(|lag| known(lag.commit_sum()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_lag",
+        "The end of the log less the commit, never below 0; absent without a commit.",
+        Source::GroupPartition(|partition| known(partition.lag()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_lag_sum",
+        "The sum of the lag over partitions with a commit; absent if one is unknown.",
+        Source::GroupTopic(|lag| known(lag.lag_sum()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_backlog_exceeded",
+        "1 if the summed lag is above backlog_threshold, else 0.",
+        Source::GroupTopic(|lag| known(lag.backlog_exceeded?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_lost_offsets",
+        "Offsets deleted before the group read them; only above 0.",
+        Source::GroupPartition(|partition| above_zero(partition.lost()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_offsets_past_end",
+        "How far the commit is beyond the end of the log; only above 0.",
+        Source::GroupPartition(|partition| above_zero(partition.past_end()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_uncommitted_partitions",
+        "Partitions without a commit; only above 0.",
+        Source::GroupTopic(|lag| above_zero(lag.uncommitted_partitions)),
+    ),
+    Family::new(
+        "kafka_consumergroup_uncommitted_backlog",
+        "Offsets held by the partitions without a commit; only above 0.",
+        Source::GroupTopic(|lag| above_zero(lag.uncommitted_backlog?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_unknown_partitions",
+        "Commits whose lag could not be worked out; only above 0.",
+        Source::GroupTopic(|lag| above_zero(lag.unknown_partitions())),
+    ),
+    Family::new(
+        "kafka_consumergroup_topic_unsubscribed",
+        "1 if the group is live but no member reads this topic any more.",
+        Source::GroupTopic(|lag| above_zero(lag.unsubscribed)),
+    ),
+    Family::new(
+        "kafka_consumergroup_partition_owner_info",
+        "1 for the member that is assigned the partition.",
+        Source::GroupSeries(owners),
+    )
+    .labelled(&["client_id", "consumergroup", "host", "member_id", "partition", "topic"])
+    .shown_from(Detail::Full),
+    Family::new(
+        "lagscope_collection_complete",
+        "0 if any offset or group could not be read, else 1.",
+        Source::Cluster(|report| known(report.is_some_and(|report| report.complete))),
+    ),
+    Family::new(
+        "lagscope_collection_duration_seconds",
+        "How long the collection took.",
+        Source::Cluster(|report| Some(Value::Millis(report?.duration.as_millis() as i64))),
+    ),
+    Family::new(
+        "lagscope_collection_timestamp_seconds",
+        "When the collection ended; it is reused for cache.ttl.",
+        Source::Cluster(|report| Some(Value::Millis(report?.finished_at))),
+    ),
+    Family::new(
+        "lagscope_unknown_groups",
+        "Groups whose commits could not be read.",
+        Source::Cluster(|report| known(report?.unknown_groups())),
+    ),
+    Family::new("lagscope_collections_total", "Collections made.", Source::Counter(|counters| &counters.collections)),
+    Family::new(
+        "lagscope_errors_total",
+        "Things that could not be read, by the stage of the collection.",
+        Source::Counter(|counters| &counters.errors),
+    )
+    .labelled(&["stage"]),
+    Family::new(
+        "lagscope_kafka_requests_total",
+        "Requests sent to brokers.",
+        Source::Counter(|counters| &counters.requests),
+    )
+    .labelled(&["request"]),
+    Family::new(
+        "lagscope_build_info",
+        "1, with the version of lagscope.",
+        Source::Process(|series| series.write(&[Text(VERSION)], ONE)),
+    )
+    .labelled(&["version"]),
+    Family::new(
+        "kafka_exporter_build_info",
+        "1, with the version of lagscope, for dashboards made for kafka_exporter.",
+        Source::Process(inherited_build_info),
+    )
+    .labelled(&["branch", "goarch", "goos", "goversion", "revision", "tags", "version"]),
+];
+
+fn known(value: impl Into<Value>) -> Option<Value> {
+    Some(value.into())
+}
+
+fn above_zero(value: impl Into<Value>) -> Option<Value> {
+    known(value).filter(|value| matches!(value, Value::Whole(1..)))
+}
+
+/// Every partition has a replica, so an empty list means that the broker did not say.
+fn replication(log: &Partition, value: impl Into<Value>) -> Option<Value> {
+    known(value).filter(|_| log.replicas > 0)
+}
+
+fn brokers(report: &Report, series: &mut Series<'_>) {
+    for broker in &report.brokers {
+        series.write(&[Text(&broker.address), Number(broker.id)], ONE);
+    }
+}
+
+fn group_info(group: &GroupReport, series: &mut Series<'_>) {
+    if let Some(description) = &group.description {
+        series.write(&[Text(&group.name), Text(description.group_type.label()), Text(description.state.label())], ONE);
+    }
+}
+
+fn owners(group: &GroupReport, series: &mut Series<'_>) {
+    for lag in &group.topics {
+        for (partition, member) in group.owners(&lag.topic) {
+            let (client, host, id) = (Text(&member.client_id), Text(member.address()), Text(&member.id));
+            series.write(&[client, Text(&group.name), host, id, Number(partition), Text(&lag.topic)], ONE);
+        }
+    }
+}
+
+fn inherited_build_info(series: &mut Series<'_>) {
+    let architecture = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    series.write(&["", architecture, std::env::consts::OS, "", "", "lagscope", VERSION].map(Text), ONE);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    const HEADING: &str = "| Name | Labels | From detail | Value |\n|---|---|---|---|\n";
+
+    #[test]
+    fn the_manual_lists_exactly_these_families() {
+        let mut table = String::from(HEADING);
+        for family in FAMILIES {
+            let labels: Vec<String> = family.labels().iter().map(|label| format!("`{label}`")).collect();
+            let detail = format!("{:?}", family.detail).to_lowercase();
+            writeln!(table, "| `{}` | {} | {detail} | {} |", family.name, labels.join(" "), family.help).unwrap();
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/metrics.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        let (before, rest) = manual.split_once(HEADING).unwrap();
+        let expected = format!("{before}{table}\n{}", rest.split_once("\n\n").unwrap().1);
+        if std::env::var_os("UPDATE_GOLDEN").is_some() {
+            std::fs::write(path, &expected).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == expected,
+            "docs/metrics.md is out of date; run with UPDATE_GOLDEN=1"
+        );
+    }
+}

@@ -1,0 +1,125 @@
+//! What a metric family is, and how its series are found in a report.
+
+use prometheus::core::Collector;
+
+use super::ClusterView;
+use super::series::Label::{Number, Text};
+use super::series::{Series, Value};
+use crate::collect::Counters;
+use crate::config::Detail;
+use crate::model::{GroupReport, Partition, PartitionLag, Report, Topic, TopicLag};
+
+pub struct Family {
+    pub name: &'static str,
+    pub help: &'static str,
+    /// The least `--metrics.detail` that shows it.
+    pub detail: Detail,
+    pub source: Source,
+    own_labels: Option<&'static [&'static str]>,
+}
+
+/// What a family has series for. A source that gives a value has that thing's labels; one that writes names its own.
+pub enum Source {
+    Process(fn(&mut Series<'_>)),
+    Counter(fn(&Counters) -> &dyn Collector),
+    Cluster(fn(Option<&Report>) -> Option<Value>),
+    ClusterSeries(fn(&Report, &mut Series<'_>)),
+    Topic(fn(&Topic) -> Option<Value>),
+    Partition(fn(&Partition) -> Option<Value>),
+    Group(fn(&GroupReport) -> Option<Value>),
+    GroupSeries(fn(&GroupReport, &mut Series<'_>)),
+    GroupTopic(fn(&TopicLag) -> Option<Value>),
+    GroupPartition(fn(&PartitionLag) -> Option<Value>),
+}
+
+impl Family {
+    pub const fn new(name: &'static str, help: &'static str, source: Source) -> Self {
+        let per_partition = matches!(source, Source::Partition(_) | Source::GroupPartition(_));
+        Self {
+            name,
+            help,
+            detail: if per_partition { Detail::Partition } else { Detail::Topic },
+            source,
+            own_labels: None,
+        }
+    }
+
+    pub const fn labelled(self, labels: &'static [&'static str]) -> Self {
+        Self { own_labels: Some(labels), ..self }
+    }
+
+    pub const fn shown_from(self, detail: Detail) -> Self {
+        Self { detail, ..self }
+    }
+
+    /// In alphabetical order, as kafka_exporter prints them.
+    pub fn labels(&self) -> &'static [&'static str] {
+        self.own_labels.unwrap_or(match self.source {
+            Source::Topic(_) => &["topic"],
+            Source::Partition(_) => &["partition", "topic"],
+            Source::Group(_) => &["consumergroup"],
+            Source::GroupTopic(_) => &["consumergroup", "topic"],
+            Source::GroupPartition(_) => &["consumergroup", "partition", "topic"],
+            _ => &[],
+        })
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if matches!(self.source, Source::Counter(_)) { "counter" } else { "gauge" }
+    }
+}
+
+impl Source {
+    /// Writes the series of the cluster's `item`th topic or group. False when there is no more to write.
+    pub fn write(&self, cluster: &ClusterView, item: usize, series: &mut Series<'_>) -> bool {
+        let report = cluster.report.as_deref();
+        let topic = report.and_then(|report| report.topics.get(item));
+        let group = report.and_then(|report| report.groups.get(item));
+        match (self, report, topic, group) {
+            (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
+            (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
+            (Self::ClusterSeries(write), Some(report), ..) if item == 0 => write(report, series),
+            (Self::Topic(value), _, Some(topic), _) => series.write(&[Text(&topic.name)], value(topic)),
+            (Self::Partition(value), _, Some(topic), _) => {
+                for (partition, number) in topic.partitions.iter().zip(0..) {
+                    series.write(&[Number(number), Text(&topic.name)], value(partition));
+                }
+            }
+            (Self::Group(value), .., Some(group)) => series.write(&[Text(&group.name)], value(group)),
+            (Self::GroupSeries(write), .., Some(group)) => write(group, series),
+            (Self::GroupTopic(value), .., Some(group)) => {
+                for lag in &group.topics {
+                    series.write(&[Text(&group.name), Text(&lag.topic)], value(lag));
+                }
+            }
+            (Self::GroupPartition(value), .., Some(group)) => {
+                for lag in &group.topics {
+                    for partition in &lag.partitions {
+                        series.write(
+                            &[Text(&group.name), Number(partition.partition), Text(&lag.topic)],
+                            value(partition),
+                        );
+                    }
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+fn write_counter(counter: &dyn Collector, series: &mut Series<'_>) {
+    for family in counter.collect() {
+        let mut lines: Vec<(Vec<&str>, f64)> = family
+            .get_metric()
+            .iter()
+            .map(|metric| {
+                (metric.get_label().iter().map(|label| label.value()).collect(), metric.get_counter().get_value())
+            })
+            .collect();
+        lines.sort_by(|a, b| a.0.cmp(&b.0));
+        for (labels, count) in lines {
+            series.write(&labels.into_iter().map(Text).collect::<Vec<_>>(), Some(Value::Whole(count as i64)));
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The metrics page, in Prometheus's text format.
+//!
+//! Series are written straight from the reports, a piece at a time, so a large page never sits in memory.
+
+mod families;
+mod family;
+mod series;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use self::families::FAMILIES;
+use self::family::Source;
+use self::series::Series;
+use crate::collect::Counters;
+use crate::config::Detail;
+use crate::model::Report;
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+const PIECE_BYTES: usize = 48 * 1024;
+
+pub struct ClusterView {
+    pub labels: BTreeMap<String, String>,
+    /// `None` if none came in time.
+    pub report: Option<Arc<Report>>,
+    pub counters: Counters,
+}
+
+/// Yields the page in pieces.
+pub struct Page {
+    clusters: Vec<ClusterView>,
+    detail: Detail,
+    family: usize,
+    cluster: usize,
+    /// The next topic or group of the current cluster.
+    item: usize,
+    header_written: bool,
+}
+
+impl Page {
+    pub fn new(clusters: Vec<ClusterView>, detail: Detail) -> Self {
+        Self { clusters, detail, family: 0, cluster: 0, item: 0, header_written: false }
+    }
+
+    /// Writes on in the current family until the piece is full or a cluster's series end.
+    fn advance(&mut self, piece: &mut Vec<u8>) {
+        let family = &FAMILIES[self.family];
+        let shown = family.detail <= self.detail;
+        match (&family.source, self.clusters.get(self.cluster)) {
+            (Source::Process(write), _) => {
+                write(&mut Series::new(piece, family, &BTreeMap::new(), &mut self.header_written));
+            }
+            (source, Some(cluster)) if shown => {
+                let mut series = Series::new(piece, family, &cluster.labels, &mut self.header_written);
+                while source.write(cluster, self.item, &mut series) {
+                    self.item += 1;
+                    if series.bytes_written() >= PIECE_BYTES {
+                        return;
+                    }
+                }
+                (self.cluster, self.item) = (self.cluster + 1, 0);
+                return;
+            }
+            _ => {}
+        }
+        (self.family, self.cluster, self.header_written) = (self.family + 1, 0, false);
+        if self.family == FAMILIES.len() {
+            write_process_metrics(piece);
+        }
+    }
+}
+
+impl Iterator for Page {
+    type Item = Vec<u8>;
+
+    fn next(&mut self) -> Option<Vec<u8>> {
+        let mut piece = Vec::with_capacity(PIECE_BYTES + PIECE_BYTES / 4);
+        while self.family < FAMILIES.len() && piece.len() < PIECE_BYTES {
+            self.advance(&mut piece);
+        }
+        (!piece.is_empty()).then_some(piece)
+    }
+}
+
+/// The default registry holds the `process_*` families, on Linux, and nothing else.
+fn write_process_metrics(piece: &mut Vec<u8>) {
+    match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
+        Ok(text) => piece.extend_from_slice(text.as_bytes()),
+        Err(error) => tracing::debug!("cannot write the process metrics: {error}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Broker, Partition, Topic};
+
+    fn cluster(labels: &[(&str, &str)], report: Option<Report>) -> ClusterView {
+        let labels = labels.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        ClusterView { labels, report: report.map(Arc::new), counters: Counters::new().unwrap() }
+    }
+
+    fn with_topics(count: usize) -> Option<Report> {
+        let topic = |number| Topic { name: format!("t{number:05}").into(), partitions: vec![Partition::default()] };
+        let brokers = vec![Broker { id: 1, address: "a:1".into() }];
+        Some(Report { brokers, topics: (0..count).map(topic).collect(), ..Report::default() })
+    }
+
+    fn text(clusters: Vec<ClusterView>) -> String {
+        String::from_utf8(Page::new(clusters, Detail::Full).flatten().collect()).unwrap()
+    }
+
+    #[test]
+    fn a_family_that_spans_pieces_and_clusters_is_one_block() {
+        let page =
+            text(vec![cluster(&[("cluster", "a")], with_topics(3000)), cluster(&[("cluster", "b")], with_topics(2))]);
+        assert!(page.len() > 5 * PIECE_BYTES);
+        let block: Vec<&str> = page
+            .lines()
+            .skip_while(|line| *line != "# TYPE kafka_topic_partitions gauge")
+            .skip(1)
+            .take_while(|line| !line.starts_with('#'))
+            .collect();
+        assert_eq!(block.len(), 3002);
+        assert!(block.is_sorted_by(|a, b| a < b));
+        assert_eq!(page.matches("# TYPE kafka_topic_partitions ").count(), 1);
+    }
+
+    #[test]
+    fn a_late_cluster_is_incomplete_and_neither_up_nor_down() {
+        let page = text(vec![cluster(&[("env", "a\"b\\c\nd")], None)]);
+        assert!(page.contains("lagscope_collection_complete{env=\"a\\\"b\\\\c\\nd\"} 0\n"));
+        assert!(!page.contains("kafka_up"));
+    }
+
+    #[test]
+    fn a_familys_own_label_displaces_a_constant_one() {
+        let page = text(vec![cluster(&[("stage", "prod")], with_topics(0))]);
+        assert!(page.contains("kafka_up{stage=\"prod\"} 1\n"));
+        assert!(page.contains("lagscope_errors_total{stage=\"metadata\"} 0\n"));
+    }
+}

@@ -1,0 +1,4 @@
+//! Reports as bytes.
+
+pub mod landing;
+pub mod metrics;

@@ -1,0 +1,37 @@
+//! Response bodies: whole, or made piece by piece as the client reads.
+
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use futures_util::{StreamExt, stream};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+
+pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+
+pub fn whole(bytes: impl Into<Bytes>) -> Body {
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+}
+
+pub fn streamed(pieces: impl Iterator<Item = io::Result<Vec<u8>>> + Send + 'static) -> Body {
+    let frames = stream::iter(pieces).then(|piece| async {
+        // A long page must not keep health checks waiting.
+        tokio::task::yield_now().await;
+        piece.map(|piece| Frame::data(piece.into()))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+pub fn gzip(mut pieces: impl Iterator<Item = Vec<u8>>) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let mut encoder = Some(GzEncoder::new(Vec::new(), Compression::fast()));
+    std::iter::from_fn(move || {
+        let open = encoder.as_mut()?;
+        Some(match pieces.next() {
+            Some(piece) => open.write_all(&piece).map(|()| std::mem::take(open.get_mut())),
+            None => encoder.take()?.finish(),
+        })
+    })
+}

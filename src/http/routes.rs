@@ -1,0 +1,136 @@
+//! What each path answers.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, Response, StatusCode};
+
+use super::body::{self, Body};
+use crate::collect::Cluster;
+use crate::config::Detail;
+use crate::export::{landing, metrics};
+
+const PLAIN: &str = "text/plain; charset=utf-8";
+
+/// Kept back from Prometheus's timeout, for writing the page.
+const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
+
+/// A collection is shared, so one caller's absurd timeout must not make it fail for everyone.
+const LEAST_PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Routes {
+    pub clusters: Vec<Cluster>,
+    pub telemetry_path: String,
+    pub detail: Detail,
+}
+
+impl Routes {
+    pub async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+        let (request, _) = request.into_parts();
+        if !matches!(request.method, Method::GET | Method::HEAD) {
+            let mut response = reply(StatusCode::METHOD_NOT_ALLOWED, PLAIN, body::whole("use GET\n"));
+            response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
+            return response;
+        }
+        match request.uri.path() {
+            path if path == self.telemetry_path => self.metrics(&request).await,
+            // Neither waits for Kafka: an outage is when the exporter must stay up and be scraped.
+            "/healthz" | "/readyz" => reply(StatusCode::OK, PLAIN, body::whole("ok")),
+            "/" => reply(StatusCode::OK, "text/html; charset=utf-8", body::whole(landing::page(&self.telemetry_path))),
+            _ => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
+        }
+    }
+
+    async fn metrics(&self, request: &Parts) -> Response<Body> {
+        let query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+        let wanted: Vec<_> = query.filter(|(key, _)| key == "cluster").map(|(_, name)| name).collect();
+        if let Some(unknown) = wanted.iter().find(|&name| !self.clusters.iter().any(|cluster| cluster.name == *name)) {
+            let names: Vec<&str> = self.clusters.iter().map(|cluster| cluster.name.as_str()).collect();
+            return not_found(format!("there is no cluster {unknown:?}; the clusters are: {}\n", names.join(", ")));
+        }
+        let patience = patience(&request.headers);
+        let clusters =
+            self.clusters.iter().filter(|cluster| wanted.is_empty() || wanted.iter().any(|name| *name == cluster.name));
+        let views = clusters.map(|cluster| async move {
+            let report = cluster.cache.report(patience).await;
+            metrics::ClusterView { labels: cluster.labels.clone(), report, counters: cluster.counters.clone() }
+        });
+        let page = metrics::Page::new(join_all(views).await, self.detail);
+
+        let gzip = accepts_gzip(&request.headers);
+        let body = if gzip { body::streamed(body::gzip(page)) } else { body::streamed(page.map(Ok)) };
+        let mut response = reply(StatusCode::OK, metrics::CONTENT_TYPE, body);
+        response.headers_mut().insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));
+        if gzip {
+            response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        }
+        response
+    }
+}
+
+fn reply(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+fn not_found(text: String) -> Response<Body> {
+    reply(StatusCode::NOT_FOUND, PLAIN, body::whole(text))
+}
+
+/// How long Prometheus can wait for a report, if it says.
+fn patience(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get("x-prometheus-scrape-timeout-seconds")?.to_str().ok()?.parse().ok()?;
+    let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|timeout| !timeout.is_zero())?;
+    Some(timeout.saturating_sub(SCRAPE_MARGIN).max(LEAST_PATIENCE))
+}
+
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let values = headers.get_all(header::ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    values.flat_map(|value| value.split(',')).any(|offer| {
+        let (coding, quality) = offer.split_once(';').unwrap_or((offer, ""));
+        let refused = quality.trim().strip_prefix("q=").is_some_and(|quality| quality.parse() == Ok(0.0));
+        coding.trim().eq_ignore_ascii_case("gzip") && !refused
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn headers(name: &'static str, value: &'static str) -> HeaderMap {
+        HeaderMap::from_iter([(header::HeaderName::from_static(name), HeaderValue::from_static(value))])
+    }
+
+    #[test]
+    fn the_scrape_timeout_is_taken_less_a_margin() {
+        for (text, millis) in [
+            ("10", Some(9500)),
+            ("2.5", Some(2000)),
+            ("0.001", Some(500)),
+            ("0", None),
+            ("-1", None),
+            ("NaN", None),
+            ("1e300", None),
+            ("soon", None),
+        ] {
+            assert_eq!(
+                patience(&headers("x-prometheus-scrape-timeout-seconds", text)),
+                millis.map(Duration::from_millis),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn gzip_is_used_only_when_offered() {
+        for (text, expected) in [("gzip", true), ("br, GZIP;q=0.5", true), ("gzip; q=0", false), ("identity", false)] {
+            assert_eq!(accepts_gzip(&headers("accept-encoding", text)), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What librdkafka calls back, and what it needs from the process.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::net::IpAddr;
+use std::path::Path;
+use std::ptr;
+
+use rdkafka::ClientContext;
+use rdkafka::bindings as rd;
+use rdkafka::config::NativeClientConfig;
+
+use crate::config::Connection;
+use crate::kafka::{RequestObserver, request_name};
+
+/// Call before any thread is started.
+pub fn prepare_process(kerberos_config: Option<&Path>) {
+    // This also stops OpenSSL from freeing its state at exit, while librdkafka's threads still use it.
+    openssl_sys::init();
+    if let Some(path) = kerberos_config {
+        // SAFETY: no other thread exists to read the environment, which is Kerberos's only way in.
+        unsafe { std::env::set_var("KRB5_CONFIG", path) }
+    }
+}
+
+/// The client's context. rdkafka makes it librdkafka's opaque pointer, and keeps it until the client is destroyed.
+pub struct Hooks {
+    observer: RequestObserver,
+    server_name: Option<String>,
+}
+
+impl ClientContext for Hooks {}
+
+impl Hooks {
+    /// The result must become the context of the client that is made from `config`.
+    pub fn install(config: &NativeClientConfig, connection: &Connection, observer: RequestObserver) -> Self {
+        let server_name = connection.tls.as_ref().and_then(|tls| tls.name_to_verify()).map(str::to_owned);
+        // SAFETY: the configuration is live, and the callbacks have the signatures that librdkafka declares.
+        unsafe {
+            rd::rd_kafka_conf_set_events(config.ptr(), rd::RD_KAFKA_EVENT_ERROR | rd::RD_KAFKA_EVENT_LOG);
+            rd::rd_kafka_conf_interceptor_add_on_new(config.ptr(), c"lagscope".as_ptr(), Some(on_new), ptr::null_mut());
+            if server_name.is_some() {
+                rd::rd_kafka_conf_set_ssl_cert_verify_cb(config.ptr(), Some(verify_server_name));
+            }
+        }
+        Self { observer, server_name }
+    }
+}
+
+unsafe extern "C" fn on_new(
+    client: *mut rd::rd_kafka_t,
+    _: *const rd::rd_kafka_conf_t,
+    _: *mut c_void,
+    _: *mut c_char,
+    _: usize,
+) -> rd::rd_kafka_resp_err_t {
+    // SAFETY: librdkafka passes the client under construction, which is when interceptors may be added.
+    unsafe {
+        rd::rd_kafka_interceptor_add_on_request_sent(client, c"lagscope".as_ptr(), Some(on_request), ptr::null_mut())
+    }
+}
+
+unsafe extern "C" fn on_request(
+    client: *mut rd::rd_kafka_t,
+    _: c_int,
+    _: *const c_char,
+    _: i32,
+    api_key: i16,
+    _: i16,
+    _: i32,
+    _: usize,
+    _: *mut c_void,
+) -> rd::rd_kafka_resp_err_t {
+    // SAFETY: the client's opaque pointer is its `Hooks`.
+    let hooks = unsafe { &*rd::rd_kafka_opaque(client).cast::<Hooks>() };
+    (hooks.observer)(request_name(api_key));
+    rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
+}
+
+/// librdkafka can only verify the name it connected to, so a configured name is verified here instead.
+unsafe extern "C" fn verify_server_name(
+    _: *mut rd::rd_kafka_t,
+    _: *const c_char,
+    _: i32,
+    verdict: *mut c_int,
+    depth: c_int,
+    der: *const c_char,
+    der_length: usize,
+    _: *mut c_char,
+    _: usize,
+    opaque: *mut c_void,
+) -> c_int {
+    // SAFETY: `opaque` is the client's `Hooks`; `verdict` and `der` are valid during the callback.
+    let (hooks, verdict, der) =
+        unsafe { (&*opaque.cast::<Hooks>(), &mut *verdict, super::ffi::array(der.cast::<u8>(), der_length)) };
+    let is_for_server = || hooks.server_name.as_deref().is_some_and(|name| certifies(der, name));
+    if *verdict == openssl_sys::X509_V_OK && depth == 0 && !is_for_server() {
+        *verdict = openssl_sys::X509_V_ERR_HOSTNAME_MISMATCH;
+    }
+    c_int::from(*verdict == openssl_sys::X509_V_OK)
+}
+
+fn certifies(der: &[u8], name: &str) -> bool {
+    let address = name.parse().ok().map(|address| match address {
+        IpAddr::V4(address) => address.octets().to_vec(),
+        IpAddr::V6(address) => address.octets().to_vec(),
+    });
+    // SAFETY: each buffer is passed with its length, and the certificate is freed after its last use.
+    unsafe {
+        let mut cursor = der.as_ptr();
+        let certificate = openssl_sys::d2i_X509(ptr::null_mut(), &raw mut cursor, der.len() as _);
+        if certificate.is_null() {
+            return false;
+        }
+        let matched = match address {
+            Some(octets) => openssl_sys::X509_check_ip(certificate, octets.as_ptr(), octets.len(), 0),
+            None => openssl_sys::X509_check_host(certificate, name.as_ptr().cast(), name.len(), 0, ptr::null_mut()),
+        };
+        openssl_sys::X509_free(certificate);
+        matched == 1
+    }
+}

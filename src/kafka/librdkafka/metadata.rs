@@ -1,0 +1,135 @@
+//! Brokers and topics.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{join_all, select_all};
+use rdkafka::bindings as rd;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::ffi;
+use super::handle::Handle;
+use crate::kafka::{Metadata, Result};
+use crate::model::{Broker, BrokerId, Error, ErrorKind, Partition, Topic};
+
+const ATTEMPTS: u32 = 4;
+
+/// librdkafka picks the broker for a metadata request, preferring the one it last wrote to, and may pick a frozen
+/// one. So a request that gets no answer is joined by others, each after writing to every broker to level the odds.
+#[derive(Default)]
+pub struct Fetcher {
+    known_brokers: Mutex<Vec<BrokerId>>,
+}
+
+impl Fetcher {
+    pub async fn fetch(&self, handle: &Arc<Handle>, deadline: Instant) -> Result<Metadata> {
+        let mut known_brokers = self.known_brokers.lock().await;
+        let start = Instant::now();
+        let spacing = deadline.saturating_duration_since(start) / (ATTEMPTS + 1);
+        let brokers = known_brokers.as_slice();
+        let mut attempts: Vec<_> = (0..ATTEMPTS)
+            .map(|attempt| {
+                async move {
+                    if attempt > 0 {
+                        sleep_until(start + spacing * attempt).await;
+                        let pings = brokers.iter().map(|&broker| ping(handle, broker, deadline));
+                        drop(timeout(spacing / 4, join_all(pings)).await);
+                    }
+                    handle.blocking(deadline, fetch).await?
+                }
+                .boxed()
+            })
+            .collect();
+        let outcome = loop {
+            let (outcome, _, others) = select_all(attempts).await;
+            if outcome.is_ok() || others.is_empty() {
+                break outcome;
+            }
+            attempts = others;
+        };
+        match outcome {
+            Ok(metadata) => {
+                *known_brokers = metadata.brokers.iter().map(|broker| broker.id).collect();
+                *handle.connection_error() = None;
+                Ok(metadata)
+            }
+            Err(error) => Err(handle
+                .connection_error()
+                .as_deref()
+                .map_or(error, |cause| Error::new(ErrorKind::Unreachable, cause))),
+        }
+    }
+}
+
+async fn ping(handle: &Handle, broker: BrokerId, deadline: Instant) -> Result<()> {
+    // SAFETY: the call's arguments are valid while it is sent.
+    let send =
+        |call: super::handle::Call| unsafe { rd::rd_kafka_DescribeCluster(call.client, call.options, call.queue) };
+    handle.request(broker, deadline, send, |_| Ok(())).await
+}
+
+fn fetch(handle: &Handle, timeout_ms: c_int) -> Result<Metadata> {
+    let mut raw = ptr::null();
+    // SAFETY: on success `raw` is ours until it is destroyed, and everything is copied out of it before that.
+    unsafe {
+        ffi::check(ffi::rd_kafka_metadata(handle.client(), 1, ptr::null_mut(), &raw mut raw, timeout_ms))?;
+        let metadata = read(&*raw);
+        rd::rd_kafka_metadata_destroy(raw);
+        Ok(metadata)
+    }
+}
+
+/// # Safety
+/// `raw` must be as librdkafka returned it.
+unsafe fn read(raw: &rd::rd_kafka_metadata) -> Metadata {
+    let mut metadata = Metadata::default();
+    // SAFETY: each array is read with its own count, and lives as long as `raw`.
+    unsafe {
+        for broker in ffi::array(raw.brokers, raw.broker_cnt) {
+            let host = ffi::text(broker.host);
+            let address = if host.contains(':') {
+                format!("[{host}]:{}", broker.port)
+            } else {
+                format!("{host}:{}", broker.port)
+            };
+            metadata.brokers.push(Broker { id: broker.id, address });
+        }
+        for raw_topic in ffi::array(raw.topics, raw.topic_cnt) {
+            let mut topic = Topic { name: ffi::text(raw_topic.topic).into(), partitions: Vec::new() };
+            match ffi::check_field(&raw const raw_topic.err).and_then(|()| read_partitions(raw_topic)) {
+                Ok(partitions) => topic.partitions = partitions,
+                Err(error) => metadata.topic_errors.push((topic.name.clone(), error)),
+            }
+            metadata.topics.push(topic);
+        }
+    }
+    metadata
+}
+
+/// # Safety
+/// `topic` must be as librdkafka returned it.
+unsafe fn read_partitions(topic: &rd::rd_kafka_metadata_topic) -> Result<Vec<Partition>> {
+    // SAFETY: the array is read with its own count.
+    let mut raw: Vec<_> = unsafe { ffi::array(topic.partitions, topic.partition_cnt) }.iter().collect();
+    raw.sort_by_key(|partition| partition.id);
+    raw.into_iter()
+        .zip(0..)
+        .map(|(partition, number)| {
+            if partition.id != number {
+                return Err(Error::new(ErrorKind::Other, format!("the metadata lacks partition {number}")));
+            }
+            // SAFETY: the array is read with its own count.
+            let replicas = unsafe { ffi::array(partition.replicas, partition.replica_cnt) };
+            Ok(Partition {
+                leader: Some(partition.leader).filter(|&leader| leader >= 0),
+                leader_is_preferred: replicas.first() == Some(&partition.leader),
+                replicas: replicas.len() as u16,
+                in_sync: partition.isr_cnt as u16,
+                ..Partition::default()
+            })
+        })
+        .collect()
+}

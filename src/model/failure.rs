@@ -1,0 +1,120 @@
+//! What could not be read, and why.
+
+use std::sync::Arc;
+
+use super::{BrokerId, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ErrorKind {
+    Timeout,
+    Unreachable,
+    Denied,
+    /// The broker is not, or no longer, the leader or coordinator.
+    Moved,
+    /// The coordinator is starting up.
+    Loading,
+    NoLeader,
+    /// The topic, partition or group does not exist.
+    Missing,
+    Other,
+}
+
+impl ErrorKind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Timeout => "timeout",
+            Self::Unreachable => "unreachable",
+            Self::Denied => "denied",
+            Self::Moved => "moved",
+            Self::Loading => "loading",
+            Self::NoLeader => "no_leader",
+            Self::Missing => "missing",
+            Self::Other => "other",
+        }
+    }
+
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Timeout => "check the broker, or raise --collect.timeout",
+            Self::Unreachable => "check the address, the network, and the TLS and SASL settings",
+            Self::Denied => "grant Describe on it, or exclude it with a filter",
+            Self::Moved | Self::Loading | Self::Missing => "this should pass by itself",
+            Self::NoLeader => "bring back a broker that holds a replica",
+            Self::Other => "see the broker's log",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub detail: Arc<str>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, detail: impl Into<Arc<str>>) -> Self {
+        Self { kind, detail: detail.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Metadata,
+    Groups,
+    Commits,
+    Members,
+    Offsets,
+}
+
+impl Stage {
+    pub const ALL: [Self; 5] = [Self::Metadata, Self::Groups, Self::Commits, Self::Members, Self::Offsets];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Metadata => "metadata",
+            Self::Groups => "groups",
+            Self::Commits => "commits",
+            Self::Members => "members",
+            Self::Offsets => "offsets",
+        }
+    }
+}
+
+/// All that went wrong in one way, at one broker, in one stage of a collection.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub stage: Stage,
+    pub broker: Option<BrokerId>,
+    pub error: Error,
+    /// The first group or topic that it hit.
+    pub example: Option<Name>,
+    pub count: usize,
+}
+
+/// Failures merged by kind, so a dead broker is one entry and not one per partition.
+#[derive(Debug, Default)]
+pub struct Failures(Vec<Failure>);
+
+impl Failures {
+    pub fn add(&mut self, stage: Stage, broker: Option<BrokerId>, subject: Option<&Name>, error: Error) {
+        let alike = |seen: &&mut Failure| (seen.stage, seen.broker, seen.error.kind) == (stage, broker, error.kind);
+        match self.0.iter_mut().find(alike) {
+            Some(seen) => seen.count += 1,
+            None => self.0.push(Failure { stage, broker, error, example: subject.cloned(), count: 1 }),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Failure> {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether the broker has already been waited for in vain.
+    pub fn timed_out(&self, broker: BrokerId) -> bool {
+        self.iter().any(|failure| failure.broker == Some(broker) && failure.error.kind == ErrorKind::Timeout)
+    }
+}

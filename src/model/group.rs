@@ -1,0 +1,88 @@
+//! A group's membership.
+
+use super::Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupType {
+    Classic,
+    /// The consumer protocol of KIP-848.
+    Consumer,
+}
+
+impl GroupType {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Classic => "classic",
+            Self::Consumer => "consumer",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GroupState {
+    Empty,
+    Stable,
+    PreparingRebalance,
+    CompletingRebalance,
+    Reconciling,
+    Unknown,
+}
+
+impl GroupState {
+    /// The name that Kafka's tools print.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::Stable => "Stable",
+            Self::PreparingRebalance => "PreparingRebalance",
+            Self::CompletingRebalance => "CompletingRebalance",
+            Self::Reconciling => "Reconciling",
+            Self::Unknown => "Unknown",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Member {
+    pub id: String,
+    pub client_id: String,
+    /// As the broker prints it: `/10.0.0.1`.
+    pub host: String,
+    pub assignment: Vec<(Name, Vec<i32>)>,
+}
+
+impl Member {
+    /// The host without Java's leading slash.
+    pub fn address(&self) -> &str {
+        self.host.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Description {
+    pub group_type: GroupType,
+    pub state: GroupState,
+    pub members: Vec<Member>,
+    /// The topics that members read, sorted. `None` unless that is known for every member.
+    pub subscribed: Option<Vec<Name>>,
+}
+
+impl Description {
+    pub fn empty(group_type: GroupType) -> Self {
+        Self { group_type, state: GroupState::Empty, members: Vec::new(), subscribed: None }
+    }
+
+    /// Describes a group of consumers, who read what they are assigned and what they `asked_for`.
+    pub fn of_consumers(group_type: GroupType, state: GroupState, members: Vec<Member>, asked_for: Vec<Name>) -> Self {
+        // During a rebalance the broker shows some subscriptions and assignments, or none.
+        let settled = state == GroupState::Stable && !members.is_empty();
+        let subscribed = settled.then(|| {
+            let mut topics = asked_for;
+            topics.extend(members.iter().flat_map(|member| &member.assignment).map(|(topic, _)| topic.clone()));
+            topics.sort();
+            topics.dedup();
+            topics
+        });
+        Self { group_type, state, members, subscribed }
+    }
+}

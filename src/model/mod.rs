@@ -1,0 +1,19 @@
+//! Plain data: what Kafka said ([`Snapshot`]) and what it means ([`Report`]).
+
+mod failure;
+mod group;
+mod report;
+mod snapshot;
+
+pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
+pub use group::{Description, GroupState, GroupType, Member};
+pub use report::{GroupReport, PartitionLag, Report, TopicLag};
+pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
+
+/// A group or topic name, cheap to copy.
+pub type Name = std::sync::Arc<str>;
+
+pub type BrokerId = i32;
+
+/// Milliseconds: a span, or an instant counted from the Unix epoch as Kafka's timestamps are.
+pub type Millis = i64;
