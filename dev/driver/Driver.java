@@ -1,0 +1,50 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+
+/**
+ * Puts a cluster into a known state with Kafka's own Java clients.
+ *
+ * <p>Reads one command on each line of standard input and answers each with "ok [RESULT]" or "error CAUSE". Words are
+ * percent-encoded, and KEY=VALUE words are options. At the end of its input it halts, like a crashing application.
+ */
+public final class Driver {
+    public static void main(String[] arguments) throws Exception {
+        var clients = new Clients(arguments[0], arguments[1]);
+        var state = new State(clients);
+        var live = new Live(clients);
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line; (line = input.readLine()) != null; ) {
+            if (line.isBlank() || line.startsWith("#")) continue;
+            try {
+                System.out.println("ok " + run(Command.parse(line), state, live));
+            } catch (Exception failure) {
+                System.out.println("error " + line + ": " + failure.toString().replace('\n', ' '));
+            }
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    private static String run(Command command, State state, Live live) throws Exception {
+        switch (command.word(0)) {
+            case "brokers" -> state.awaitBrokers(command.number(1));
+            case "topic" -> state.createTopic(command);
+            case "delete-topic" -> state.deleteTopic(command.word(1));
+            case "delete-group" -> state.deleteGroup(command.word(1));
+            case "produce" -> state.produce(command);
+            case "transaction" -> state.transaction(command);
+            case "commit" -> state.commit(command.word(1), command.partition(2), command.number(4));
+            case "trim" -> state.trim(command.partition(1), command.number(3));
+            case "scale" -> state.scale(command);
+            case "topics" -> { return state.topics(); }
+            case "traffic" -> live.traffic(command.word(1), command.number(2));
+            case "consumer" -> live.consumer(command);
+            case "speed" -> live.speed(command.word(1), command.number(2));
+            case "chase" -> live.chase(command.word(1), command.word(2), command.number(3));
+            case "streams" -> live.streams(command.word(1), command.word(2));
+            case "stop" -> live.stop(command.word(1));
+            default -> throw new IllegalArgumentException("unknown command");
+        }
+        return "";
+    }
+}

@@ -1,0 +1,122 @@
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.*;
+
+/** Commands that start and steer running clients, each known by a name until it is stopped. */
+final class Live {
+    private static final long NANOS = 1_000_000_000;
+
+    private interface Body {
+        void run(Job job) throws Exception;
+    }
+
+    private static final class Job {
+        volatile long speed;
+        volatile boolean running = true;
+        Thread thread;
+    }
+
+    private final Clients clients;
+    private final Map<String, Job> jobs = new HashMap<>();
+
+    Live(Clients clients) {
+        this.clients = clients;
+    }
+
+    private void start(String name, long speed, Body body) {
+        var job = new Job();
+        job.speed = speed;
+        job.thread = new Thread(() -> {
+            try {
+                body.run(job);
+            } catch (Exception failure) {
+                System.err.println(name + " failed: " + failure);
+            }
+        });
+        jobs.put(name, job);
+        job.thread.start();
+    }
+
+    /** speed NAME RECORDS_PER_SECOND. A consumer at 0 polls but reads nothing; at -1 it does not even poll. */
+    void speed(String name, long speed) {
+        jobs.get(name).speed = speed;
+    }
+
+    /** stop NAME */
+    void stop(String name) throws InterruptedException {
+        var job = jobs.remove(name);
+        job.running = false;
+        job.thread.join();
+    }
+
+    /** traffic TOPIC RECORDS_PER_SECOND, spread evenly over its partitions. The job has the topic's name. */
+    void traffic(String topic, long speed) {
+        start(topic, speed, job -> {
+            try (var producer = clients.producer(Map.of())) {
+                int partitions = producer.partitionsFor(topic).size();
+                for (long due = System.nanoTime(), sent = 0; job.running; LockSupport.parkNanos(due - System.nanoTime())) {
+                    long now = job.speed;
+                    if (now > 0) producer.send(new ProducerRecord<>(topic, (int) (sent++ % partitions), null, "x"));
+                    due += NANOS / (now > 0 ? now : 10);
+                }
+            }
+        });
+    }
+
+    /** consumer NAME GROUP TOPIC[,TOPIC] [speed=N] [assign=1] [CONSUMER_SETTING=VALUE...]; with assign it joins no group. */
+    void consumer(Command command) {
+        var topics = List.of(command.word(3).split(","));
+        boolean assign = command.take("assign", 0) == 1;
+        long speed = command.take("speed", 100_000);
+        var settings = new HashMap<>(Map.of("client.id", command.word(1), "group.id", command.word(2), "auto.offset.reset", "earliest",
+            "auto.commit.interval.ms", "200", "heartbeat.interval.ms", "500", "max.poll.records", "2", "max.partition.fetch.bytes", "256"));
+        settings.putAll(command.options());
+        if ("consumer".equals(settings.get("group.protocol"))) settings.remove("heartbeat.interval.ms");
+        start(command.word(1), speed, job -> {
+            try (var consumer = clients.consumer(settings)) {
+                if (assign) consumer.assign(consumer.partitionsFor(topics.get(0)).stream().map(p -> new TopicPartition(p.topic(), p.partition())).toList());
+                else consumer.subscribe(topics);
+                while (job.running) {
+                    long now = job.speed;
+                    if (now == 0) consumer.pause(consumer.assignment());
+                    else consumer.resume(consumer.paused());
+                    if (now < 0) Thread.sleep(50);
+                    else LockSupport.parkNanos(consumer.poll(Duration.ofMillis(100)).count() * NANOS / (now == 0 ? NANOS : now));
+                }
+            }
+        });
+    }
+
+    /** chase GROUP TOPIC GAP: writes to partition 0 flat out, and after each write commits that far before the end. */
+    void chase(String group, String topic, long gap) {
+        start(group, 0, job -> {
+            try (var producer = clients.producer(Map.of("linger.ms", "0")); var consumer = clients.consumer(Map.of("group.id", group, "enable.auto.commit", "false"))) {
+                while (job.running) {
+                    for (int sent = 0; sent < 99; sent++) producer.send(new ProducerRecord<>(topic, 0, null, "x"));
+                    long end = producer.send(new ProducerRecord<>(topic, 0, null, "x")).get().offset() + 1;
+                    consumer.commitSync(Map.of(new TopicPartition(topic, 0), new OffsetAndMetadata(end - gap)));
+                }
+            }
+        });
+    }
+
+    /** streams GROUP TOPIC: an application on the streams protocol of Kafka 4.2 and later. */
+    void streams(String group, String topic) {
+        var topology = new StreamsBuilder();
+        topology.<byte[], byte[]>stream(topic).foreach((key, value) -> {});
+        String bytes = Serdes.ByteArraySerde.class.getName();
+        var settings = clients.settings(Map.of("application.id", group, "group.protocol", "streams", "commit.interval.ms", "200",
+            "state.dir", clients.scratchDirectory + "/streams", "default.key.serde", bytes, "default.value.serde", bytes));
+        start(group, 0, job -> {
+            try (var streams = new KafkaStreams(topology.build(), settings)) {
+                streams.start();
+                while (job.running) Thread.sleep(50);
+            }
+        });
+    }
+}

@@ -1,0 +1,134 @@
+import java.util.*;
+import java.util.concurrent.Future;
+import java.util.stream.*;
+import org.apache.kafka.clients.admin.*;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.TopicPartition;
+
+/** Commands that change the cluster once. Each returns when the change can be read back. */
+final class State {
+    private final Clients clients;
+    private final Admin admin;
+    private final Map<String, KafkaProducer<String, String>> transactional = new HashMap<>();
+
+    State(Clients clients) {
+        this.clients = clients;
+        admin = clients.admin;
+    }
+
+    /** brokers COUNT */
+    void awaitBrokers(long count) throws Exception {
+        Clients.patiently(() -> require(admin.describeCluster().nodes().get().size() == count));
+    }
+
+    /** topic NAME PARTITIONS [spread=BROKERS] [TOPIC_SETTING=VALUE...]; with spread, broker N + 1 holds partition N. */
+    void createTopic(Command command) throws Exception {
+        String name = command.word(1);
+        int partitions = (int) command.number(2), spread = (int) command.take("spread", 1);
+        var replicas = IntStream.range(0, partitions).boxed().collect(Collectors.toMap(p -> p, p -> List.of(p % spread + 1)));
+        command.options().putIfAbsent("retention.ms", "-1");
+        Clients.patiently(() -> admin.createTopics(List.of(new NewTopic(name, replicas).configs(command.options()))).all().get());
+        for (int p = 0; p < partitions; p++) end(new TopicPartition(name, p));
+    }
+
+    /** delete-topic NAME */
+    void deleteTopic(String name) throws Exception {
+        admin.deleteTopics(List.of(name)).all().get();
+        Clients.patiently(() -> require(!admin.listTopics().names().get().contains(name)));
+    }
+
+    /** delete-group NAME */
+    void deleteGroup(String name) throws Exception {
+        Clients.patiently(() -> admin.deleteConsumerGroups(List.of(name)).all().get());
+    }
+
+    /** topics: all their names. */
+    String topics() throws Exception {
+        return String.join(" ", admin.listTopics().names().get());
+    }
+
+    /** produce TOPIC PARTITION COUNT [age=MS] [step=MS]: records a step apart, the last of them of that age. */
+    void produce(Command command) throws Exception {
+        long count = command.number(3), step = command.take("step", 0);
+        long first = System.currentTimeMillis() - command.take("age", 0) - (count - 1) * step;
+        send(command.partition(1), LongStream.range(0, count).map(index -> first + index * step).toArray());
+    }
+
+    private void send(TopicPartition partition, long[] timestamps) throws Exception {
+        try (var producer = clients.producer(Map.of("batch.size", "4096"))) {
+            var sent = new ArrayList<Future<RecordMetadata>>();
+            for (long timestamp : timestamps)
+                sent.add(producer.send(new ProducerRecord<>(partition.topic(), partition.partition(), timestamp, "key", "x")));
+            for (var acknowledgement : sent) acknowledgement.get();
+        }
+    }
+
+    /** transaction TOPIC COUNT commit|abort|open, on partition 0. An open one can be carried on and ended later. */
+    void transaction(Command command) throws Exception {
+        var partition = new TopicPartition(command.word(1), 0);
+        var producer = transactional.get(partition.topic());
+        if (producer == null) {
+            producer = clients.producer(Map.of("transactional.id", partition.topic(), "transaction.timeout.ms", "900000"));
+            producer.initTransactions();
+            producer.beginTransaction();
+            transactional.put(partition.topic(), producer);
+        }
+        for (long sent = 0; sent < command.number(2); sent++) producer.send(new ProducerRecord<>(partition.topic(), 0, "key", "x"));
+        producer.flush();
+        if (command.word(3).equals("open")) return;
+        long beforeMarker = end(partition);
+        if (command.word(3).equals("commit")) producer.commitTransaction();
+        else producer.abortTransaction();
+        transactional.remove(partition.topic()).close();
+        Clients.patiently(() -> require(end(partition) > beforeMarker));
+    }
+
+    /** commit GROUP TOPIC PARTITION OFFSET */
+    void commit(String group, TopicPartition partition, long offset) throws Exception {
+        Clients.patiently(() -> admin.alterConsumerGroupOffsets(group, Map.of(partition, new OffsetAndMetadata(offset))).all().get());
+    }
+
+    /** trim TOPIC PARTITION OFFSET: deletes the records before the offset. */
+    void trim(TopicPartition partition, long offset) throws Exception {
+        admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(offset))).all().get();
+    }
+
+    /**
+     * scale PREFIX TOPICS PARTITIONS GROUPS TOPICS_PER_GROUP: 50 records from the last two hours in each partition,
+     * and every fifth group behind.
+     */
+    void scale(Command command) throws Exception {
+        int topics = (int) command.number(2), partitions = (int) command.number(3), records = 50;
+        var names = IntStream.range(0, topics).mapToObj(n -> String.format("%s-topic-%05d", command.word(1), n)).toList();
+        for (int first = 0; first < topics; first += 100) {
+            var batch = names.subList(first, Math.min(first + 100, topics)).stream().map(name -> new NewTopic(name, partitions, (short) 1));
+            admin.createTopics(batch.toList()).all().get();
+        }
+        var random = new Random(1);
+        long now = System.currentTimeMillis();
+        try (var producer = clients.producer(Map.of("linger.ms", "50", "batch.size", "2048", "max.block.ms", "240000", "enable.idempotence", "false"))) {
+            for (String name : names)
+                for (int p = 0; p < partitions; p++)
+                    for (long timestamp : random.longs(records, now - 7_200_000, now).sorted().toArray())
+                        producer.send(new ProducerRecord<>(name, p, timestamp, null, "x"));
+        }
+        for (int g = 0, next = 0; g < command.number(4); g++) {
+            var commits = new HashMap<TopicPartition, OffsetAndMetadata>();
+            for (int t = 0; t < command.number(5); t++, next++)
+                for (int p = 0; p < partitions; p++)
+                    commits.put(new TopicPartition(names.get(next % topics), p), new OffsetAndMetadata(g % 5 == 0 ? random.nextInt(records) : records));
+            String group = String.format("%s-group-%05d", command.word(1), g);
+            Clients.patiently(() -> admin.alterConsumerGroupOffsets(group, commits).all().get());
+        }
+    }
+
+    private long end(TopicPartition partition) throws Exception {
+        return Clients.patiently(() -> admin.listOffsets(Map.of(partition, OffsetSpec.latest())).partitionResult(partition).get().offset());
+    }
+
+    private static boolean require(boolean condition) {
+        if (!condition) throw new IllegalStateException("the cluster did not reach the state that was asked for");
+        return true;
+    }
+}
