@@ -28,6 +28,7 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<(Flags, Gi
             None => expanded.push(Argument { text, origin: None }),
         }
     }
+    expanded.retain(|argument| !argument.text.to_str().is_some_and(|text| names_nothing(text, &command)));
     for argument in &mut expanded {
         if let Some(rewritten) = argument.text.to_str().and_then(|text| rewrite(text, &command)) {
             argument.text = rewritten.into();
@@ -51,7 +52,17 @@ fn command() -> Command {
 }
 
 fn is_switch(arg: &Arg) -> bool {
-    arg.get_value_names().is_some_and(|names| names == ["BOOL"])
+    takes(arg, "BOOL")
+}
+
+fn takes(arg: &Arg, hint: &str) -> bool {
+    arg.get_value_names().is_some_and(|names| names == [hint])
+}
+
+/// `--tls.ca-file=` spells out kafka_exporter's default, which is to have none.
+fn names_nothing(text: &str, command: &Command) -> bool {
+    let Some(name) = text.strip_prefix("--").and_then(|text| text.strip_suffix('=')) else { return false };
+    command.get_arguments().any(|arg| arg.get_long() == Some(name) && (takes(arg, "FILE") || takes(arg, "NAME")))
 }
 
 fn rewrite(text: &str, command: &Command) -> Option<String> {

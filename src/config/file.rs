@@ -72,7 +72,9 @@ impl Source {
             return Err(format!("{}: brackets are nested more than {MAX_NESTING} deep", self.path.display()));
         }
         let file: Option<File> = serde_yaml::from_str(&self.text).map_err(|error| {
-            format!("{}: {}", self.at(error.location().map(|place| place.line())), yaml::explain(&error))
+            let line = error.location().map(|place| place.line());
+            let text = line.and_then(|line| self.text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
+            format!("{}: {}{}", self.at(line), yaml::explain(&error), invisible_cause(text))
         })?;
         Ok(file.unwrap_or_default())
     }
@@ -87,6 +89,16 @@ impl Source {
 
     fn at(&self, line: Option<usize>) -> String {
         line.map_or_else(|| self.path.display().to_string(), |line| format!("{}:{line}", self.path.display()))
+    }
+}
+
+fn invisible_cause(line: &str) -> &'static str {
+    if line.trim_start_matches(' ').starts_with('\t') {
+        " (the line is indented with a tab; use spaces)"
+    } else if line.contains('\u{a0}') {
+        " (the line has a no-break space; type it again)"
+    } else {
+        ""
     }
 }
 

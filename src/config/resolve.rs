@@ -170,6 +170,7 @@ fn connection(
         if !implicit {
             return Err(Problem::new("kafka.server", "servers", "a cluster needs at least one HOST:PORT"));
         }
+        warnings.push("no --kafka.server and no clusters in a file; trying kafka:9092".into());
         servers.push("kafka:9092".into());
     }
 
