@@ -17,8 +17,13 @@ final class Live {
 
     private static final class Job {
         volatile long speed;
+        volatile long adopted;
         volatile boolean running = true;
         Thread thread;
+
+        long adoptSpeed() {
+            return adopted = speed;
+        }
     }
 
     private final Clients clients;
@@ -43,8 +48,10 @@ final class Live {
     }
 
     /** speed NAME RECORDS_PER_SECOND. A consumer at 0 polls but reads nothing; at -1 it does not even poll. */
-    void speed(String name, long speed) {
-        jobs.get(name).speed = speed;
+    void speed(String name, long speed) throws InterruptedException {
+        var job = jobs.get(name);
+        job.speed = speed;
+        while (job.adopted != speed && job.thread.isAlive()) Thread.sleep(10);
     }
 
     /** stop NAME */
@@ -60,7 +67,7 @@ final class Live {
             try (var producer = clients.producer(Map.of())) {
                 int partitions = producer.partitionsFor(topic).size();
                 for (long due = System.nanoTime(), sent = 0; job.running; LockSupport.parkNanos(due - System.nanoTime())) {
-                    long now = job.speed;
+                    long now = job.adoptSpeed();
                     if (now > 0) producer.send(new ProducerRecord<>(topic, (int) (sent++ % partitions), null, "x"));
                     due += NANOS / (now > 0 ? now : 10);
                 }
@@ -82,7 +89,7 @@ final class Live {
                 if (assign) consumer.assign(consumer.partitionsFor(topics.get(0)).stream().map(p -> new TopicPartition(p.topic(), p.partition())).toList());
                 else consumer.subscribe(topics);
                 while (job.running) {
-                    long now = job.speed;
+                    long now = job.adoptSpeed();
                     if (now == 0) consumer.pause(consumer.assignment());
                     else consumer.resume(consumer.paused());
                     if (now < 0) Thread.sleep(50);

@@ -1,0 +1,72 @@
+use std::process::Command;
+
+use ureq::http::Response;
+
+use super::{Page, Process, eventually};
+
+pub fn lagscope() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lagscope"));
+    command.env_clear();
+    command
+}
+
+pub fn get(url: &str, headers: &[(&str, &str)]) -> Result<Response<Vec<u8>>, ureq::Error> {
+    let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+    let request = headers.iter().fold(agent.get(url), |request, &(name, value)| request.header(name, value));
+    let (head, mut body) = request.call()?.into_parts();
+    Ok(Response::from_parts(head, body.with_config().limit(1 << 30).read_to_vec()?))
+}
+
+pub struct Exporter {
+    pub process: Process,
+    pub address: String,
+}
+
+impl Exporter {
+    /// Collects on every scrape and only then, with time to spare on a busy machine, unless `flags` say otherwise.
+    pub fn start(flags: &[&str]) -> Self {
+        let mut command = lagscope();
+        command.args(flags).envs([
+            ("LAGSCOPE_WEB_LISTEN_ADDRESS", "127.0.0.1:0"),
+            ("LAGSCOPE_CACHE_TTL", "0s"),
+            ("LAGSCOPE_COLLECT_MAX_IDLE", "0s"),
+            ("LAGSCOPE_COLLECT_TIMEOUT", "60s"),
+        ]);
+        Self::from_command(&mut command)
+    }
+
+    pub fn from_command(command: &mut Command) -> Self {
+        let mut process = Process::spawn(command);
+        let address = eventually(|| {
+            let log = process.log();
+            assert!(process.exited().is_none() || log.is_empty(), "lagscope exited:\n{log}");
+            let (_, url) = log.split_once("serving http://").ok_or("lagscope is not serving")?;
+            Ok(url.split('/').next().unwrap().to_owned())
+        });
+        Self { process, address }
+    }
+
+    pub fn get(&self, path: &str, headers: &[(&str, &str)]) -> Response<Vec<u8>> {
+        get(&format!("http://{}{path}", self.address), headers)
+            .unwrap_or_else(|error| panic!("{path}: {error}\n{}", self.process.log()))
+    }
+
+    pub fn page(&self, path: &str) -> Page {
+        let response = self.get(path, &[]);
+        assert_eq!(response.status(), 200);
+        Page::parse(String::from_utf8(response.into_body()).unwrap())
+    }
+
+    pub fn scrape(&self) -> Page {
+        self.page("/metrics")
+    }
+
+    /// Scrapes until the page meets the expectations of [`Page::check`].
+    #[track_caller]
+    pub fn await_page(&self, expectations: &str) -> Page {
+        eventually(|| {
+            let page = self.scrape();
+            page.check(expectations).map(|()| page).map_err(|miss| format!("{miss}\n{}", self.process.log()))
+        })
+    }
+}

@@ -1,0 +1,31 @@
+mod exporter;
+mod kafka;
+mod page;
+mod process;
+
+use std::time::{Duration, Instant};
+
+pub use exporter::{Exporter, get, lagscope};
+pub use kafka::{Kafka, NEWEST, OLDEST, free_port};
+pub use page::Page;
+pub use process::Process;
+
+/// Generous, since a busy machine may take this long to start a JVM. Only a failing test waits it out.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Tries until `attempt` succeeds. On giving up, its last error is the message.
+#[track_caller]
+pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let began = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(last) => assert!(began.elapsed() < PATIENCE, "gave up waiting: {last}"),
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn repository(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
