@@ -38,7 +38,7 @@ fn main() -> ExitCode {
 
 fn run(settings: Settings) -> Result<(), String> {
     librdkafka::prepare_process(settings.kerberos_config());
-    logging::start(&settings.log);
+    let log_level = logging::start(&settings.log);
     for warning in &settings.warnings {
         tracing::warn!("{warning}");
     }
@@ -48,7 +48,7 @@ fn run(settings: Settings) -> Result<(), String> {
     // The work is light, and on a large node a thread per core would cost more memory than it does.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
-    let outcome = runtime.block_on(export(settings));
+    let outcome = runtime.block_on(export(settings, log_level));
     // A call that is waiting on a frozen broker is not worth waiting for.
     runtime.shutdown_background();
     outcome
@@ -66,8 +66,8 @@ fn check(settings: &Settings) -> Result<(), String> {
     Ok(())
 }
 
-async fn export(settings: Settings) -> Result<(), String> {
-    let Settings { listen_address, telemetry_path, detail, timing, clusters, .. } = settings;
+async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<(), String> {
+    let Settings { listen_address, telemetry_path, detail, timing, effort, burrow, clusters, .. } = settings;
     let stop = stop_signal().map_err(|error| format!("cannot watch for signals: {error}"))?;
     let cannot_listen =
         |error: io::Error| format!("cannot listen on {listen_address}: {error}; change --web.listen-address");
@@ -75,9 +75,10 @@ async fn export(settings: Settings) -> Result<(), String> {
     let address = listener.local_addr().map_err(cannot_listen)?;
     let clusters = clusters.into_iter().map(|cluster| {
         let name = cluster.name.clone();
-        Cluster::start(cluster, timing).map_err(|cause| in_cluster(&name, &cause))
+        Cluster::start(cluster, timing, effort).map_err(|cause| in_cluster(&name, &cause))
     });
-    let routes = http::Routes { clusters: clusters.collect::<Result<_, _>>()?, telemetry_path, detail };
+    let burrow = http::Burrow::new(burrow, address, timing, log_level);
+    let routes = http::Routes { clusters: clusters.collect::<Result<_, _>>()?, telemetry_path, detail, burrow };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving http://{address}{}", routes.telemetry_path);
     http::serve(listener, routes, stop, timing.timeout).await;
     Ok(())

@@ -32,12 +32,15 @@ public final class Driver {
             case "delete-topic" -> state.deleteTopic(command.word(1));
             case "delete-group" -> state.deleteGroup(command.word(1));
             case "produce" -> state.produce(command);
+            case "stamps" -> state.stamps(command);
             case "transaction" -> state.transaction(command);
             case "commit" -> state.commit(command.word(1), command.partition(2), command.number(4));
             case "trim" -> state.trim(command.partition(1), command.number(3));
             case "scale" -> state.scale(command);
+            case "allow" -> state.allow(command);
+            case "stamp-at" -> { return state.stampAt(command.partition(1), command.number(3)); }
             case "topics" -> { return state.topics(); }
-            case "traffic" -> live.traffic(command.word(1), command.number(2));
+            case "traffic" -> live.traffic(command);
             case "consumer" -> live.consumer(command);
             case "speed" -> live.speed(command.word(1), command.number(2));
             case "chase" -> live.chase(command.word(1), command.word(2), command.number(3));

@@ -62,8 +62,9 @@ final class Live {
     }
 
     /** traffic TOPIC RECORDS_PER_SECOND, spread evenly over its partitions. The job has the topic's name. */
-    void traffic(String topic, long speed) {
-        start(topic, speed, job -> {
+    void traffic(Command command) {
+        String topic = command.word(1);
+        start(topic, command.number(2), job -> {
             try (var producer = clients.producer(Map.of())) {
                 int partitions = producer.partitionsFor(topic).size();
                 for (long due = System.nanoTime(), sent = 0; job.running; LockSupport.parkNanos(due - System.nanoTime())) {

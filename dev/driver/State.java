@@ -5,6 +5,8 @@ import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.*;
+import org.apache.kafka.common.resource.*;
 
 /** Commands that change the cluster once. Each returns when the change can be read back. */
 final class State {
@@ -52,14 +54,22 @@ final class State {
     void produce(Command command) throws Exception {
         long count = command.number(3), step = command.take("step", 0);
         long first = System.currentTimeMillis() - command.take("age", 0) - (count - 1) * step;
-        send(command.partition(1), LongStream.range(0, count).map(index -> first + index * step).toArray());
+        send(command, LongStream.range(0, count).map(index -> first + index * step).toArray());
     }
 
-    private void send(TopicPartition partition, long[] timestamps) throws Exception {
+    /** stamps TOPIC PARTITION TIMESTAMP...: a record with each. */
+    void stamps(Command command) throws Exception {
+        send(command, command.words().stream().skip(3).mapToLong(Long::parseLong).toArray());
+    }
+
+    /** Takes the options key=TEXT and size=BYTES. */
+    private void send(Command command, long[] timestamps) throws Exception {
+        var partition = command.partition(1);
+        String key = command.options().getOrDefault("key", "key"), value = "x".repeat((int) command.take("size", 1));
         try (var producer = clients.producer(Map.of("batch.size", "4096"))) {
             var sent = new ArrayList<Future<RecordMetadata>>();
             for (long timestamp : timestamps)
-                sent.add(producer.send(new ProducerRecord<>(partition.topic(), partition.partition(), timestamp, "key", "x")));
+                sent.add(producer.send(new ProducerRecord<>(partition.topic(), partition.partition(), timestamp, key, value)));
             for (var acknowledgement : sent) acknowledgement.get();
         }
     }
@@ -87,6 +97,26 @@ final class State {
     /** commit GROUP TOPIC PARTITION OFFSET */
     void commit(String group, TopicPartition partition, long offset) throws Exception {
         Clients.patiently(() -> admin.alterConsumerGroupOffsets(group, Map.of(partition, new OffsetAndMetadata(offset))).all().get());
+    }
+
+    /** stamp-at TOPIC PARTITION OFFSET: the offset and timestamp of the first record from there, by reading it. */
+    String stampAt(TopicPartition partition, long offset) {
+        try (var consumer = clients.consumer(Map.of("isolation.level", "read_committed", "fetch.max.wait.ms", "10"))) {
+            consumer.assign(List.of(partition));
+            consumer.seek(partition, offset);
+            for (var record : consumer.poll(java.time.Duration.ofSeconds(60))) return record.offset() + " " + record.timestamp();
+            throw new IllegalStateException("no record");
+        }
+    }
+
+    /** allow USER OPERATION RESOURCE_TYPE NAME; a name that ends in a dash is a prefix. */
+    void allow(Command command) throws Exception {
+        var pattern = new ResourcePattern(ResourceType.fromString(command.word(3)), command.word(4),
+            command.word(4).endsWith("-") ? PatternType.PREFIXED : PatternType.LITERAL);
+        var entry = new AccessControlEntry("User:" + command.word(1), "*", AclOperation.fromString(command.word(2)), AclPermissionType.ALLOW);
+        var binding = new AclBinding(pattern, entry);
+        admin.createAcls(List.of(binding)).all().get();
+        Clients.patiently(() -> require(!admin.describeAcls(binding.toFilter()).values().get().isEmpty()));
     }
 
     /** trim TOPIC PARTITION OFFSET: deletes the records before the offset. */

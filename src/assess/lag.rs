@@ -6,7 +6,7 @@ use crate::model::{Commit, Group, GroupReport, Name, PartitionLag, Topic, TopicL
 pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
     let Group { name, description, commits } = group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
-    let find = |name: &Name| Topic::position(topics, name).map(|position| &topics[position]);
+    let find = |name: &Name| Topic::find(topics, name);
 
     let mut lags = Vec::new();
     if let Some(commits) = &commits {
@@ -26,7 +26,7 @@ pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
         lags.sort_by(|a, b| a.topic.cmp(&b.topic));
         lags.shrink_to_fit();
     }
-    GroupReport { name, commits_known: commits.is_some(), description, topics: lags }
+    GroupReport { name, commits_known: commits.is_some(), description, topics: lags, ..GroupReport::default() }
 }
 
 fn measure(lag: &mut TopicLag, commits: &[Commit], topic: Option<&Topic>, backlog_threshold: i64) {
@@ -34,7 +34,13 @@ fn measure(lag: &mut TopicLag, commits: &[Commit], topic: Option<&Topic>, backlo
         .iter()
         .map(|commit| {
             let log = topic.and_then(|topic| topic.partition(commit.partition)).copied().unwrap_or_default();
-            PartitionLag { partition: commit.partition, commit: commit.offset, start: log.start, end: log.end }
+            PartitionLag {
+                partition: commit.partition,
+                commit: commit.offset,
+                start: log.start,
+                end: log.end,
+                ..PartitionLag::default()
+            }
         })
         .collect();
 
@@ -61,7 +67,7 @@ mod tests {
 
     fn topic(name: &str, logs: &[Log]) -> Topic {
         let partitions = logs.iter().map(|&(start, end)| Partition { start, end, ..Partition::default() }).collect();
-        Topic { name: name.into(), partitions }
+        Topic::new(name.into(), partitions)
     }
 
     fn group(commits: &[(i32, Option<i64>)]) -> Group {
@@ -87,7 +93,7 @@ mod tests {
             (Some(0), None, Some(90), [None, Some(0), None]),
             (Some(0), Some(100), None, [None, None, None]),
         ] {
-            let partition = lag(&[(start, end)], &[(0, commit)]).partitions[0];
+            let partition = lag(&[(start, end)], &[(0, commit)]).partitions.remove(0);
             assert_eq!([partition.lag(), partition.lost(), partition.past_end()], expected, "{partition:?}");
         }
     }

@@ -1,17 +1,37 @@
-//! What a snapshot means. Everything here is pure.
+//! What a snapshot means. Everything here is pure, and is told the time.
+//!
+//! [`measure`] gives lag in offsets. A [`History`] then observes that report, says what is worth asking the brokers,
+//! learns the answers, and adds seconds, status and causes.
 
+mod ages;
+mod cause;
+mod commit;
+mod flow;
+mod history;
+mod hosts;
 mod lag;
+mod log;
+mod search;
+mod status;
+#[cfg(test)]
+mod timelines;
+mod trend;
 
-use std::time::Duration;
+pub use history::History;
+pub use log::{Log, TopicHistory};
+pub use status::of_group as group_status;
 
 use crate::config::Rules;
-use crate::model::{Millis, Report, Snapshot, Topic, TopicLag};
+use crate::model::{Report, Snapshot, Topic, TopicLag};
 
-pub fn report(snapshot: Snapshot, rules: &Rules, now: Millis, duration: Duration) -> Report {
+pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let Snapshot { brokers, topics, groups, failures } = snapshot;
-    let groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
+    let mut groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
+    for group in &mut groups {
+        group.unexpected_members = hosts::unexpected_members(group, rules);
+    }
     // Commits can outlive their topic for good, and nothing is then left unread.
-    let short = |lag: &TopicLag| lag.unknown_partitions() > 0 && Topic::position(&topics, &lag.topic).is_some();
+    let short = |lag: &TopicLag| lag.unknown_partitions() > 0 && Topic::find(&topics, &lag.topic).is_some();
     let complete = failures.is_empty() && !groups.iter().flat_map(|group| &group.topics).any(short);
-    Report { finished_at: now, duration, complete, brokers, topics, groups }
+    Report { complete, brokers, topics, groups, ..Report::default() }
 }

@@ -1,24 +1,27 @@
 //! One collection: the order of the questions, and each one's share of the time.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join;
 use tokio::time::Instant;
 
+use super::extras::Extras;
 use super::groups::Roster;
 use super::journal::Journal;
-use super::{Counters, logs};
+use super::{Counters, logs, wall_clock};
 use crate::assess;
-use crate::config::{Filter, Rules};
+use crate::config::{Effort, Filter, Rules};
 use crate::kafka::{Client, Metadata};
-use crate::model::{BrokerId, Error, ErrorKind, Failures, Millis, Report, Snapshot, Stage, Topic};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Report, Snapshot, Stage, Topic};
 
 /// When each stage must be over, as a part of the whole time. What one leaves unused goes to the next.
 const METADATA_BY: f64 = 0.25;
 const LISTING_BY: f64 = 0.45;
 const COMMITS_BY: f64 = 0.7;
 const OFFSETS_BY: f64 = 0.95;
+
+/// The most of the whole time that seconds and the other extras may add.
+const EXTRAS_SHARE: f64 = 0.25;
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -27,21 +30,36 @@ pub struct Collector<C> {
     topics: Filter,
     rules: Arc<Rules>,
     roster: Roster,
+    extras: Extras,
     journal: Journal,
     counters: Counters,
 }
 
 impl<C: Client> Collector<C> {
-    pub fn new(client: C, groups: Filter, topics: Filter, rules: Arc<Rules>, counters: Counters) -> Self {
-        Self { client, topics, rules, roster: Roster::new(groups), journal: Journal::default(), counters }
+    pub fn new(
+        client: C,
+        groups: Filter,
+        topics: Filter,
+        rules: Arc<Rules>,
+        effort: Effort,
+        counters: Counters,
+    ) -> Self {
+        let extras = Extras::new(Arc::clone(&rules), effort, counters.clone());
+        Self { client, topics, rules, roster: Roster::new(groups), extras, journal: Journal::default(), counters }
     }
 
     pub async fn collect(&mut self, deadline: Instant) -> Report {
         let began = Instant::now();
-        let snapshot = self.snapshot(|share| began + deadline.saturating_duration_since(began).mul_f64(share)).await;
-        self.counters.count_collection(&snapshot.failures);
-        self.journal.record(&snapshot.failures, Instant::now());
-        let report = assess::report(snapshot, &self.rules, wall_clock(), began.elapsed());
+        let part = |share: f64| deadline.saturating_duration_since(began).mul_f64(share);
+        let snapshot = self.snapshot(|share| began + part(share)).await;
+        let mut failures = snapshot.failures.clone();
+        let mut report = assess::measure(snapshot, &self.rules);
+
+        let extras_by = (Instant::now() + part(EXTRAS_SHARE)).min(began + part(OFFSETS_BY));
+        failures.append(self.extras.add_to(&mut report, &self.client, &failures, extras_by).await);
+        (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
+        self.counters.count_collection(&failures);
+        self.journal.record(&failures, Instant::now());
         tracing::debug!(complete = report.complete, groups = report.groups.len(), took = ?report.duration, "collected");
         report
     }
@@ -82,7 +100,7 @@ impl<C: Client> Collector<C> {
 
 /// Groups whose partition of the offsets topic has no leader are listed by nobody, and nobody reports an error.
 fn note_hidden_groups(topics: &[Topic], failures: &mut Failures) {
-    if let Some(topic) = Topic::position(topics, OFFSETS_TOPIC).map(|position| &topics[position])
+    if let Some(topic) = Topic::find(topics, OFFSETS_TOPIC)
         && topic.partitions.iter().any(|partition| partition.leader.is_none())
     {
         failures.add(
@@ -92,10 +110,6 @@ fn note_hidden_groups(topics: &[Topic], failures: &mut Failures) {
             Error::new(ErrorKind::NoLeader, "some groups have no coordinator"),
         );
     }
-}
-
-fn wall_clock() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }
 
 #[cfg(test)]
@@ -198,13 +212,26 @@ mod tests {
         assert_eq!((report.kafka_up(), report.complete, report.unknown_groups()), (false, false, 2));
     }
 
+    #[tokio::test(start_paused = true)]
+    async fn lookups_that_hang_cost_only_the_seconds() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        kafka.edit().hanging_lookups.push(2);
+        let began = Instant::now();
+        let report = collect(&mut collector).await;
+        assert!(report.complete && began.elapsed() < TIMEOUT / 3);
+        let partitions = &report.groups[0].topics[0].partitions;
+        assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), Some(10)]));
+        assert!(partitions[0].age.is_some() && partitions[1].age.is_none());
+
+        kafka.edit().hanging_lookups.clear();
+        assert!(collect(&mut collector).await.groups[0].topics[0].max_age().is_some());
+    }
+
     #[test]
     fn a_leaderless_offsets_partition_is_a_failure() {
         let mut failures = Failures::default();
-        note_hidden_groups(
-            &[Topic { name: OFFSETS_TOPIC.into(), partitions: vec![Default::default()] }],
-            &mut failures,
-        );
+        note_hidden_groups(&[Topic::new(OFFSETS_TOPIC.into(), vec![Default::default()])], &mut failures);
         assert!(!failures.is_empty());
     }
 }

@@ -9,6 +9,9 @@ use crate::model::{Failures, Stage};
 #[derive(Clone)]
 pub struct Counters {
     pub collections: IntCounter,
+    pub lookups: IntCounter,
+    pub record_reads: IntCounter,
+    pub record_bytes: IntCounter,
     pub errors: IntCounterVec,
     pub requests: IntCounterVec,
 }
@@ -21,12 +24,20 @@ impl Counters {
             // A series that starts at 0 lets rate() see the first error.
             errors.get_metric_with_label_values(&[stage.label()])?;
         }
-        Ok(Self { collections: IntCounter::new("collections", "collections")?, errors, requests: by("request")? })
+        let plain = || IntCounter::new("plain", "plain");
+        Ok(Self {
+            collections: plain()?,
+            lookups: plain()?,
+            record_reads: plain()?,
+            record_bytes: plain()?,
+            errors,
+            requests: by("request")?,
+        })
     }
 
     pub fn request_observer(&self) -> RequestObserver {
         let requests = self.requests.clone();
-        Box::new(move |request| requests.with_label_values(&[request]).inc())
+        std::sync::Arc::new(move |request| requests.with_label_values(&[request]).inc())
     }
 
     pub fn count_collection(&self, failures: &Failures) {

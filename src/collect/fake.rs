@@ -11,11 +11,11 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Counters;
 use super::collector::Collector;
-use crate::config::Filter;
-use crate::kafka::{Bound, Client, ListedGroup, Listing, Metadata, Result};
+use crate::config::{Effort, Filter};
+use crate::kafka::{At, Bound, Client, ListedGroup, Listing, Metadata, Result};
 use crate::model::{
-    Broker, BrokerId, Commit, Description, Error, ErrorKind, GroupState, GroupType, Member, Name, Partition, Topic,
-    TopicCommits,
+    Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, Member, Name,
+    Partition, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
 };
 
 #[derive(Default)]
@@ -26,6 +26,7 @@ pub struct Script {
     pub deleted: Vec<&'static str>,
     /// How many more times `on-1`'s coordinator says that it is loading.
     pub loading_replies: usize,
+    pub hanging_lookups: Vec<BrokerId>,
     pub calls: Vec<(&'static str, BrokerId)>,
 }
 
@@ -47,7 +48,14 @@ impl Fake {
     }
 
     pub fn collector(&self) -> Collector<Self> {
-        Collector::new(self.clone(), Filter::default(), Filter::default(), Arc::default(), Counters::new().unwrap())
+        Collector::new(
+            self.clone(),
+            Filter::default(),
+            Filter::default(),
+            Arc::default(),
+            Effort { lookups_per_second: 500, read_records: true },
+            Counters::new().unwrap(),
+        )
     }
 
     async fn call(&self, question: &'static str, broker: BrokerId, deadline: Instant) -> Result<()> {
@@ -83,7 +91,7 @@ impl Client for Fake {
         self.call("metadata", 1, deadline).await?;
         let partitions = [1, 2].map(|id| Partition { leader: Some(id), ..Partition::default() }).into();
         let brokers = [1, 2].map(|id| Broker { id, address: format!("broker-{id}:9092") }).into();
-        Ok(Metadata { brokers, topics: vec![Topic { name: "orders".into(), partitions }], topic_errors: Vec::new() })
+        Ok(Metadata { brokers, topics: vec![Topic::new("orders".into(), partitions)], topic_errors: Vec::new() })
     }
 
     async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
@@ -135,5 +143,27 @@ impl Client for Fake {
     ) -> Vec<Result<i64>> {
         let offset = if bound == Bound::Start { 0 } else { 100 };
         vec![self.call("offsets", broker, deadline).await.map(|()| offset); partitions.len()]
+    }
+
+    async fn lookups(&self, broker: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
+        if self.edit().hanging_lookups.contains(&broker) {
+            sleep_until(deadline).await;
+            return vec![Err(Error::new(ErrorKind::Timeout, "reading from cold storage")); times.len()];
+        }
+        let reached = self.call("lookups", broker, deadline).await;
+        let first = Stamped { offset: 0, stamp: 1000 };
+        times.iter().map(|time| reached.clone().map(|()| Some(first).filter(|first| first.stamp >= time.at))).collect()
+    }
+
+    async fn topic_access(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
+        vec![self.call("access", broker, deadline).await.map(|()| TopicAccess::default()); topics.len()]
+    }
+
+    async fn topic_settings(&self, _: BrokerId, _: &[Name], _: Instant) -> Vec<Result<TopicSettings>> {
+        panic!("asked for settings without the right")
+    }
+
+    async fn first_records(&self, _: &[At], _: u64, _: Instant) -> (Vec<Result<FirstRecord>>, u64) {
+        panic!("asked for records without the right")
     }
 }

@@ -1,8 +1,10 @@
 //! Asks Kafka in the right order under one deadline, and shares the result.
 
+mod budget;
 mod cache;
 mod collector;
 mod counters;
+mod extras;
 #[cfg(test)]
 mod fake;
 mod groups;
@@ -10,33 +12,46 @@ mod journal;
 mod logs;
 
 use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use cache::Cache;
 pub use counters::Counters;
 use tracing::Instrument;
 
-use crate::config::{self, Timing};
+use crate::config::{self, Effort, Timing};
 use crate::kafka::librdkafka::Engine;
+use crate::model::Millis;
 
 /// One watched cluster.
 pub struct Cluster {
     pub name: String,
     pub labels: BTreeMap<String, String>,
+    pub servers: Vec<String>,
     pub cache: Cache,
     pub counters: Counters,
 }
 
 impl Cluster {
     /// Fails only on bad settings, never because Kafka is down.
-    pub fn start(settings: config::Cluster, timing: Timing) -> Result<Self, String> {
+    pub fn start(settings: config::Cluster, timing: Timing, effort: Effort) -> Result<Self, String> {
         // At the highest level, so that the name is on the cluster's lines whatever the log level.
         let span = tracing::error_span!("watching", cluster = settings.name);
         let counters = Counters::new().map_err(|error| error.to_string())?;
         let engine = span.in_scope(|| Engine::new(&settings.connection, counters.request_observer()))?;
-        let collector =
-            collector::Collector::new(engine, settings.groups, settings.topics, settings.rules, counters.clone());
+        let collector = collector::Collector::new(
+            engine,
+            settings.groups,
+            settings.topics,
+            settings.rules,
+            effort,
+            counters.clone(),
+        );
         let cache = Cache::new(timing);
         tokio::spawn(cache.clone().keep_filled(collector).instrument(span));
-        Ok(Self { name: settings.name, labels: settings.labels, cache, counters })
+        Ok(Self { name: settings.name, labels: settings.labels, servers: settings.connection.servers, cache, counters })
     }
+}
+
+fn wall_clock() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }

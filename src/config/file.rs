@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::pattern::Pattern;
 use super::rules::Rule;
-use super::sections::{Cache, Collect, Log, Metrics, Sasl, Tls, Web};
+use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
 use super::values::{ClusterName, LabelName, Secret, Servers};
 use super::yaml::{self, Text, text, texts};
 
@@ -26,6 +26,11 @@ pub struct File {
     pub cache: Cache,
     pub collect: Collect,
     pub metrics: Metrics,
+    pub lag_seconds: LagSeconds,
+    pub records: Records,
+    pub status: Status,
+    pub topic: Topic,
+    pub burrow: Burrow,
     pub log: Log,
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 
 use super::pattern::Pattern;
-use super::sections::{Cache, Collect, Log, Metrics, Sasl, Tls, Web};
+use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
 use super::values::{Count, GoDuration, LabelList, Secret, Servers, Switch};
 
 const GRAMMAR: &str = "\
@@ -34,8 +34,18 @@ pub struct Flags {
     pub cache: Cache,
     #[command(flatten)]
     pub collect: Collect,
+    #[command(flatten, next_help_heading = "Seconds and status")]
+    pub lag_seconds: LagSeconds,
+    #[command(flatten)]
+    pub records: Records,
+    #[command(flatten)]
+    pub status: Status,
+    #[command(flatten)]
+    pub topic: Topic,
     #[command(flatten, next_help_heading = "Serving")]
     pub web: Web,
+    #[command(flatten)]
+    pub burrow: Burrow,
     #[command(flatten, next_help_heading = "TLS to brokers")]
     pub tls: Tls,
     #[command(flatten, next_help_heading = "Logging in to brokers")]

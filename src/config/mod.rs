@@ -19,8 +19,8 @@ use std::time::Duration;
 
 pub use connection::{Connection, Sasl, Tls};
 pub use pattern::Filter;
-pub use rules::Rules;
-pub use values::{Detail, ListenAddress, LogFormat};
+pub use rules::{Policy, Rules};
+pub use values::{Detail, ListenAddress, LogFormat, LogLevel};
 
 /// Label names that identify series in kafka_exporter's families, which a constant label cannot take.
 pub const RESERVED_LABELS: [&str; 5] = ["address", "consumergroup", "id", "partition", "topic"];
@@ -32,6 +32,8 @@ pub struct Settings {
     pub telemetry_path: String,
     pub detail: Detail,
     pub timing: Timing,
+    pub effort: Effort,
+    pub burrow: Burrow,
     pub log: Log,
     pub clusters: Vec<Cluster>,
     /// Settings that were accepted, but may not do what their author expects.
@@ -43,6 +45,19 @@ pub struct Timing {
     pub cache_ttl: Duration,
     pub timeout: Duration,
     pub max_idle: Option<Duration>,
+}
+
+/// How much brokers may be asked for beyond offsets.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub lookups_per_second: i64,
+    pub read_records: bool,
+}
+
+#[derive(Debug)]
+pub struct Burrow {
+    pub read_only: bool,
+    pub allow_origin: Option<hyper::header::HeaderValue>,
 }
 
 #[derive(Debug)]

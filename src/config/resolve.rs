@@ -10,9 +10,10 @@ use super::arguments::Given;
 use super::file::{self, File, Source};
 use super::flags::Flags;
 use super::rules::Rule;
-use super::values::{Secret, Switch};
+use super::values::{ReadRecords, Secret, Switch};
 use super::{
-    Cluster, Connection, Detail, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Settings, Timing, Tls,
+    Burrow, Cluster, Connection, Detail, Effort, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Settings,
+    Timing, Tls,
 };
 
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
@@ -20,6 +21,12 @@ const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100).
 pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<Settings, String> {
     refuse_unsupported(&flags)?;
     let file = source.map(Source::parse).transpose()?.unwrap_or_default();
+    if let Some((source, index)) = source.zip(file.rules.iter().position(Rule::silences_a_group)) {
+        return Err(format!(
+            "{}: silence is a matter of topics; move it to a rule without group",
+            source.place("rules", index, "silence_window")
+        ));
+    }
     let timing = timing(&flags, &file)?;
     let mut warnings = Vec::new();
     let clusters = clusters(&flags, &file, timing, &mut warnings).map_err(|(index, problem)| match source {
@@ -43,13 +50,18 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         Some(1) => Some(Level::DEBUG),
         Some(_) => Some(Level::TRACE),
     };
-    let (web, log) = (flags.web.or(file.web), flags.log.or(file.log));
+    let (web, log, burrow) = (flags.web.or(file.web), flags.log.or(file.log), flags.burrow.or(file.burrow));
     Ok(Settings {
         check_only: Switch::or(flags.config_check, false),
         listen_address: web.listen_address.unwrap_or(ListenAddress { host: None, port: 9308 }),
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
         detail: flags.metrics.or(file.metrics).detail.unwrap_or(Detail::Partition),
         timing,
+        effort: Effort {
+            lookups_per_second: flags.lag_seconds.or(file.lag_seconds).lookups_per_second.map_or(500, |count| count.0),
+            read_records: flags.records.or(file.records).read != Some(ReadRecords::Never),
+        },
+        burrow: Burrow { read_only: Switch::or(burrow.read_only, false), allow_origin: burrow.allow_origin },
         log: Log {
             level: verbosity.or(log.level.map(|level| level.0)).unwrap_or(Level::INFO),
             format: log.format.unwrap_or(LogFormat::Text),
@@ -140,7 +152,12 @@ fn cluster(
     let from_flags = flags.kafka.labels.iter().flat_map(|list| list.0.clone());
     let selection = &flags.selection;
     let rules = file.rules.iter().filter(|rule| rule.cluster.as_ref().is_none_or(|pattern| pattern.matches(&name)));
-    let rules = rules.cloned().chain([Rule::fallback(!Switch::or(selection.show_all, true))]).collect();
+    let fallback = Rule::fallback(
+        !Switch::or(selection.show_all, true),
+        flags.status.clone().or(file.status.clone()).stall_after,
+        flags.topic.clone().or(file.topic.clone()).silence_window,
+    );
+    let rules = rules.cloned().chain([fallback]).collect();
     Ok(Cluster {
         labels: from_file.chain(from_flags).map(|(name, value)| (name.0, value)).collect(),
         connection,

@@ -1,12 +1,15 @@
 //! Settings that differ by group and topic.
 
+use ipnet::IpNet;
 use serde::Deserialize;
 
 use super::pattern::Pattern;
-use super::values::{Count, Switch};
-use super::yaml::text;
+use super::values::{Count, Network, Seconds, Span, Switch};
+use super::yaml::{text, texts};
+use crate::model::Millis;
 
 const BACKLOG_THRESHOLD: i64 = 500;
+const SILENCE_WINDOW: Millis = 5 * 60_000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a rule, with keys such as group and backlog_threshold")]
@@ -21,18 +24,31 @@ pub struct Rule {
     backlog_threshold: Option<Count>,
     #[serde(deserialize_with = "text")]
     ignore_unsubscribed: Option<Switch>,
+    #[serde(deserialize_with = "text")]
+    stall_after: Option<Span>,
+    #[serde(deserialize_with = "text")]
+    allowed_lag: Option<Count>,
+    #[serde(deserialize_with = "text")]
+    max_lag_seconds: Option<Seconds>,
+    #[serde(deserialize_with = "texts")]
+    allowed_hosts: Vec<Network>,
+    #[serde(deserialize_with = "text")]
+    silence_window: Option<Span>,
 }
 
 impl Rule {
     /// What the flags say about every group and topic.
-    pub(super) fn fallback(ignore_unsubscribed: bool) -> Self {
-        Self { ignore_unsubscribed: Some(Switch(ignore_unsubscribed)), ..Self::default() }
+    pub(super) fn fallback(ignore_unsubscribed: bool, stall_after: Option<Span>, silence_window: Option<Span>) -> Self {
+        Self { ignore_unsubscribed: Some(Switch(ignore_unsubscribed)), stall_after, silence_window, ..Self::default() }
     }
 
-    fn covers(&self, group: &str, topic: &str) -> bool {
-        let fits = |pattern: &Option<Pattern>, name: &str| pattern.as_ref().is_none_or(|pattern| pattern.matches(name));
-        fits(&self.group, group) && fits(&self.topic, topic)
+    pub(super) fn silences_a_group(&self) -> bool {
+        self.group.is_some() && self.silence_window.is_some()
     }
+}
+
+fn fits(pattern: Option<&Pattern>, name: &str) -> bool {
+    pattern.is_none_or(|pattern| pattern.matches(name))
 }
 
 /// One cluster's rules. Each setting comes from the first rule that matches and sets it.
@@ -40,22 +56,45 @@ impl Rule {
 pub struct Rules(pub(super) Vec<Rule>);
 
 /// The settings in force for one group on one topic.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Policy {
     pub backlog_threshold: i64,
     pub ignore_unsubscribed: bool,
+    /// `None` leaves it to be learned from the group's own habits.
+    pub stall_after: Option<Millis>,
+    pub allowed_lag: i64,
+    pub max_age: Option<Millis>,
 }
 
 impl Rules {
     pub fn policy(&self, group: &str, topic: &str) -> Policy {
-        let matching: Vec<&Rule> = self.0.iter().filter(|rule| rule.covers(group, topic)).collect();
+        let applies = |rule: &&Rule| fits(rule.group.as_ref(), group) && fits(rule.topic.as_ref(), topic);
+        let matching: Vec<&Rule> = self.0.iter().filter(applies).collect();
+        let rules = || matching.iter();
         Policy {
-            backlog_threshold: matching
-                .iter()
+            backlog_threshold: rules()
                 .find_map(|rule| rule.backlog_threshold)
                 .map_or(BACKLOG_THRESHOLD, |count| count.0),
-            ignore_unsubscribed: Switch::or(matching.iter().find_map(|rule| rule.ignore_unsubscribed), false),
+            ignore_unsubscribed: Switch::or(rules().find_map(|rule| rule.ignore_unsubscribed), false),
+            stall_after: rules().find_map(|rule| rule.stall_after).map(|span| span.0),
+            allowed_lag: rules().find_map(|rule| rule.allowed_lag).map_or(0, |count| count.0),
+            max_age: rules().find_map(|rule| rule.max_lag_seconds).map(|seconds| seconds.0),
         }
+    }
+
+    pub fn silence_window(&self, topic: &str) -> Millis {
+        let window = self.0.iter().find_map(|rule| rule.silence_window.filter(|_| fits(rule.topic.as_ref(), topic)));
+        window.map_or(SILENCE_WINDOW, |span| span.0)
+    }
+
+    /// A rule that names topics applies to a group that reads any of them.
+    pub fn allowed_hosts<'a>(&self, group: &str, topics: impl Iterator<Item = &'a str> + Clone) -> Option<Vec<IpNet>> {
+        let rule = self.0.iter().find(|rule| {
+            !rule.allowed_hosts.is_empty()
+                && fits(rule.group.as_ref(), group)
+                && rule.topic.as_ref().is_none_or(|pattern| topics.clone().any(|topic| pattern.matches(topic)))
+        })?;
+        Some(rule.allowed_hosts.iter().map(|network| network.0).collect())
     }
 
     #[cfg(test)]
@@ -67,6 +106,18 @@ impl Rules {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn spans_and_seconds_are_read_as_people_write_them() {
+        let rules = Rules::from_yaml(
+            "[{group: a, stall_after: Never, max_lag_seconds: 90}, {stall_after: 30s, max_lag_seconds: 5m},
+              {topic: ^nightly-, silence_window: 26h}]",
+        );
+        assert_eq!((rules.policy("b", "t").stall_after, rules.policy("b", "t").max_age), (Some(30_000), Some(300_000)));
+        assert!(rules.policy("a", "t").stall_after > Some(1 << 50));
+        assert_eq!(rules.policy("a", "t").max_age, Some(90_000));
+        assert_eq!((rules.silence_window("nightly-x"), rules.silence_window("x")), (26 * 3_600_000, 300_000));
+    }
 
     #[test]
     fn each_setting_comes_from_the_first_rule_that_matches_and_sets_it() {

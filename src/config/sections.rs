@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hyper::header::HeaderValue;
 use serde::Deserialize;
 
-use super::values::{Detail, GoDuration, ListenAddress, LogFormat, LogLevel, Mechanism, Secret, Switch, UrlPath};
+use super::values::{
+    Count, Detail, GoDuration, ListenAddress, LogFormat, LogLevel, Mechanism, ReadRecords, Secret, Span, Switch,
+    UrlPath,
+};
 use super::yaml::text;
 
 /// Declares a section once for clap and serde, with `or` to lay its flags over the file's keys.
@@ -52,6 +56,33 @@ section!(Collect {
 section!(Metrics {
     /// topic (no series per partition), partition or full [default: partition]
     "metrics.detail" "LEVEL" detail: Detail,
+});
+
+section!(LagSeconds {
+    /// Timestamp lookups that each broker may be asked for; 0 is off [default: 500]
+    "lag-seconds.lookups-per-second" "N" lookups_per_second: Count,
+});
+
+section!(Records {
+    /// auto reads single records to settle doubts, where allowed; or never [default: auto]
+    "records.read" "WHEN" read: ReadRecords,
+});
+
+section!(Status {
+    /// How long lag may wait for a commit; never suits batch jobs [default: learned, 2m to 15m]
+    "status.stall-after" "DURATION" stall_after: Span,
+});
+
+section!(Topic {
+    /// A topic is silent after this long without a record [default: 5m]
+    "topic.silence-window" "DURATION" silence_window: Span,
+});
+
+section!(Burrow {
+    /// Refuse the routes of Burrow's API that hide a group or set the log level
+    "burrow.read-only" "BOOL" read_only: Switch,
+    /// Send this as Access-Control-Allow-Origin on Burrow's routes
+    "burrow.allow-origin" "ORIGIN" allow_origin: HeaderValue,
 });
 
 section!(Log {

@@ -2,8 +2,13 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
+
+use ipnet::IpNet;
+
+use crate::model::Millis;
 
 /// The candidate that was most likely meant.
 pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -65,6 +70,14 @@ pub enum LogFormat {
 
 named_values!(LogFormat { "text" => Self::Text, "logfmt" => Self::Text, "json" => Self::Json });
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReadRecords {
+    Auto,
+    Never,
+}
+
+named_values!(ReadRecords { "auto" => Self::Auto, "never" => Self::Never });
+
 #[derive(Clone, Copy, Debug)]
 pub struct LogLevel(pub tracing::Level);
 
@@ -72,6 +85,7 @@ named_values!(LogLevel {
     "trace" => Self(tracing::Level::TRACE), "debug" => Self(tracing::Level::DEBUG),
     "info" => Self(tracing::Level::INFO), "warn" => Self(tracing::Level::WARN),
     "warning" => Self(tracing::Level::WARN), "error" => Self(tracing::Level::ERROR),
+    "fatal" => Self(tracing::Level::ERROR),
 });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -145,6 +159,64 @@ impl FromStr for GoDuration {
         let duration = humantime::parse_duration(&text.trim().to_lowercase()).ok();
         duration.filter(|duration| u64::try_from(duration.as_nanos()).is_ok()).map(Self).ok_or_else(|| {
             format!("{text:?} is not a duration; give a number with a unit (ms, s, m or h), such as 30s or 1h30m")
+        })
+    }
+}
+
+impl GoDuration {
+    pub fn millis(self) -> Millis {
+        self.0.as_millis() as Millis
+    }
+}
+
+/// A span of at least a second, or `never`, which is longer than any that can be written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span(pub Millis);
+
+impl Span {
+    /// Small enough that a few of them can be added.
+    const NEVER: Self = Self(Millis::MAX / 16);
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("never") {
+            return Ok(Self::NEVER);
+        }
+        match text.parse::<GoDuration>().map_err(|error| error + ", or never")?.millis() {
+            ..1000 => Err(format!("{text:?} is too short; give 1s or more, or never")),
+            millis => Ok(Self(millis)),
+        }
+    }
+}
+
+/// A number of seconds, or a duration.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Seconds(pub Millis);
+
+impl FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let duration =
+            text.parse::<GoDuration>().or_else(|error| format!("{}s", text.trim()).parse().or(Err(error)))?;
+        Ok(Self(duration.millis()))
+    }
+}
+
+/// A network in CIDR form, or one address.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Network(pub IpNet);
+
+impl FromStr for Network {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let network = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
+        network.map(Self).map_err(|_| {
+            format!("{text:?} is not an IP address or network, such as 10.2.0.0/16; brokers do not report host names")
         })
     }
 }

@@ -1,4 +1,5 @@
 //! Reports as bytes.
 
+pub mod burrow;
 pub mod landing;
 pub mod metrics;

@@ -1,4 +1,4 @@
-//! Response bodies: whole, or made piece by piece as the client reads.
+//! Responses, whose bodies are whole, or made piece by piece as the client reads.
 
 use std::io::{self, Write};
 
@@ -9,8 +9,20 @@ use futures_util::{StreamExt, stream};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
+use hyper::header::{self, HeaderValue};
+use hyper::{Response, StatusCode};
 
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+
+pub const PLAIN: &str = "text/plain; charset=utf-8";
+
+pub fn reply(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
 
 pub fn whole(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()

@@ -1,6 +1,7 @@
 //! The HTTP server: listening, limits and shutdown.
 
 mod body;
+mod burrow;
 mod routes;
 
 use std::convert::Infallible;
@@ -18,6 +19,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
+pub use self::burrow::Burrow;
 pub use self::routes::Routes;
 use crate::config::ListenAddress;
 

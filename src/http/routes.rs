@@ -8,12 +8,11 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 
-use super::body::{self, Body};
+use super::Burrow;
+use super::body::{self, Body, PLAIN, reply};
 use crate::collect::Cluster;
 use crate::config::Detail;
 use crate::export::{landing, metrics};
-
-const PLAIN: &str = "text/plain; charset=utf-8";
 
 /// Kept back from Prometheus's timeout, for writing the page.
 const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
@@ -25,11 +24,15 @@ pub struct Routes {
     pub clusters: Vec<Cluster>,
     pub telemetry_path: String,
     pub detail: Detail,
+    pub burrow: Burrow,
 }
 
 impl Routes {
     pub async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
-        let (request, _) = request.into_parts();
+        let (request, content) = request.into_parts();
+        if request.uri.path() != self.telemetry_path && Burrow::serves(request.uri.path()) {
+            return self.burrow.answer(&self.clusters, &request, content).await;
+        }
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let mut response = reply(StatusCode::METHOD_NOT_ALLOWED, PLAIN, body::whole("use GET\n"));
             response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
@@ -69,14 +72,6 @@ impl Routes {
         }
         response
     }
-}
-
-fn reply(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
 }
 
 fn not_found(text: String) -> Response<Body> {

@@ -8,7 +8,10 @@ pub mod librdkafka;
 
 use tokio::time::Instant;
 
-use crate::model::{Broker, BrokerId, Description, Error, Name, Topic, TopicCommits};
+use crate::model::{
+    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, Name, Stamped, Topic, TopicAccess, TopicCommits,
+    TopicSettings,
+};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -42,6 +45,47 @@ pub trait Client: Send + Sync + 'static {
         bound: Bound,
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<i64>>> + Send;
+
+    /// The first record stamped at or after each time, if there is one. No partition may be named twice.
+    ///
+    /// A broker serves a connection's requests in turn and these may be slow, so they have their own.
+    fn lookups(
+        &self,
+        leader: BrokerId,
+        times: &[At],
+        deadline: Instant,
+    ) -> impl Future<Output = Vec<Result<Option<Stamped>>>> + Send;
+
+    fn topic_access(
+        &self,
+        broker: BrokerId,
+        topics: &[Name],
+        deadline: Instant,
+    ) -> impl Future<Output = Vec<Result<TopicAccess>>> + Send;
+
+    fn topic_settings(
+        &self,
+        broker: BrokerId,
+        topics: &[Name],
+        deadline: Instant,
+    ) -> impl Future<Output = Vec<Result<TopicSettings>>> + Send;
+
+    /// What is at each offset, and the bytes that finding out took. It stops soon after `byte_limit`. No partition
+    /// may be named twice.
+    fn first_records(
+        &self,
+        offsets: &[At],
+        byte_limit: u64,
+        deadline: Instant,
+    ) -> impl Future<Output = (Vec<Result<FirstRecord>>, u64)> + Send;
+}
+
+/// A time or an offset in one partition.
+#[derive(Clone, Debug)]
+pub struct At {
+    pub topic: Name,
+    pub partition: i32,
+    pub at: i64,
 }
 
 #[derive(Debug, Default)]
@@ -70,14 +114,29 @@ pub struct ListedGroup {
 pub enum Bound {
     Start,
     End,
+    /// The start of the oldest open transaction, or the end.
+    Stable,
+}
+
+impl Bound {
+    /// The ListOffsets questions for this bound.
+    fn questions(self, partitions: &[(Name, i32)]) -> Vec<At> {
+        let at = if self == Self::Start { -2 } else { -1 };
+        partitions.iter().map(|(topic, partition)| At { topic: topic.clone(), partition: *partition, at }).collect()
+    }
+
+    fn offset(answer: Result<Option<Stamped>>) -> Result<i64> {
+        answer?.map(|found| found.offset).ok_or_else(|| Error::new(ErrorKind::Other, "the broker gave no offset"))
+    }
 }
 
 /// Called with the name of each request that an engine sends.
-pub type RequestObserver = Box<dyn Fn(&'static str) + Send + Sync>;
+pub type RequestObserver = std::sync::Arc<dyn Fn(&'static str) + Send + Sync>;
 
 /// The name in Kafka's protocol guide, from a small set that suits a label.
 fn request_name(api_key: i16) -> &'static str {
     match api_key {
+        1 => "Fetch",
         2 => "ListOffsets",
         3 => "Metadata",
         9 => "OffsetFetch",
@@ -86,6 +145,7 @@ fn request_name(api_key: i16) -> &'static str {
         16 => "ListGroups",
         17 => "SaslHandshake",
         18 => "ApiVersions",
+        32 => "DescribeConfigs",
         36 => "SaslAuthenticate",
         69 => "ConsumerGroupDescribe",
         _ => "Other",

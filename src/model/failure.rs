@@ -65,10 +65,22 @@ pub enum Stage {
     Commits,
     Members,
     Offsets,
+    Settings,
+    Timestamps,
+    Records,
 }
 
 impl Stage {
-    pub const ALL: [Self; 5] = [Self::Metadata, Self::Groups, Self::Commits, Self::Members, Self::Offsets];
+    pub const ALL: [Self; 8] = [
+        Self::Metadata,
+        Self::Groups,
+        Self::Commits,
+        Self::Members,
+        Self::Offsets,
+        Self::Settings,
+        Self::Timestamps,
+        Self::Records,
+    ];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -77,6 +89,9 @@ impl Stage {
             Self::Commits => "commits",
             Self::Members => "members",
             Self::Offsets => "offsets",
+            Self::Settings => "settings",
+            Self::Timestamps => "timestamps",
+            Self::Records => "records",
         }
     }
 }
@@ -93,7 +108,7 @@ pub struct Failure {
 }
 
 /// Failures merged by kind, so a dead broker is one entry and not one per partition.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Failures(Vec<Failure>);
 
 impl Failures {
@@ -103,6 +118,11 @@ impl Failures {
             Some(seen) => seen.count += 1,
             None => self.0.push(Failure { stage, broker, error, example: subject.cloned(), count: 1 }),
         }
+    }
+
+    /// Takes in the failures of other stages.
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Failure> {

@@ -29,6 +29,10 @@ pub enum GroupState {
 }
 
 impl GroupState {
+    pub fn is_rebalancing(self) -> bool {
+        matches!(self, Self::PreparingRebalance | Self::CompletingRebalance | Self::Reconciling)
+    }
+
     /// The name that Kafka's tools print.
     pub fn label(self) -> &'static str {
         match self {

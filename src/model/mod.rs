@@ -2,13 +2,17 @@
 
 mod failure;
 mod group;
+mod log;
 mod report;
 mod snapshot;
+mod verdict;
 
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Description, GroupState, GroupType, Member};
+pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
 pub use report::{GroupReport, PartitionLag, Report, TopicLag};
 pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
+pub use verdict::{Age, Cause, Sighting, Status};
 
 /// A group or topic name, cheap to copy.
 pub type Name = std::sync::Arc<str>;

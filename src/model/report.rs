@@ -1,9 +1,10 @@
 //! What a collection means. `None` always means unknown, and is never shown as a number.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Broker, Description, Member, Millis, Name, Topic};
+use super::{Age, Broker, Cause, Description, Member, Millis, Name, Sighting, Status, Topic};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -21,18 +22,25 @@ impl Report {
         !self.brokers.is_empty()
     }
 
+    pub fn group(&self, name: &str) -> Option<&GroupReport> {
+        self.groups.get(self.groups.binary_search_by(|group| (*group.name).cmp(name)).ok()?)
+    }
+
     pub fn unknown_groups(&self) -> usize {
         self.groups.iter().filter(|group| !group.commits_known).count()
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct GroupReport {
     pub name: Name,
     pub description: Option<Description>,
     pub commits_known: bool,
     /// Topics with a commit or a subscriber, sorted.
     pub topics: Vec<TopicLag>,
+    pub status: Option<Status>,
+    /// Members outside `allowed_hosts`, where that is set.
+    pub unexpected_members: Option<usize>,
 }
 
 impl GroupReport {
@@ -58,6 +66,12 @@ pub struct TopicLag {
     /// The records held by partitions without a commit.
     pub uncommitted_backlog: Option<i64>,
     pub backlog_exceeded: Option<bool>,
+    /// Only while a partition is not OK.
+    pub cause: Option<Cause>,
+    /// Only while behind and gaining.
+    pub catch_up: Option<Millis>,
+    /// Until the oldest unread record may be deleted; below 0 once it is overdue.
+    pub retention_headroom: Option<Millis>,
 }
 
 impl TopicLag {
@@ -67,6 +81,19 @@ impl TopicLag {
 
     pub fn commit_sum(&self) -> Option<i64> {
         self.whole_sum(|partition| partition.commit)
+    }
+
+    /// The age on the worst partition, which is unknown if any is.
+    pub fn max_age(&self) -> Option<Millis> {
+        self.partitions.iter().try_fold(None, |worst, partition| Some(worst.max(Some(partition.age?.likely))))?
+    }
+
+    pub fn age_uncertainty(&self) -> Option<Millis> {
+        self.partitions.iter().filter_map(|partition| partition.age?.uncertainty()).max()
+    }
+
+    pub fn partition(&self, number: i32) -> Option<&PartitionLag> {
+        self.partitions.get(self.partitions.binary_search_by_key(&number, |lag| lag.partition).ok()?)
     }
 
     pub fn unknown_partitions(&self) -> usize {
@@ -83,15 +110,23 @@ impl TopicLag {
 }
 
 /// One commit and the log it points into. Offsets are never negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PartitionLag {
     pub partition: i32,
     pub commit: Option<i64>,
     pub start: Option<i64>,
     pub end: Option<i64>,
+    pub age: Option<Age>,
+    pub status: Option<Status>,
+    /// The latest commits, oldest first.
+    pub sightings: Arc<[Sighting]>,
 }
 
 impl PartitionLag {
+    pub fn in_trouble(&self) -> bool {
+        self.status.is_some_and(|status| status != Status::Ok)
+    }
+
     pub fn lag(&self) -> Option<i64> {
         Some((self.end? - self.commit?).max(0))
     }

@@ -24,9 +24,19 @@ pub struct Topic {
     pub name: Name,
     /// The index is the partition's number. Empty if the topic's metadata came with an error.
     pub partitions: Vec<Partition>,
+    /// Whether no end has moved for the silence window.
+    pub silent: Option<bool>,
 }
 
 impl Topic {
+    pub fn new(name: Name, partitions: Vec<Partition>) -> Self {
+        Self { name, partitions, silent: None }
+    }
+
+    pub fn find<'a>(sorted: &'a [Self], name: &str) -> Option<&'a Self> {
+        sorted.get(Self::position(sorted, name)?)
+    }
+
     pub fn position(sorted: &[Self], name: &str) -> Option<usize> {
         sorted.binary_search_by(|topic| (*topic.name).cmp(name)).ok()
     }
@@ -45,6 +55,8 @@ pub struct Partition {
     pub start: Option<i64>,
     /// The high watermark, read after every commit in the snapshot.
     pub end: Option<i64>,
+    /// The last stable offset, read after the end, and only where a group is behind.
+    pub stable: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default)]

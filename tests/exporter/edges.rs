@@ -38,8 +38,17 @@ fn check_edges(version: &'static str) {
         group_lost_offsets{consumergroup="overtaken"} 890
         group_lost_offsets{consumergroup="nothing-left"} 990
         group_lag{consumergroup="only-a-marker-left"} 1
-        group_lag{consumergroup="behind-open-txn"} 1000"#,
+        group_lag{consumergroup="behind-open-txn"} 1000
+        kafka_topic_partition_unstable_offsets{topic="edge-open-txn"} 1000
+        group_max_lag_seconds{consumergroup="caught-up"} 0
+        group_max_lag_seconds{consumergroup="nothing-left"} 0
+        group_max_lag_seconds{consumergroup="only-a-marker-left"} 0
+        group_max_lag_seconds{consumergroup="overtaken"} >690
+        group_max_lag_seconds x14
+        group_status{consumergroup="caught-up"} 1"#,
     );
+    assert!(page.value(r#"group_max_lag_seconds{consumergroup="overtaken"}"#) < 1000.0, "that is not from offset 900");
+    check_verdicts(&kafka);
     compare_with_golden(&page, &kafka);
     lint(&kafka.exporter(&["--metrics.detail=full"]).scrape());
 
@@ -50,6 +59,26 @@ fn check_edges(version: &'static str) {
         group_members{consumergroup="live"} 1
         group_current_offset_sum{consumergroup="live"} 300
         group_lag{consumergroup=""} 1"#,
+    );
+}
+
+/// What is said once every wait has run out, with and without reading records.
+fn check_verdicts(kafka: &Kafka) {
+    let either_way = r#"group_status{consumergroup="partly-committed"} 3
+        group_partition_status{consumergroup="partly-committed"} 4
+        group_lag_cause{consumergroup="partly-committed",cause="no_members"} 1
+        group_status{consumergroup="overtaken"} 3
+        group_status{consumergroup="caught-up"} 1
+        group_status{consumergroup="past-the-end"} 1
+        group_status{consumergroup="nothing-left"} 1
+        group_status{consumergroup="behind-open-txn"} 2
+        group_lag_cause{consumergroup="behind-open-txn",cause="open_transaction"} 1
+        lagscope_errors_total{stage="records"} 0"#;
+    let reading = kafka.exporter(&["--status.stall-after=1s"]);
+    reading.await_page(either_way).assert(r#"group_status{consumergroup="only-a-marker-left"} 1"#);
+    let blind = kafka.exporter(&["--status.stall-after=1s", "--records.read=never"]);
+    blind.await_page(either_way).assert(
+        "group_status{consumergroup=\"only-a-marker-left\"} 2\nlagscope_kafka_requests_total{request=\"Fetch\"} absent",
     );
 }
 
@@ -84,7 +113,7 @@ fn rows_of_kafkas_tool(kafka: &Kafka) -> Rows {
 
 fn compare_with_golden(page: &Page, kafka: &Kafka) {
     let varies = |line: &str| {
-        ["_seconds", "_build_info", "requests_total"]
+        ["_seconds", "_build_info", "requests_total", "lookups_total", "bytes_total"]
             .iter()
             .any(|part| line.split(['{', ' ']).next().unwrap().contains(part))
     };

@@ -78,7 +78,6 @@ fn a_cluster_that_is_down_neither_empties_nor_holds_up_another() {
     kafka.run("topic multi 1\nproduce multi 0 10\ncommit multi multi 0 3");
     // It takes connections and never answers, so each attempt on it lasts as long as it is allowed to.
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let file = kafka.dir.join("multi.yaml");
     let yaml = format!(
         "clusters:
            - name: good
@@ -91,8 +90,7 @@ fn a_cluster_that_is_down_neither_empties_nor_holds_up_another() {
         kafka.address(),
         silent.local_addr().unwrap(),
     );
-    std::fs::write(&file, yaml).unwrap();
-    let exporter = Exporter::start(&["--config.file", file.to_str().unwrap(), "--collect.timeout=20s"]);
+    let exporter = Exporter::start(&[&kafka.config_flag(&yaml), "--collect.timeout=20s"]);
     let expected = r#"kafka_up{cluster="good",region="eu"} 1
         kafka_up{cluster="silent"} 0
         group_lag{cluster="good",region="eu"} 7

@@ -97,10 +97,8 @@ fn a_topic_without_a_reader_keeps_its_lag_is_marked_and_can_be_dropped() {
         group_partition_owner_info{topic="two-b"} 1"#,
     );
 
-    let rules = kafka.dir.join("two.yaml");
-    std::fs::write(&rules, "rules: [{group: ^two$, ignore_unsubscribed: true}]").unwrap();
-    for flags in [&["--no-offset.show-all"][..], &["--config.file", rules.to_str().unwrap()]] {
-        let page = kafka.exporter_for("two", flags).scrape();
+    for flag in ["--no-offset.show-all", &kafka.config_flag("rules: [{group: ^two$, ignore_unsubscribed: true}]")] {
+        let page = kafka.exporter_for("two", &[flag]).scrape();
         page.assert("group_lag{topic=\"two-b\"} 0\ngroup_lag x1\ngroup_lag_sum x1\ngroup_topic_unsubscribed 1");
     }
     kafka.run("stop two-2");

@@ -2,12 +2,15 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod burrow;
 mod edges;
 mod faults;
 mod groups;
 mod launchers;
 mod prometheus;
+mod seconds;
 mod serving;
 mod settings;
+mod status;
 mod support;
 mod topics;

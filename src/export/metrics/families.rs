@@ -4,7 +4,7 @@ use super::family::{Family, Source};
 use super::series::Label::{Number, Text};
 use super::series::{Series, Value};
 use crate::config::Detail;
-use crate::model::{GroupReport, Partition, Report};
+use crate::model::{GroupReport, Millis, Partition, PartitionLag, Report};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ONE: Option<Value> = Some(Value::Whole(1));
@@ -59,6 +59,16 @@ pub static FAMILIES: &[Family] = &[
         Source::Partition(|log| replication(log, log.in_sync < log.replicas)),
     ),
     Family::new(
+        "kafka_topic_partition_unstable_offsets",
+        "Offsets from the oldest open transaction on; only above 0, and where a group is behind.",
+        Source::Partition(|log| above_zero(log.end? - log.stable?)),
+    ),
+    Family::new(
+        "kafka_topic_silent",
+        "1 if nothing has been written for silence_window, else 0.",
+        Source::Topic(|topic| known(topic.silent?)),
+    ),
+    Family::new(
         "kafka_consumergroup_info",
         "1 for each group, with its state and protocol.",
         Source::GroupSeries(group_info),
@@ -88,6 +98,55 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_lag_sum",
         "The sum of the lag over partitions with a commit; absent if one is unknown.",
         Source::GroupTopic(|lag| known(lag.lag_sum()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_lag_seconds",
+        "The age of the oldest unread record; 0 when nothing is left to read.",
+        Source::GroupPartition(|partition| seconds(partition.age?.likely)),
+    )
+    .shown_from(Detail::Full),
+    Family::new(
+        "kafka_consumergroup_max_lag_seconds",
+        "The age of the oldest unread record on the worst partition; absent if one is unknown.",
+        Source::GroupTopic(|lag| seconds(lag.max_age()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_lag_uncertainty_seconds",
+        "How far lag in seconds may be out; only if that is more than 1 s and 1%.",
+        Source::GroupTopic(|lag| seconds(lag.age_uncertainty()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_status",
+        "1 OK, 2 WARN, 3 ERR; absent if it cannot be told.",
+        Source::Group(|group| known(group.status? as i64)),
+    ),
+    Family::new(
+        "kafka_consumergroup_partition_status",
+        "2 WARN, 4 STOP, 5 STALL, 6 REWIND; 1 OK only in full detail.",
+        Source::GroupSeries(partition_statuses),
+    )
+    .labelled(&["consumergroup", "partition", "topic"])
+    .shown_from(Detail::Partition),
+    Family::new(
+        "kafka_consumergroup_lag_cause",
+        "1 for the likeliest cause; only while a partition is not OK.",
+        Source::GroupSeries(causes),
+    )
+    .labelled(&["cause", "consumergroup", "topic"]),
+    Family::new(
+        "kafka_consumergroup_catch_up_seconds",
+        "How long the lag will take to clear; only while behind and gaining.",
+        Source::GroupTopic(|lag| seconds(lag.catch_up?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_retention_headroom_seconds",
+        "retention.ms less lag in seconds; only while behind on a topic that deletes by time.",
+        Source::GroupTopic(|lag| seconds(lag.retention_headroom?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_unexpected_members",
+        "Members outside allowed_hosts, where that is set.",
+        Source::Group(|group| known(group.unexpected_members?)),
     ),
     Family::new(
         "kafka_consumergroup_backlog_exceeded",
@@ -126,11 +185,11 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_partition_owner_info",
-        "1 for the member that is assigned the partition.",
+        "1 for the member that is assigned a partition that is not OK; in full detail, any partition.",
         Source::GroupSeries(owners),
     )
     .labelled(&["client_id", "consumergroup", "host", "member_id", "partition", "topic"])
-    .shown_from(Detail::Full),
+    .shown_from(Detail::Partition),
     Family::new(
         "lagscope_collection_complete",
         "0 if any offset or group could not be read, else 1.",
@@ -139,12 +198,12 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "lagscope_collection_duration_seconds",
         "How long the collection took.",
-        Source::Cluster(|report| Some(Value::Millis(report?.duration.as_millis() as i64))),
+        Source::Cluster(|report| seconds(report?.duration.as_millis() as Millis)),
     ),
     Family::new(
         "lagscope_collection_timestamp_seconds",
         "When the collection ended; it is reused for cache.ttl.",
-        Source::Cluster(|report| Some(Value::Millis(report?.finished_at))),
+        Source::Cluster(|report| seconds(report?.finished_at)),
     ),
     Family::new(
         "lagscope_unknown_groups",
@@ -152,6 +211,21 @@ pub static FAMILIES: &[Family] = &[
         Source::Cluster(|report| known(report?.unknown_groups())),
     ),
     Family::new("lagscope_collections_total", "Collections made.", Source::Counter(|counters| &counters.collections)),
+    Family::new(
+        "lagscope_timestamp_lookups_total",
+        "Lookups of one timestamp in one partition.",
+        Source::Counter(|counters| &counters.lookups),
+    ),
+    Family::new(
+        "lagscope_record_reads_total",
+        "Attempts to read the first record at a commit.",
+        Source::Counter(|counters| &counters.record_reads),
+    ),
+    Family::new(
+        "lagscope_record_read_bytes_total",
+        "Bytes received while reading records.",
+        Source::Counter(|counters| &counters.record_bytes),
+    ),
     Family::new(
         "lagscope_errors_total",
         "Things that could not be read, by the stage of the collection.",
@@ -182,6 +256,10 @@ fn known(value: impl Into<Value>) -> Option<Value> {
     Some(value.into())
 }
 
+fn seconds(millis: Millis) -> Option<Value> {
+    Some(Value::Millis(millis))
+}
+
 fn above_zero(value: impl Into<Value>) -> Option<Value> {
     known(value).filter(|value| matches!(value, Value::Whole(1..)))
 }
@@ -203,9 +281,29 @@ fn group_info(group: &GroupReport, series: &mut Series<'_>) {
     }
 }
 
-fn owners(group: &GroupReport, series: &mut Series<'_>) {
+fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
+    let full = series.full;
     for lag in &group.topics {
-        for (partition, member) in group.owners(&lag.topic) {
+        for partition in lag.partitions.iter().filter(|partition| full || partition.in_trouble()) {
+            let code = partition.status.and_then(|status| known(status as i64));
+            series.write(&[Text(&group.name), Number(partition.partition), Text(&lag.topic)], code);
+        }
+    }
+}
+
+fn causes(group: &GroupReport, series: &mut Series<'_>) {
+    for lag in &group.topics {
+        if let Some(cause) = lag.cause {
+            series.write(&[Text(cause.label()), Text(&group.name), Text(&lag.topic)], ONE);
+        }
+    }
+}
+
+fn owners(group: &GroupReport, series: &mut Series<'_>) {
+    let full = series.full;
+    for lag in group.topics.iter().filter(|lag| full || lag.cause.is_some()) {
+        let shown = |(partition, _): &(i32, _)| full || lag.partition(*partition).is_some_and(PartitionLag::in_trouble);
+        for (partition, member) in group.owners(&lag.topic).into_iter().filter(shown) {
             let (client, host, id) = (Text(&member.client_id), Text(member.address()), Text(&member.id));
             series.write(&[client, Text(&group.name), host, id, Number(partition), Text(&lag.topic)], ONE);
         }

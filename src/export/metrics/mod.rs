@@ -49,10 +49,10 @@ impl Page {
         let shown = family.detail <= self.detail;
         match (&family.source, self.clusters.get(self.cluster)) {
             (Source::Process(write), _) => {
-                write(&mut Series::new(piece, family, &BTreeMap::new(), &mut self.header_written));
+                write(&mut Series::new(piece, family, &BTreeMap::new(), &mut self.header_written, self.detail));
             }
             (source, Some(cluster)) if shown => {
-                let mut series = Series::new(piece, family, &cluster.labels, &mut self.header_written);
+                let mut series = Series::new(piece, family, &cluster.labels, &mut self.header_written, self.detail);
                 while source.write(cluster, self.item, &mut series) {
                     self.item += 1;
                     if series.bytes_written() >= PIECE_BYTES {
@@ -102,7 +102,7 @@ mod tests {
     }
 
     fn with_topics(count: usize) -> Option<Report> {
-        let topic = |number| Topic { name: format!("t{number:05}").into(), partitions: vec![Partition::default()] };
+        let topic = |number| Topic::new(format!("t{number:05}").into(), vec![Partition::default()]);
         let brokers = vec![Broker { id: 1, address: "a:1".into() }];
         Some(Report { brokers, topics: (0..count).map(topic).collect(), ..Report::default() })
     }

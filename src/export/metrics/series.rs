@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use super::family::Family;
+use crate::config::Detail;
 
 #[derive(Clone, Copy)]
 pub enum Label<'a> {
@@ -42,6 +43,8 @@ pub struct Series<'a> {
     /// Each followed by a comma.
     constant_labels: Vec<u8>,
     header_written: &'a mut bool,
+    /// Whether series that usually show only in trouble are wanted always.
+    pub full: bool,
 }
 
 impl<'a> Series<'a> {
@@ -50,13 +53,14 @@ impl<'a> Series<'a> {
         family: &'a Family,
         labels: &BTreeMap<String, String>,
         header_written: &'a mut bool,
+        detail: Detail,
     ) -> Self {
         let mut constant_labels = Vec::new();
         // Prometheus rejects the whole page if a series repeats a label.
         for (name, value) in labels.iter().filter(|(name, _)| !family.labels().contains(&name.as_str())) {
             write_label(&mut constant_labels, name, Label::Text(value));
         }
-        Self { out, family, constant_labels, header_written }
+        Self { out, family, constant_labels, header_written, full: detail == Detail::Full }
     }
 
     pub fn bytes_written(&self) -> usize {

@@ -26,6 +26,7 @@ unsafe extern "C" {
         out: *mut *const rd::rd_kafka_group_list,
         timeout_ms: c_int,
     ) -> c_int;
+    pub fn rd_kafka_ConfigResource_error(resource: *const rd::rd_kafka_ConfigResource_t) -> c_int;
     fn rd_kafka_err2str(code: c_int) -> *const c_char;
 }
 

@@ -33,7 +33,7 @@ pub struct Call {
     pub queue: *mut rd::rd_kafka_queue_t,
 }
 
-struct Queue(*mut rd::rd_kafka_queue_t);
+pub struct Queue(pub *mut rd::rd_kafka_queue_t);
 
 // SAFETY: librdkafka's queues have their own lock.
 unsafe impl Send for Queue {}
@@ -42,7 +42,7 @@ unsafe impl Sync for Queue {}
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        // SAFETY: this is the only owner, and `Handle` drops it before the client.
+        // SAFETY: this is the only owner, and is dropped before the client.
         unsafe { rd::rd_kafka_queue_destroy(self.0) }
     }
 }
@@ -85,6 +85,11 @@ impl Handle {
 
     pub fn client(&self) -> *mut rd::rd_kafka_t {
         self.client.native_ptr()
+    }
+
+    /// The size of all replies to fetches so far.
+    pub fn fetched_bytes(&self) -> u64 {
+        self.client.context().fetched_bytes.load(Ordering::Relaxed)
     }
 
     /// Why a connection last failed. Calls themselves only say that time ran out.

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::net::IpAddr;
 use std::path::Path;
 use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rdkafka::ClientContext;
 use rdkafka::bindings as rd;
@@ -26,6 +27,7 @@ pub fn prepare_process(kerberos_config: Option<&Path>) {
 pub struct Hooks {
     observer: RequestObserver,
     server_name: Option<String>,
+    pub fetched_bytes: AtomicU64,
 }
 
 impl ClientContext for Hooks {}
@@ -42,7 +44,7 @@ impl Hooks {
                 rd::rd_kafka_conf_set_ssl_cert_verify_cb(config.ptr(), Some(verify_server_name));
             }
         }
-        Self { observer, server_name }
+        Self { observer, server_name, fetched_bytes: AtomicU64::new(0) }
     }
 }
 
@@ -55,6 +57,12 @@ unsafe extern "C" fn on_new(
 ) -> rd::rd_kafka_resp_err_t {
     // SAFETY: librdkafka passes the client under construction, which is when interceptors may be added.
     unsafe {
+        rd::rd_kafka_interceptor_add_on_response_received(
+            client,
+            c"lagscope".as_ptr(),
+            Some(on_response),
+            ptr::null_mut(),
+        );
         rd::rd_kafka_interceptor_add_on_request_sent(client, c"lagscope".as_ptr(), Some(on_request), ptr::null_mut())
     }
 }
@@ -73,6 +81,27 @@ unsafe extern "C" fn on_request(
     // SAFETY: the client's opaque pointer is its `Hooks`.
     let hooks = unsafe { &*rd::rd_kafka_opaque(client).cast::<Hooks>() };
     (hooks.observer)(request_name(api_key));
+    rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
+}
+
+unsafe extern "C" fn on_response(
+    client: *mut rd::rd_kafka_t,
+    _: c_int,
+    _: *const c_char,
+    _: i32,
+    api_key: i16,
+    _: i16,
+    _: i32,
+    size: usize,
+    _: i64,
+    _: rd::rd_kafka_resp_err_t,
+    _: *mut c_void,
+) -> rd::rd_kafka_resp_err_t {
+    if request_name(api_key) == "Fetch" {
+        // SAFETY: the client's opaque pointer is its `Hooks`.
+        let hooks = unsafe { &*rd::rd_kafka_opaque(client).cast::<Hooks>() };
+        hooks.fetched_bytes.fetch_add(size as u64, Ordering::Relaxed);
+    }
     rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
 }
 

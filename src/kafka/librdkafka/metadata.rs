@@ -64,6 +64,11 @@ impl Fetcher {
     }
 }
 
+pub fn refresh_in_background(handle: &Arc<Handle>) {
+    let handle = Arc::clone(handle);
+    tokio::spawn(async move { handle.blocking(Instant::now() + std::time::Duration::from_secs(5), fetch).await });
+}
+
 async fn ping(handle: &Handle, broker: BrokerId, deadline: Instant) -> Result<()> {
     // SAFETY: the call's arguments are valid while it is sent.
     let send =
@@ -98,7 +103,7 @@ unsafe fn read(raw: &rd::rd_kafka_metadata) -> Metadata {
             metadata.brokers.push(Broker { id: broker.id, address });
         }
         for raw_topic in ffi::array(raw.topics, raw.topic_cnt) {
-            let mut topic = Topic { name: ffi::text(raw_topic.topic).into(), partitions: Vec::new() };
+            let mut topic = Topic::new(ffi::text(raw_topic.topic).into(), Vec::new());
             match ffi::check_field(&raw const raw_topic.err).and_then(|()| read_partitions(raw_topic)) {
                 Ok(partitions) => topic.partitions = partitions,
                 Err(error) => metadata.topic_errors.push((topic.name.clone(), error)),

@@ -11,6 +11,8 @@ mod hooks;
 mod metadata;
 mod offsets;
 mod properties;
+mod records;
+mod topics;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,31 +23,45 @@ use tokio::time::Instant;
 
 use self::handle::Handle;
 pub use self::hooks::prepare_process;
-use super::{Bound, Client, ListedGroup, Listing, Metadata, RequestObserver, Result};
+use super::{At, Bound, Client, ListedGroup, Listing, Metadata, RequestObserver, Result};
 use crate::config::Connection;
-use crate::model::{BrokerId, Description, Name, TopicCommits};
+use crate::model::{
+    BrokerId, Description, ErrorKind, FirstRecord, Name, Stamped, TopicAccess, TopicCommits, TopicSettings,
+};
 
 /// Requests about single groups in flight to one broker. librdkafka's timers are linear in those waiting.
 const GROUP_WINDOW: usize = 128;
 
-/// Partitions in one ListOffsets call, whose cost in librdkafka is quadratic.
-const OFFSETS_CHUNK: usize = 250;
+/// Partitions or topics in one call, whose cost in librdkafka is quadratic.
+const CHUNK: usize = 250;
 
 pub struct Engine {
     handle: Arc<Handle>,
+    /// For all that may be slow.
+    probe: Arc<Handle>,
     metadata: metadata::Fetcher,
 }
 
 impl Engine {
     /// Fails only on bad settings. It connects in the background, and again whenever needed.
     pub fn new(connection: &Connection, observer: RequestObserver) -> std::result::Result<Self, String> {
-        let handle = Handle::new(connection, properties::to_connect(connection), observer)?;
-        Ok(Self { handle, metadata: metadata::Fetcher::default() })
+        let handle = Handle::new(connection, properties::to_connect(connection), Arc::clone(&observer))?;
+        let probe = Handle::new(connection, properties::to_probe(connection), observer)?;
+        Ok(Self { handle, probe, metadata: metadata::Fetcher::default() })
+    }
+
+    /// librdkafka does not renew its map of the cluster when an admin call fails for want of it.
+    fn refresh_probe_after<T>(&self, answers: &[Result<T>]) {
+        let lost = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.kind != ErrorKind::Denied);
+        let stale = answers.iter().any(|answer| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Moved));
+        if stale || !answers.is_empty() && answers.iter().all(lost) {
+            metadata::refresh_in_background(&self.probe);
+        }
     }
 
     /// Has librdkafka load the settings, certificates and keys without contacting anything.
     pub fn check(connection: &Connection) -> std::result::Result<(), String> {
-        Handle::new(connection, properties::to_check(connection), Box::new(|_| ())).map(drop)
+        Handle::new(connection, properties::to_check(connection), Arc::new(|_| ())).map(drop)
     }
 }
 
@@ -107,9 +123,43 @@ impl Client for Engine {
         bound: Bound,
         deadline: Instant,
     ) -> Vec<Result<i64>> {
-        let chunks = partitions.chunks(OFFSETS_CHUNK);
-        join_all(chunks.map(|chunk| offsets::list(&self.handle, leader, chunk, bound, deadline))).await.concat()
+        let questions = bound.questions(partitions);
+        let ask = |chunk| offsets::list(&self.handle, leader, chunk, bound == Bound::Stable, deadline);
+        chunked(&questions, ask).await.into_iter().map(Bound::offset).collect()
     }
+
+    async fn lookups(&self, leader: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
+        let answers = chunked(times, |chunk| offsets::list(&self.probe, leader, chunk, false, deadline)).await;
+        self.refresh_probe_after(&answers);
+        answers
+    }
+
+    /// Asked through the probe, which thereby learns the present leaders of the topics that it is about to search.
+    async fn topic_access(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
+        let answers = chunked(names, |chunk| topics::access(&self.probe, broker, chunk, deadline)).await;
+        self.refresh_probe_after(&answers);
+        answers
+    }
+
+    async fn topic_settings(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicSettings>> {
+        chunked(names, |chunk| topics::settings(&self.handle, broker, chunk, deadline)).await
+    }
+
+    async fn first_records(
+        &self,
+        places: &[At],
+        byte_limit: u64,
+        deadline: Instant,
+    ) -> (Vec<Result<FirstRecord>>, u64) {
+        let (before, owned) = (self.probe.fetched_bytes(), places.to_vec());
+        let read = move |probe: &Handle, timeout_ms| records::first_records(probe, &owned, byte_limit, timeout_ms);
+        let answers = self.probe.blocking(deadline, read).await.unwrap_or_else(|error| vec![Err(error); places.len()]);
+        (answers, self.probe.fetched_bytes() - before)
+    }
+}
+
+async fn chunked<'a, Q, T, F: Future<Output = Vec<T>>>(questions: &'a [Q], ask: impl Fn(&'a [Q]) -> F) -> Vec<T> {
+    join_all(questions.chunks(CHUNK).map(ask)).await.into_iter().flatten().collect()
 }
 
 async fn windowed<F: Future>(names: &[Name], ask: impl Fn(Name) -> F) -> Vec<F::Output> {

@@ -1,31 +1,40 @@
-//! The starts and ends of logs.
+//! ListOffsets: the bounds of logs, and the records at timestamps.
 
 use rdkafka::bindings as rd;
-use rdkafka::{Offset, TopicPartitionList};
 use tokio::time::Instant;
 
 use super::ffi;
 use super::handle::{Call, Event, Handle};
-use crate::kafka::{Bound, Result};
-use crate::model::{BrokerId, Error, ErrorKind, Name};
+use crate::kafka::{At, Result};
+use crate::model::{BrokerId, Stamped};
 
+/// When the request itself fails, librdkafka leaves this in place of each offset and sets no error.
+const NO_ANSWER: i64 = rd::RD_KAFKA_OFFSET_INVALID as i64;
+
+/// Each question's `at` is a timestamp, or the protocol's number for a bound.
 pub async fn list(
     handle: &Handle,
     leader: BrokerId,
-    partitions: &[(Name, i32)],
-    bound: Bound,
+    questions: &[At],
+    read_committed: bool,
     deadline: Instant,
-) -> Vec<Result<i64>> {
-    let count = partitions.len();
-    let send = |call: Call| {
-        let mut list = TopicPartitionList::with_capacity(count);
-        for (topic, partition) in partitions {
-            // These two offsets are always valid, and have the values that ListOffsets gives the same meaning.
-            let offset = if bound == Bound::Start { Offset::Beginning } else { Offset::End };
-            drop(list.add_partition(topic, *partition).set_offset(offset));
+) -> Vec<Result<Option<Stamped>>> {
+    // SAFETY: the list is made, copied by the call, and destroyed here; `add` copies the name and returns the new
+    // element. Setting a valid isolation level returns no error object.
+    let send = |call: Call| unsafe {
+        let list = rd::rd_kafka_topic_partition_list_new(questions.len() as i32);
+        for question in questions {
+            let topic = ffi::c_string(&question.topic).unwrap_or_default();
+            (*rd::rd_kafka_topic_partition_list_add(list, topic.as_ptr(), question.partition)).offset = question.at;
         }
-        // SAFETY: the call copies the list.
-        unsafe { rd::rd_kafka_ListOffsets(call.client, list.ptr(), call.options, call.queue) }
+        if read_committed {
+            rd::rd_kafka_AdminOptions_set_isolation_level(
+                call.options,
+                rd::rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED,
+            );
+        }
+        rd::rd_kafka_ListOffsets(call.client, list, call.options, call.queue);
+        rd::rd_kafka_topic_partition_list_destroy(list);
     };
     // SAFETY: the event is this call's result, and owns all that is read from it. librdkafka makes one entry for
     // each partition asked about, in that order.
@@ -35,15 +44,12 @@ pub async fn list(
             let element = &*rd::rd_kafka_ListOffsetsResultInfo_topic_partition(answer);
             ffi::check_field(&raw const element.err)?;
             match element.offset {
-                offset @ 0.. => Ok(offset),
-                // When the request itself fails, librdkafka leaves this placeholder and sets no error.
                 NO_ANSWER => Err(ffi::unanswered()),
-                _ => Err(Error::new(ErrorKind::Other, "the broker gave no offset")),
+                ..0 => Ok(None),
+                offset => Ok(Some(Stamped { offset, stamp: rd::rd_kafka_ListOffsetsResultInfo_timestamp(answer) })),
             }
         });
         Ok(offsets.collect())
     };
-    handle.request(leader, deadline, send, read).await.unwrap_or_else(|error| vec![Err(error); count])
+    handle.request(leader, deadline, send, read).await.unwrap_or_else(|error| vec![Err(error); questions.len()])
 }
-
-const NO_ANSWER: i64 = rd::RD_KAFKA_OFFSET_INVALID as i64;

@@ -32,6 +32,23 @@ pub fn to_connect(connection: &Connection) -> ClientConfig {
     config
 }
 
+/// The same, for the client that looks up timestamps and reads single records. It has no group.
+pub fn to_probe(connection: &Connection) -> ClientConfig {
+    let mut config = to_connect(connection);
+    config
+        .remove("group.id")
+        .set("isolation.level", "read_committed")
+        .set("auto.offset.reset", "error")
+        .set("enable.auto.commit", "false")
+        .set("enable.partition.eof", "true")
+        .set("fetch.wait.max.ms", "10")
+        // A broker sends the first batch whole however small the limit, and one batch is nearly always enough.
+        .set("max.partition.fetch.bytes", "16384")
+        .set("queued.min.messages", "1")
+        .set("fetch.queue.backoff.ms", "20");
+    config
+}
+
 /// The same, less everything that makes a new client reach out.
 pub fn to_check(connection: &Connection) -> ClientConfig {
     let mut config = to_connect(connection);

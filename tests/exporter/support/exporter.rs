@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use ureq::http::Response;
+use ureq::http::{Request, Response};
 
 use super::{Page, Process, eventually};
 
@@ -11,9 +11,20 @@ pub fn lagscope() -> Command {
 }
 
 pub fn get(url: &str, headers: &[(&str, &str)]) -> Result<Response<Vec<u8>>, ureq::Error> {
+    request("GET", url, headers, "")
+}
+
+pub fn request(
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+) -> Result<Response<Vec<u8>>, ureq::Error> {
     let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
-    let request = headers.iter().fold(agent.get(url), |request, &(name, value)| request.header(name, value));
-    let (head, mut body) = request.call()?.into_parts();
+    let request = Request::builder().method(method).uri(url);
+    let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+    let response = if body.is_empty() { agent.run(request.body(())?) } else { agent.run(request.body(body)?) };
+    let (head, mut body) = response?.into_parts();
     Ok(Response::from_parts(head, body.with_config().limit(1 << 30).read_to_vec()?))
 }
 
@@ -49,6 +60,13 @@ impl Exporter {
     pub fn get(&self, path: &str, headers: &[(&str, &str)]) -> Response<Vec<u8>> {
         get(&format!("http://{}{path}", self.address), headers)
             .unwrap_or_else(|error| panic!("{path}: {error}\n{}", self.process.log()))
+    }
+
+    /// The status code and the JSON of a request such as `GET /v3/kafka`.
+    pub fn json(&self, line: &str, body: &str) -> (u16, serde_json::Value) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let response = request(method, &format!("http://{}{path}", self.address), &[], body).unwrap();
+        (response.status().as_u16(), serde_json::from_slice(response.body()).unwrap_or_default())
     }
 
     pub fn page(&self, path: &str) -> Page {

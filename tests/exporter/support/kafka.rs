@@ -85,6 +85,13 @@ impl Kafka {
         last[3..].trim().to_owned()
     }
 
+    /// Writes a settings file and returns the flag that names it.
+    pub fn config_flag(&self, yaml: &str) -> String {
+        let (mut file, path) = tempfile::NamedTempFile::new_in(&self.dir).unwrap().keep().unwrap();
+        file.write_all(yaml.as_bytes()).unwrap();
+        format!("--config.file={}", path.display())
+    }
+
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
     }

@@ -1,0 +1,91 @@
+//! What is remembered of one group's commits on one partition.
+
+use std::sync::Arc;
+
+use super::trend::Trend;
+use crate::config::Policy;
+use crate::model::{Millis, Sighting};
+
+const LEAST_PATIENCE: Millis = 2 * 60_000;
+pub const MOST_PATIENCE: Millis = 15 * 60_000;
+const WAITS_KEPT: usize = 5;
+
+#[derive(Debug, Default)]
+pub struct CommitHistory {
+    pub partition: i32,
+    pub sightings: Arc<[Sighting]>,
+    pub trend: Trend,
+    seen_at: Millis,
+    /// The later of the last change and the first sight of lag, while there is lag.
+    waiting_since: Option<Millis>,
+    /// The latest first, in milliseconds.
+    waits: [u32; WAITS_KEPT],
+    waits_seen: u8,
+    rewound_at: Option<Millis>,
+}
+
+impl CommitHistory {
+    pub fn new(partition: i32) -> Self {
+        Self { partition, ..Self::default() }
+    }
+
+    /// `previous_collection` tells whether this commit was missed, as in an outage.
+    pub fn observe(&mut self, sighting: Sighting, behind: bool, previous_collection: Millis) {
+        let now = sighting.at;
+        if self.seen_at < previous_collection {
+            // What kept us from seeing the commit most likely kept the consumer from moving it.
+            self.waiting_since = self.waiting_since.map(|since| since + (now - self.seen_at));
+        }
+        self.seen_at = now;
+        let last = self.sightings.last().map(|last| last.offset);
+        if last != Some(sighting.offset) {
+            if let Some(last) = last {
+                self.finish_wait(now);
+                self.rewound_at = if sighting.offset < last { Some(now) } else { self.rewound_at };
+            }
+            let kept = &self.sightings[(self.sightings.len() + 1).saturating_sub(Sighting::KEPT)..];
+            self.sightings = kept.iter().copied().chain([sighting]).collect();
+        }
+        if behind {
+            self.waiting_since.get_or_insert(now);
+        } else {
+            self.catch_up(now);
+        }
+    }
+
+    /// Nothing is left to read.
+    pub fn catch_up(&mut self, now: Millis) {
+        if self.waiting_since.is_some() {
+            self.finish_wait(now);
+        }
+        self.rewound_at = None;
+    }
+
+    fn finish_wait(&mut self, now: Millis) {
+        let wait = self.waiting_since.take().map_or(0, |since| now - since);
+        self.waits.rotate_right(1);
+        self.waits[0] = wait.clamp(0, MOST_PATIENCE) as u32;
+        self.waits_seen = self.waits_seen.saturating_add(1);
+    }
+
+    pub fn patience(&self, policy: &Policy) -> Millis {
+        policy.stall_after.unwrap_or_else(|| match self.waits_seen {
+            0 | 1 => MOST_PATIENCE,
+            _ => (2 * Millis::from(self.waits.into_iter().max().unwrap_or(0))).clamp(LEAST_PATIENCE, MOST_PATIENCE),
+        })
+    }
+
+    pub fn is_overdue(&self, patience: Millis, now: Millis) -> bool {
+        self.waiting_since.is_some_and(|since| now - since > patience)
+    }
+
+    pub fn is_rewound(&self, patience: Millis, now: Millis) -> bool {
+        let last_change = self.sightings.last().map(|last| last.at);
+        // Without a limit, `stall_after: never` would make one rewind last for good.
+        self.rewound_at.is_some_and(|at| last_change == Some(at) || now - at < patience.min(MOST_PATIENCE))
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.sightings.len() > 1
+    }
+}

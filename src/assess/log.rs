@@ -1,0 +1,235 @@
+//! What is remembered of topics and their logs.
+
+use super::ages::{Ages, Unread};
+use super::search::{Bracket, Scene};
+use crate::model::{Age, FirstRecord, Millis, Partition, Stamped, Topic, TopicAccess, TopicSettings};
+
+/// How long a topic's settings, and timestamps in a compacted log, are believed.
+const SHELF_LIFE: Millis = 10 * 60_000;
+
+/// Sightings of the end that are kept: the first and the latest.
+const ENDS_KEPT: usize = 6;
+
+#[derive(Debug, Default)]
+pub struct TopicHistory {
+    /// Differs between topics that have had the same name.
+    pub(super) generation: u64,
+    pub(super) silence_window: Millis,
+    pub access: Option<TopicAccess>,
+    settings: Option<TopicSettings>,
+    settings_asked_at: Option<Millis>,
+    /// The index is the partition's number.
+    pub logs: Vec<Log>,
+}
+
+impl TopicHistory {
+    pub(super) fn new(generation: u64, silence_window: Millis) -> Self {
+        Self { generation, silence_window, ..Self::default() }
+    }
+
+    /// False if this is no longer the same topic: its id has changed, or a log has become shorter.
+    pub(super) fn continues_as(&self, topic: &Topic, access: Option<TopicAccess>) -> bool {
+        let ids = self.access.and_then(|old| old.id).zip(access.and_then(|new| new.id));
+        let shrank =
+            |(log, partition): (&Log, &Partition)| log.end.zip(partition.end).is_some_and(|((_, old), new)| new < old);
+        ids.is_none_or(|(old, new)| old == new) && !self.logs.iter().zip(&topic.partitions).any(shrank)
+    }
+
+    pub(super) fn observe(&mut self, topic: &Topic, now: Millis) {
+        self.logs.reserve_exact(topic.partitions.len().saturating_sub(self.logs.len()));
+        self.logs.resize_with(self.logs.len().max(topic.partitions.len()), Log::default);
+        let may_have_gaps = self.may_have_gaps();
+        let mut partitions = topic.partitions.iter();
+        for log in &mut self.logs {
+            log.observe(
+                partitions.next().and_then(|partition| Some((partition.start, partition.end?))),
+                may_have_gaps,
+                now,
+            );
+        }
+    }
+
+    pub fn wants_settings(&self, now: Millis) -> bool {
+        self.access.is_some_and(|access| access.may_describe_settings)
+            && self.settings_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
+            && self.logs.iter().any(Log::is_behind)
+    }
+
+    /// `None` if they were refused.
+    pub fn learn_settings(&mut self, settings: Option<TopicSettings>, now: Millis) {
+        let was_compacted = self.settings.is_some_and(|old| old.compacted);
+        (self.settings, self.settings_asked_at) = (settings, Some(now));
+        let may_have_gaps = self.may_have_gaps();
+        for log in &mut self.logs {
+            log.may_have_gaps = may_have_gaps;
+            if was_compacted && let Some(behind) = &mut log.behind {
+                behind.ages.expire();
+            }
+        }
+    }
+
+    pub(super) fn retention(&self) -> Option<Millis> {
+        self.settings?.retention
+    }
+
+    fn may_have_gaps(&self) -> bool {
+        self.settings.is_none_or(|settings| settings.compacted)
+    }
+
+    pub fn silent(&self, now: Millis) -> Option<bool> {
+        let mut logs = self.logs.iter().map(|log| log.silent(now - self.silence_window));
+        if logs.clone().any(|silent| silent == Some(false)) {
+            return Some(false);
+        }
+        (!self.logs.is_empty() && logs.all(|silent| silent.is_some())).then_some(true)
+    }
+
+    /// The time whose lookup would tell whether the topic is silent, if nothing else does.
+    pub fn silence_lookup(&self, now: Millis) -> Option<Millis> {
+        self.silent(now).is_none().then(|| (now - self.silence_window).max(0))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Log {
+    /// The latest sighting of the end, and the one before it.
+    end: Option<(Millis, i64)>,
+    previous_end: Option<(Millis, i64)>,
+    /// The end was read in this collection.
+    seen: bool,
+    may_have_gaps: bool,
+    /// The end has not moved since then, and whether it is known to have moved at about that time.
+    quiet_since: Millis,
+    moved: bool,
+    behind: Option<Box<Behind>>,
+}
+
+/// Kept only for logs on which some group has been behind.
+#[derive(Debug, Default)]
+struct Behind {
+    ages: Ages,
+    stable: Option<i64>,
+    /// Records before each of these ends existed by its time.
+    ends: Vec<(Millis, i64)>,
+}
+
+impl Log {
+    fn observe(&mut self, offsets: Option<(Option<i64>, i64)>, may_have_gaps: bool, now: Millis) {
+        (self.seen, self.may_have_gaps) = (offsets.is_some(), may_have_gaps);
+        let Some((_, end)) = offsets else { return };
+        self.previous_end = self.end.replace((now, end));
+        match self.previous_end {
+            None => self.quiet_since = if end == 0 { Millis::MIN } else { now },
+            Some((_, previous)) if previous != end => (self.quiet_since, self.moved) = (now, true),
+            Some(_) => {}
+        }
+        if let Some(behind) = &mut self.behind {
+            // Only an open transaction can end without the end moving first.
+            behind.stable = behind.stable.filter(|&stable| stable >= end);
+        }
+    }
+
+    fn scene(&self) -> Option<Scene> {
+        let (now, end) = self.end.filter(|_| self.seen)?;
+        Some(Scene { end, may_have_gaps: self.may_have_gaps, now })
+    }
+
+    /// Says that a group stands at `offset`, before the end.
+    pub(super) fn want(&mut self, offset: i64, overdue: bool) {
+        let Some((now, end)) = self.end else { return };
+        let previous = self.previous_end.filter(|&(_, previous)| previous <= offset);
+        let arrival = || previous.map(|(then, previous)| Bracket::between((previous, then), (end, now), offset as f64));
+        let behind = self.behind.get_or_insert_default();
+        behind.ages.want(offset, overdue, arrival);
+        if behind.ends.last().is_none_or(|&(_, last)| last != end) {
+            if behind.ends.len() == ENDS_KEPT {
+                behind.ends.remove(1);
+            }
+            behind.ends.reserve_exact(1);
+            behind.ends.push((now, end));
+        }
+    }
+
+    /// Call after every group has said what it wants.
+    pub(super) fn sweep(&mut self, start: Option<i64>) {
+        if self.seen
+            && let Some(behind) = &mut self.behind
+        {
+            behind.ages.sweep(start);
+        }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.seen && self.behind.as_ref().is_some_and(|behind| behind.ages.is_behind())
+    }
+
+    /// The last stable offset, if it is known for this collection's end.
+    pub fn stable(&self) -> Option<i64> {
+        self.behind.as_ref().filter(|_| self.is_behind())?.stable
+    }
+
+    pub fn learn_stable(&mut self, stable: i64) {
+        if let Some(behind) = &mut self.behind {
+            behind.stable = Some(stable);
+        }
+    }
+
+    /// The time to look up next, and how uncertain the age that needs it is.
+    pub fn next_lookup(&mut self) -> Option<(Millis, Millis)> {
+        let scene = self.scene()?;
+        self.behind.as_mut()?.ages.next_lookup(scene)
+    }
+
+    pub fn learn_lookup(&mut self, at: Millis, found: Option<Stamped>, now: Millis) {
+        let Some((scene, behind)) = self.scene().zip(self.behind.as_mut()) else { return };
+        let first_sight = found.and_then(|found| behind.ends.iter().find(|&&(_, end)| end > found.offset));
+        behind.ages.learn_lookup(at, found, first_sight.map_or(now, |&(at, _)| at), scene);
+    }
+
+    /// Where to read a record, and how much lag stands there.
+    pub fn next_read(&self) -> Option<(i64, i64)> {
+        let scene = self.scene()?;
+        let offset = self.behind.as_ref()?.ages.next_read(self.stable()?, scene)?;
+        Some((offset, scene.end - offset))
+    }
+
+    pub fn learn_read(&mut self, offset: i64, first: Option<FirstRecord>, now: Millis) {
+        if let Some(behind) = &mut self.behind {
+            behind.ages.learn_read(offset, first, now);
+        }
+    }
+
+    /// The first offset from `offset` on that may hold something to deliver.
+    pub(super) fn first_unread(&self, offset: i64) -> i64 {
+        self.behind.as_ref().map_or(offset, |behind| behind.ages.first_unread(offset))
+    }
+
+    pub(super) fn unread(&self, offset: i64) -> Option<Unread> {
+        let scene = self.scene()?;
+        let first = self.first_unread(offset);
+        if first >= scene.end {
+            return Some(Unread { first, age: Some(Age::default()), confirmed: false });
+        }
+        self.behind.as_ref()?.ages.unread(offset, scene)
+    }
+
+    fn silent(&self, window_start: Millis) -> Option<bool> {
+        match (self.quiet_since <= window_start, self.moved) {
+            (true, _) => self.seen.then_some(true),
+            (false, true) => Some(false),
+            (false, false) => None,
+        }
+    }
+
+    pub fn needs_silence_lookup(&self, window_start: Millis) -> bool {
+        self.seen && self.quiet_since > window_start && !self.moved
+    }
+
+    /// A record within the window counts as written when watching began: finding out exactly would take a search.
+    pub fn learn_silence(&mut self, window_start: Millis, found: Option<Stamped>) {
+        match found {
+            Some(_) => self.moved = true,
+            None => self.quiet_since = if window_start == 0 { Millis::MIN } else { window_start },
+        }
+    }
+}

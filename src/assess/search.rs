@@ -1,0 +1,296 @@
+//! Finding the timestamp at an offset by asking for the offsets at timestamps.
+//!
+//! A lookup at time `t` returns the first record stamped `t` or later. If that is at or before the target, its stamp
+//! is a lower bound; if it is after, everything up to the target is stamped before `t`.
+
+use crate::model::{Age, Millis, Stamped};
+
+/// How far a producer's clock may be ahead of ours before its stamps are doubted.
+pub const CLOCK_SLACK: Millis = 5000;
+
+/// Enough for any one search; the rest make way.
+const MAX_POINTS: usize = 64;
+
+/// Twice what a search over all of time takes. Only a broker that contradicts itself gets here.
+const MAX_STEPS: u16 = 256;
+
+/// The answer to one lookup.
+#[derive(Clone, Copy, Debug)]
+struct Point {
+    asked: Millis,
+    /// Every record before this is stamped before `asked`.
+    offset: i64,
+    /// `None` if there was no such record, and `offset` is where the log ended.
+    stamp: Option<Millis>,
+    /// The stamp is later than the record can have been written, so it hides those behind it.
+    misleading: bool,
+}
+
+/// What lookups have told of one log, oldest answer first.
+#[derive(Debug, Default)]
+pub struct Points(Vec<Point>);
+
+impl Points {
+    /// `written_by` is a time at which the record that was found already existed.
+    pub fn learn(&mut self, asked: Millis, found: Option<Stamped>, end: i64, written_by: Millis) {
+        let stamp = found.map(|found| found.stamp);
+        let misleading = stamp.is_some_and(|stamp| stamp > written_by + CLOCK_SLACK);
+        let new = Point { asked, offset: found.map_or(end, |found| found.offset), stamp, misleading };
+        // Compaction and retention remove records, and with them the truth of older answers.
+        let contradicts = |a: &Point, b: &Point| a.offset < b.offset && a.stamp >= Some(b.asked);
+        self.0.retain(|old| !contradicts(old, &new) && !contradicts(&new, old));
+        self.0.push(new);
+        self.keep_newest(MAX_POINTS);
+    }
+
+    pub fn forget_before(&mut self, start: i64) {
+        self.0.retain(|point| point.offset >= start);
+    }
+
+    /// Misleading points go last: once their time has passed, a new lookup could not tell.
+    pub fn keep_newest(&mut self, count: usize) {
+        while self.0.len() > count {
+            let oldest = self.0[..self.0.len() / 2].iter().position(|point| !point.misleading);
+            self.0.remove(oldest.unwrap_or(0));
+        }
+        self.0.shrink_to(count);
+    }
+}
+
+/// The times between which a record is stamped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bracket {
+    pub earliest: Millis,
+    pub likely: Millis,
+    pub latest: Millis,
+}
+
+impl Bracket {
+    pub fn exact(stamp: Millis) -> Self {
+        Self { earliest: stamp, likely: stamp, latest: stamp }
+    }
+
+    /// Places `offset` between two points of offset and time, as if records came evenly.
+    pub fn between((first, earliest): (i64, Millis), (last, latest): (i64, Millis), offset: f64) -> Self {
+        let share = ((offset - first as f64) / (last - first).max(1) as f64).clamp(0.0, 1.0);
+        let latest = latest.max(earliest);
+        Self { earliest, likely: (earliest + ((latest - earliest) as f64 * share) as Millis).min(latest), latest }
+    }
+
+    pub fn width(&self) -> Millis {
+        self.latest - self.earliest
+    }
+
+    /// `None` for a record from the future.
+    pub fn age(&self, now: Millis) -> Option<Age> {
+        let since = |stamp: Millis| (now - stamp).max(0);
+        (self.earliest <= now + CLOCK_SLACK).then(|| Age {
+            likely: since(self.likely),
+            least: since(self.latest),
+            most: since(self.earliest),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Ask {
+        at: Millis,
+        so_far: Option<Bracket>,
+    },
+    Found(Bracket),
+    /// The record either shares the earliest time, or was compacted away and the next one has the latest.
+    Gap(Bracket),
+    /// Lookups cannot tell: the log has no timestamps, or one from the future is in the way.
+    Hidden,
+}
+
+/// The log as it is now.
+#[derive(Clone, Copy, Debug)]
+pub struct Scene {
+    pub end: i64,
+    pub may_have_gaps: bool,
+    pub now: Millis,
+}
+
+/// The search for the first record at or after one offset.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Search {
+    steps: u16,
+    /// Steps since the bracket was last halved, and its width then.
+    stalled: u8,
+    width: Option<Millis>,
+}
+
+impl Search {
+    pub fn next(&self, target: i64, points: &Points, scene: Scene) -> Step {
+        let (before, after) = (
+            points.0.iter().filter(|point| point.offset <= target),
+            points.0.iter().filter(|point| point.offset > target),
+        );
+        let floor = before.filter_map(|point| Some((point.stamp?, point.offset, point.misleading))).max();
+        let ceiling = after.clone().min_by_key(|point| point.asked);
+        let (earliest, floor_offset) = match (floor, ceiling) {
+            (Some((stamp, offset, _)), _) if offset == target => return Step::Found(Bracket::exact(stamp)),
+            (Some((_, _, true)), _) => return Step::Hidden,
+            // Nothing comes before the log's first record, so the target was removed.
+            (_, Some(Point { asked: 0, stamp, .. })) => {
+                return stamp.map_or(Step::Hidden, |stamp| Step::Found(Bracket::exact(stamp)));
+            }
+            _ if self.steps >= MAX_STEPS => return Step::Hidden,
+            (None, _) => return Step::Ask { at: 0, so_far: None },
+            (Some((stamp, offset, _)), _) => (stamp, offset),
+        };
+        let (ceiling_offset, top) = ceiling.map_or((scene.end, scene.now), |point| (point.offset, point.asked - 1));
+        let place = |offset: f64| Bracket::between((floor_offset, earliest), (ceiling_offset, top), offset);
+        let mut bracket = place(target as f64);
+        if scene.may_have_gaps {
+            let next_record = after.map(|point| point.stamp.unwrap_or(point.asked - 1)).min();
+            bracket.latest = next_record.unwrap_or(top).max(bracket.latest);
+        }
+
+        // Half the tolerance leaves room for clocks that are slightly out of order.
+        let goal = Age::tolerance(scene.now - bracket.latest) / 2;
+        if bracket.width() <= goal {
+            return Step::Found(bracket);
+        }
+        if top <= earliest {
+            return Step::Gap(bracket);
+        }
+        // Just before the target, since a lookup returns the next record.
+        let guess = place(target as f64 - 0.5).likely;
+        let reach = goal * 3 / 4;
+        let at = if self.stalled >= 2 {
+            earliest + (top - earliest + 1) / 2
+        } else if top - earliest <= reach {
+            earliest + 1
+        } else {
+            // A guess close to one end is moved to where a hit ends the search.
+            guess.max(earliest + reach).min(top - reach)
+        };
+        Step::Ask { at: at.clamp(earliest + 1, top), so_far: Some(bracket) }
+    }
+
+    /// Notes that the lookup of a [`Step::Ask`] is being made.
+    pub fn count_step(&mut self, target: i64, points: &Points, scene: Scene) {
+        self.steps += 1;
+        let Step::Ask { so_far: Some(bracket), .. } =
+            self.next(target, points, Scene { may_have_gaps: false, ..scene })
+        else {
+            // Only a possible gap is left to rule out: alternate between the next record and the middle.
+            self.stalled = if self.stalled >= 2 { 0 } else { 2 };
+            return;
+        };
+        if self.width.is_none_or(|width| bracket.width() <= width / 2) {
+            (self.width, self.stalled) = (Some(bracket.width()), 0);
+        } else {
+            self.stalled = self.stalled.saturating_add(1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Millis = 1_800_000_000_000;
+
+    fn lookup(log: &[Stamped], at: Millis) -> Option<Stamped> {
+        log.iter().find(|record| record.stamp >= at).copied()
+    }
+
+    /// Every step of a search, the last being its result.
+    fn search(log: &[Stamped], target: i64, points: &mut Points, may_have_gaps: bool) -> Vec<Step> {
+        let scene = Scene { end: log.last().map_or(target, |last| last.offset) + 1, may_have_gaps, now: NOW };
+        let (mut search, mut steps) = (Search::default(), Vec::new());
+        loop {
+            steps.push(search.next(target, points, scene));
+            let Some(&Step::Ask { at, .. }) = steps.last() else { return steps };
+            points.learn(at, lookup(log, at), scene.end, NOW);
+            search.count_step(target, points, scene);
+        }
+    }
+
+    fn log_of(stamps: impl IntoIterator<Item = Millis>) -> Vec<Stamped> {
+        stamps.into_iter().zip(0..).map(|(stamp, offset)| Stamped { offset, stamp }).collect()
+    }
+
+    /// Runs of equal stamps, bursts, steady traffic and silences, with a trimmed start and perhaps compaction.
+    fn random_log(random: &mut fastrand::Rng, compacted: bool) -> Vec<Stamped> {
+        let (mut stamp, mut stamps) = (NOW - random.i64(0..3_600_000), Vec::new());
+        for _ in 0..random.usize(1..8) {
+            let step = [0, 1, 20, 1000, 60_000][random.usize(..5)];
+            for _ in 0..random.usize(1..300) {
+                stamps.push(stamp);
+                stamp -= random.i64(0..=2 * step);
+            }
+            stamp -= [0, 5000, 86_400_000][random.usize(..3)];
+        }
+        let mut log = log_of(stamps.into_iter().rev());
+        let last = log.len() as i64 - 1;
+        let (start, keep) = (random.i64(0..=last / 2), random.f64());
+        log.retain(|record| record.offset == last || record.offset >= start && (!compacted || random.f64() < keep));
+        log
+    }
+
+    #[test]
+    fn the_truth_is_always_within_the_bracket_and_the_steps_are_bounded() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let (mut lookups, mut searches, mut gaps) = (0, 0, 0);
+        for case in 0..1500 {
+            let compacted = case % 3 == 0;
+            let log = random_log(&mut random, compacted);
+            let mut points = Points::default();
+            for _ in 0..4 {
+                let target = random.i64(if compacted { 0 } else { log[0].offset }..=log[log.len() - 1].offset);
+                let truth = log.iter().find(|record| record.offset >= target).unwrap().stamp;
+                let steps = search(&log, target, &mut points, compacted);
+                for step in &steps {
+                    if let Step::Ask { so_far: Some(bracket), .. } | Step::Found(bracket) | Step::Gap(bracket) = step {
+                        assert!((bracket.earliest..=bracket.latest).contains(&truth), "case {case}: {truth} {steps:?}");
+                        assert!((bracket.earliest..=bracket.latest).contains(&bracket.likely));
+                    }
+                }
+                match steps[steps.len() - 1] {
+                    Step::Found(bracket) => assert!(bracket.width() <= Age::tolerance(NOW - truth)),
+                    Step::Gap(_) if compacted => gaps += 1,
+                    other => panic!("case {case} ended in {other:?}"),
+                }
+                assert!(steps.len() <= 60, "case {case} took {} steps", steps.len());
+                (lookups, searches) = (lookups + steps.len() - 1, searches + 1);
+            }
+        }
+        assert!(lookups < 10 * searches && gaps > 0, "{lookups} lookups in {searches} searches; {gaps} gaps");
+    }
+
+    #[test]
+    fn steady_traffic_takes_three_lookups_and_none_the_next_time() {
+        let log = log_of((0..100_000).map(|offset| NOW - 10_000_000 + 100 * offset));
+        let mut points = Points::default();
+        assert!(search(&log, 12_345, &mut points, false).len() <= 4);
+        assert_eq!(search(&log, 12_345, &mut points, false).len(), 1);
+    }
+
+    #[test]
+    fn a_stamp_from_the_future_hides_only_what_is_behind_it() {
+        let log = log_of(
+            (0..1000).map(|offset| if offset == 300 { NOW + 1_800_000 } else { NOW - 1_000_000 + 1000 * offset }),
+        );
+        let result = |target| search(&log, target, &mut Points::default(), false).pop().unwrap();
+        assert!(matches!(result(100), Step::Found(bracket) if (bracket.likely - log[100].stamp).abs() < 9000));
+        assert_eq!(result(500), Step::Hidden);
+        assert!(matches!(result(300), Step::Found(bracket) if bracket.age(NOW).is_none()));
+    }
+
+    #[test]
+    fn a_log_without_timestamps_proves_nothing() {
+        assert_eq!(search(&log_of([-1; 10]), 5, &mut Points::default(), false).pop(), Some(Step::Hidden));
+    }
+
+    #[test]
+    fn a_gap_gives_the_older_time_and_reaches_to_the_newer() {
+        let log = [Stamped { offset: 0, stamp: NOW - 900_000 }, Stamped { offset: 9, stamp: NOW - 100_000 }];
+        let gap = Bracket { earliest: NOW - 900_000, likely: NOW - 900_000, latest: NOW - 100_000 };
+        assert_eq!(search(&log, 5, &mut Points::default(), true).pop(), Some(Step::Gap(gap)));
+    }
+}

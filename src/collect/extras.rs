@@ -1,0 +1,294 @@
+//! What is asked once lag in offsets is known: topic ids and settings, stable offsets, timestamps and records.
+//!
+//! None of it can make a report incomplete, and what does not finish in time goes on in the next collection.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use futures_util::future::{join, join_all};
+use tokio::time::Instant;
+
+use super::budget::Budget;
+use super::{Counters, wall_clock};
+use crate::assess::{History, Log, TopicHistory};
+use crate::config::{Effort, Rules};
+use crate::kafka::{At, Bound, Client, Result};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Millis, Name, Report, Stage, Topic};
+
+/// When lookups must end, as a part of the time for extras, so that doubts can still be settled by reading.
+const LOOKUPS_BY: f64 = 0.85;
+
+/// Lookups in flight to one broker. Those that a deadline cuts off are wasted.
+const ROUND: usize = 1000;
+
+const RECORD_BYTES_PER_SECOND: f64 = 512.0 * 1024.0;
+const READS_AT_ONCE: usize = 64;
+
+pub struct Extras {
+    history: History,
+    effort: Effort,
+    lookups: BTreeMap<BrokerId, Budget>,
+    record_bytes: Budget,
+    counters: Counters,
+    /// Spreads the questions that any broker can answer.
+    turn: usize,
+}
+
+/// A partition whose leader answers.
+struct Place<'a> {
+    topic: &'a Name,
+    partition: i32,
+    log: &'a mut Log,
+    may_read: bool,
+    silence_lookup: Option<Millis>,
+    /// A lookup has failed here in this collection.
+    failed: bool,
+}
+
+impl Place<'_> {
+    fn at(&self, at: i64) -> At {
+        At { topic: self.topic.clone(), partition: self.partition, at }
+    }
+}
+
+impl Extras {
+    pub fn new(rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
+        let record_bytes = Budget::new(RECORD_BYTES_PER_SECOND, Instant::now());
+        Self { history: History::new(rules), effort, lookups: BTreeMap::new(), record_bytes, counters, turn: 0 }
+    }
+
+    /// Completes a measured report. `earlier` tells which brokers are not worth asking.
+    pub async fn add_to(
+        &mut self,
+        report: &mut Report,
+        client: &impl Client,
+        earlier: &Failures,
+        deadline: Instant,
+    ) -> Failures {
+        let (now, began) = (wall_clock(), Instant::now());
+        let by = |share: f64| began + deadline.saturating_duration_since(began).mul_f64(share);
+        let mut failures = Failures::default();
+        let brokers: Vec<BrokerId> =
+            report.brokers.iter().map(|broker| broker.id).filter(|&id| !earlier.timed_out(id)).collect();
+        self.turn += 1;
+        let any_broker = brokers.get(self.turn % brokers.len().max(1)).copied();
+
+        let mut access = HashMap::new();
+        let names = self.history.topics_to_identify(report);
+        if let Some(broker) = any_broker.filter(|_| !names.is_empty()) {
+            for (name, answer) in names.iter().zip(client.topic_access(broker, &names, by(0.5)).await) {
+                access.extend(
+                    noted(answer, Stage::Settings, Some(broker), name, &mut failures)
+                        .map(|found| (name.clone(), found)),
+                );
+            }
+        }
+        self.history.observe(report, &access, now);
+        if let Some(broker) = any_broker {
+            self.read_settings(client, broker, &report.topics, now, by(0.6), &mut failures).await;
+            self.probe_logs(client, &brokers, &report.topics, now, (by(LOOKUPS_BY), deadline), &mut failures).await;
+        }
+        self.history.judge(report);
+        failures
+    }
+
+    async fn read_settings(
+        &mut self,
+        client: &impl Client,
+        broker: BrokerId,
+        topics: &[Topic],
+        now: Millis,
+        deadline: Instant,
+        failures: &mut Failures,
+    ) {
+        let wanted = topics.iter().zip(self.history.topics()).filter(|(_, history)| history.wants_settings(now));
+        let (names, histories): (Vec<Name>, Vec<&mut TopicHistory>) =
+            wanted.map(|(topic, history)| (topic.name.clone(), history)).unzip();
+        if names.is_empty() {
+            return;
+        }
+        for ((name, history), answer) in
+            names.iter().zip(histories).zip(client.topic_settings(broker, &names, deadline).await)
+        {
+            match answer {
+                // Doing without this right is no fault.
+                Err(error) if error.kind == ErrorKind::Denied => history.learn_settings(None, now),
+                Err(error) => failures.add(Stage::Settings, Some(broker), Some(name), error),
+                Ok(settings) => history.learn_settings(Some(settings), now),
+            }
+        }
+    }
+
+    async fn probe_logs(
+        &mut self,
+        client: &impl Client,
+        brokers: &[BrokerId],
+        topics: &[Topic],
+        now: Millis,
+        (lookups_by, deadline): (Instant, Instant),
+        failures: &mut Failures,
+    ) {
+        self.lookups.retain(|broker, _| brokers.contains(broker));
+        let mut by_leader: BTreeMap<BrokerId, Vec<Place<'_>>> = BTreeMap::new();
+        for &broker in brokers {
+            self.lookups
+                .entry(broker)
+                .or_insert_with(|| Budget::new(self.effort.lookups_per_second as f64, Instant::now()));
+            by_leader.insert(broker, Vec::new());
+        }
+        for (topic, history) in topics.iter().zip(self.history.topics()) {
+            let may_read = self.effort.read_records && history.access.is_some_and(|access| access.may_read);
+            let window_start = history.silence_lookup(now);
+            for ((partition, log), number) in topic.partitions.iter().zip(&mut history.logs).zip(0..) {
+                let silence_lookup = window_start.filter(|&at| log.needs_silence_lookup(at));
+                if (log.is_behind() || silence_lookup.is_some())
+                    && let Some(places) = partition.leader.and_then(|leader| by_leader.get_mut(&leader))
+                {
+                    places.push(Place {
+                        topic: &topic.name,
+                        partition: number,
+                        log,
+                        may_read,
+                        silence_lookup,
+                        failed: false,
+                    });
+                }
+            }
+        }
+
+        // Each broker goes at its own pace, so a slow one holds up no other.
+        let counters = &self.counters;
+        let each = by_leader.iter_mut().zip(self.lookups.values_mut()).map(|((&broker, places), budget)| async move {
+            let mut failures = Failures::default();
+            let behind: Vec<usize> = (0..places.len())
+                .filter(|&index| places[index].log.is_behind() && places[index].log.stable().is_none())
+                .collect();
+            let partitions: Vec<(Name, i32)> =
+                behind.iter().map(|&index| (places[index].topic.clone(), places[index].partition)).collect();
+            let stable = async {
+                if partitions.is_empty() {
+                    Vec::new()
+                } else {
+                    client.offsets(broker, &partitions, Bound::Stable, lookups_by).await
+                }
+            };
+            let (stable, ()) =
+                join(stable, look_up(client, broker, places, budget, counters, lookups_by, &mut failures)).await;
+            for (index, answer) in behind.into_iter().zip(stable) {
+                if let Some(stable) = noted(answer, Stage::Offsets, Some(broker), places[index].topic, &mut failures) {
+                    places[index].log.learn_stable(stable);
+                }
+            }
+            failures
+        });
+        join_all(each).await.into_iter().for_each(|own| failures.append(own));
+
+        let mut readable: Vec<Place<'_>> = by_leader.into_values().flatten().filter(|place| place.may_read).collect();
+        read_records(client, &mut readable, &mut self.record_bytes, counters, deadline, failures).await;
+    }
+}
+
+/// Advances all of one broker's searches together, a lookup per partition and round, the least certain first. What
+/// is left of the budget goes to telling whether topics are silent.
+async fn look_up(
+    client: &impl Client,
+    broker: BrokerId,
+    places: &mut [Place<'_>],
+    budget: &mut Budget,
+    counters: &Counters,
+    deadline: Instant,
+    failures: &mut Failures,
+) {
+    let mut answered = false;
+    while Instant::now() < deadline {
+        let open = places.iter_mut().filter(|place| !place.failed);
+        let mut round: Vec<(Option<Millis>, Millis, &mut Place<'_>)> = open
+            .filter_map(|place| match place.log.next_lookup() {
+                Some((at, uncertainty)) => Some((Some(uncertainty), at, place)),
+                None => Some((None, place.silence_lookup?, place)),
+            })
+            .collect();
+        round.sort_by_key(|&(uncertainty, ..)| Reverse(uncertainty));
+        let searches = round.iter().take_while(|(uncertainty, ..)| uncertainty.is_some()).count();
+        round.truncate(budget.available(Instant::now()).min(ROUND).min(if searches > 0 {
+            searches
+        } else {
+            usize::MAX
+        }));
+        if round.is_empty() {
+            return;
+        }
+        budget.spend(round.len());
+        counters.lookups.inc_by(round.len() as u64);
+        let times: Vec<At> = round.iter().map(|(_, at, place)| place.at(*at)).collect();
+        let answers = client.lookups(broker, &times, deadline).await;
+        let now = wall_clock();
+        answered |= answers.iter().any(Result::is_ok);
+        for ((uncertainty, at, place), answer) in round.into_iter().zip(answers) {
+            match answer {
+                Ok(found) if uncertainty.is_some() => place.log.learn_lookup(at, found, now),
+                Ok(found) => {
+                    place.log.learn_silence(at, found);
+                    place.silence_lookup = None;
+                }
+                Err(error) => {
+                    place.failed = true;
+                    // Running out of time while making progress is how a large search is spread out.
+                    if !(answered && is_timeout(&error)) {
+                        failures.add(Stage::Timestamps, Some(broker), Some(place.topic), error);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The smallest lag first, since that is where nothing may be left to deliver.
+async fn read_records(
+    client: &impl Client,
+    places: &mut [Place<'_>],
+    budget: &mut Budget,
+    counters: &Counters,
+    deadline: Instant,
+    failures: &mut Failures,
+) {
+    let mut answered = false;
+    while Instant::now() < deadline {
+        let open = places.iter_mut().filter(|place| !place.failed);
+        let mut round: Vec<((i64, i64), &mut Place<'_>)> =
+            open.filter_map(|place| Some((place.log.next_read()?, place))).collect();
+        round.sort_by_key(|&((_, lag), _)| lag);
+        round.truncate(READS_AT_ONCE);
+        let allowance = budget.available(Instant::now());
+        if round.is_empty() || allowance == 0 {
+            return;
+        }
+        let offsets: Vec<At> = round.iter().map(|((offset, _), place)| place.at(*offset)).collect();
+        let (answers, bytes) = client.first_records(&offsets, allowance as u64, deadline).await;
+        budget.spend(bytes as usize);
+        counters.record_reads.inc_by(offsets.len() as u64);
+        counters.record_bytes.inc_by(bytes);
+        answered |= answers.iter().any(Result::is_ok);
+        for (((offset, _), place), answer) in round.into_iter().zip(answers) {
+            place.failed = answer.is_err();
+            if !(answered && answer.as_ref().is_err_and(is_timeout)) {
+                place.log.learn_read(offset, noted(answer, Stage::Records, None, place.topic, failures), wall_clock());
+            }
+        }
+    }
+}
+
+fn is_timeout(error: &Error) -> bool {
+    error.kind == ErrorKind::Timeout
+}
+
+fn noted<T>(
+    answer: Result<T>,
+    stage: Stage,
+    broker: Option<BrokerId>,
+    topic: &Name,
+    failures: &mut Failures,
+) -> Option<T> {
+    answer.map_err(|error| failures.add(stage, broker, Some(topic), error)).ok()
+}
