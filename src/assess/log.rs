@@ -101,6 +101,7 @@ pub struct Log {
     /// The end has not moved since then, and whether it is known to have moved at about that time.
     quiet_since: Millis,
     moved: bool,
+    stable: Option<i64>,
     behind: Option<Box<Behind>>,
 }
 
@@ -108,7 +109,6 @@ pub struct Log {
 #[derive(Debug, Default)]
 struct Behind {
     ages: Ages,
-    stable: Option<i64>,
     /// Records before each of these ends existed by its time.
     ends: Vec<(Millis, i64)>,
 }
@@ -123,10 +123,8 @@ impl Log {
             Some((_, previous)) if previous != end => (self.quiet_since, self.moved) = (now, true),
             Some(_) => {}
         }
-        if let Some(behind) = &mut self.behind {
-            // Only an open transaction can end without the end moving first.
-            behind.stable = behind.stable.filter(|&stable| stable >= end);
-        }
+        // It never moves back, so one that has reached the end holds until the end moves.
+        self.stable = self.stable.filter(|&stable| stable >= end).or((end == 0).then_some(0));
     }
 
     fn scene(&self) -> Option<Scene> {
@@ -165,13 +163,11 @@ impl Log {
 
     /// The last stable offset, if it is known for this collection's end.
     pub fn stable(&self) -> Option<i64> {
-        self.behind.as_ref().filter(|_| self.is_behind())?.stable
+        self.stable.filter(|_| self.seen)
     }
 
     pub fn learn_stable(&mut self, stable: i64) {
-        if let Some(behind) = &mut self.behind {
-            behind.stable = Some(stable);
-        }
+        self.stable = Some(stable);
     }
 
     /// The time to look up next, and how uncertain the age that needs it is.

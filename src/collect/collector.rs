@@ -1,8 +1,8 @@
 //! One collection: the order of the questions, and each one's share of the time.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures_util::future::join;
 use tokio::time::Instant;
 
 use super::extras::Extras;
@@ -10,14 +10,15 @@ use super::groups::Roster;
 use super::journal::Journal;
 use super::{Counters, logs, wall_clock};
 use crate::assess;
-use crate::config::{Effort, Filter, Rules};
+use crate::config::{Effort, Rules, Scope};
 use crate::kafka::{Client, Metadata};
-use crate::model::{BrokerId, Error, ErrorKind, Failures, Report, Snapshot, Stage, Topic};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Group, Name, Report, ShardRole, Snapshot, Stage, Topic};
 
 /// When each stage must be over, as a part of the whole time. What one leaves unused goes to the next.
 const METADATA_BY: f64 = 0.25;
 const LISTING_BY: f64 = 0.45;
-const COMMITS_BY: f64 = 0.7;
+const COMMITS_BY: f64 = 0.68;
+const MEMBERS_BY: f64 = 0.78;
 const OFFSETS_BY: f64 = 0.95;
 
 /// The most of the whole time that seconds and the other extras may add.
@@ -27,7 +28,7 @@ const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 pub struct Collector<C> {
     client: C,
-    topics: Filter,
+    scope: Scope,
     rules: Arc<Rules>,
     roster: Roster,
     extras: Extras,
@@ -36,16 +37,9 @@ pub struct Collector<C> {
 }
 
 impl<C: Client> Collector<C> {
-    pub fn new(
-        client: C,
-        groups: Filter,
-        topics: Filter,
-        rules: Arc<Rules>,
-        effort: Effort,
-        counters: Counters,
-    ) -> Self {
+    pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
         let extras = Extras::new(Arc::clone(&rules), effort, counters.clone());
-        Self { client, topics, rules, roster: Roster::new(groups), extras, journal: Journal::default(), counters }
+        Self { client, scope, rules, roster: Roster::default(), extras, journal: Journal::default(), counters }
     }
 
     pub async fn collect(&mut self, deadline: Instant) -> Report {
@@ -53,7 +47,7 @@ impl<C: Client> Collector<C> {
         let part = |share: f64| deadline.saturating_duration_since(began).mul_f64(share);
         let snapshot = self.snapshot(|share| began + part(share)).await;
         let mut failures = snapshot.failures.clone();
-        let mut report = assess::measure(snapshot, &self.rules);
+        let mut report = Report { shard: self.scope.shard.role(), ..assess::measure(snapshot, &self.rules) };
 
         let extras_by = (Instant::now() + part(EXTRAS_SHARE)).min(began + part(OFFSETS_BY));
         failures.append(self.extras.add_to(&mut report, &self.client, &failures, extras_by).await);
@@ -78,24 +72,36 @@ impl<C: Client> Collector<C> {
         brokers.sort_by_key(|broker| broker.id);
         topics.sort_by(|a, b| a.name.cmp(&b.name));
         note_hidden_groups(&topics, &mut failures);
-        topics.retain(|topic| self.topics.allows(&topic.name));
-        for (topic, error) in topic_errors.into_iter().filter(|(topic, _)| self.topics.allows(topic)) {
+        topics.retain(|topic| self.scope.topics.allows(&topic.name));
+        for (topic, error) in topic_errors.into_iter().filter(|(topic, _)| self.scope.topics.allows(topic)) {
             failures.add(Stage::Metadata, None, Some(&topic), error);
         }
 
         let ids: Vec<BrokerId> = brokers.iter().map(|broker| broker.id).collect();
-        let mut groups = self.roster.list(&self.client, &ids, by(LISTING_BY), &mut failures).await;
+        let mut groups = self.roster.list(&self.client, &self.scope, &ids, by(LISTING_BY), &mut failures).await;
         groups.read_commits(&self.client, &ids, by(COMMITS_BY), &mut failures).await;
+        let descriptions = groups.ask_members(&self.client, by(MEMBERS_BY)).await;
+        let groups = self.roster.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
+        narrow(&mut topics, &groups, &self.scope);
         // Ends only now: one read before a commit would make the lag too low.
-        let (descriptions, offsets) = join(
-            groups.ask_members(&self.client, by(OFFSETS_BY)),
-            logs::ask(&self.client, &topics, &failures, by(OFFSETS_BY)),
-        )
-        .await;
-        offsets.apply(&mut topics, &mut failures);
-        let groups = self.roster.settle(groups, descriptions, &topics, &self.topics, &mut failures);
+        logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
         Snapshot { brokers, topics, groups, failures }
     }
+}
+
+/// Keeps the topics that this process reports, and those that its groups read.
+fn narrow(topics: &mut Vec<Topic>, groups: &[Group], scope: &Scope) {
+    if scope.shard.role() == ShardRole::Only && !scope.consumed_only {
+        return;
+    }
+    let committed = groups.iter().flat_map(|group| group.commits.iter().flatten()).map(|commits| &commits.topic);
+    let subscribed = groups.iter().filter_map(|group| group.description.as_ref()?.subscribed.as_ref()).flatten();
+    let read: HashSet<&Name> = committed.chain(subscribed).collect();
+    topics.retain_mut(|topic| {
+        topic.borrowed = !scope.shard.owns(&topic.name);
+        read.contains(&topic.name) || !(topic.borrowed || scope.consumed_only)
+    });
+    topics.shrink_to_fit();
 }
 
 /// Groups whose partition of the offsets topic has no leader are listed by nobody, and nobody reports an error.

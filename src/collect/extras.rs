@@ -14,7 +14,7 @@ use super::{Counters, wall_clock};
 use crate::assess::{History, Log, TopicHistory};
 use crate::config::{Effort, Rules};
 use crate::kafka::{At, Bound, Client, Result};
-use crate::model::{BrokerId, Error, ErrorKind, Failures, Millis, Name, Report, Stage, Topic};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Millis, Name, Report, ShardRole, Stage, Topic};
 
 /// When lookups must end, as a part of the time for extras, so that doubts can still be settled by reading.
 const LOOKUPS_BY: f64 = 0.85;
@@ -41,6 +41,7 @@ struct Place<'a> {
     partition: i32,
     log: &'a mut Log,
     may_read: bool,
+    needs_stable: bool,
     silence_lookup: Option<Millis>,
     /// A lookup has failed here in this collection.
     failed: bool,
@@ -87,7 +88,7 @@ impl Extras {
         self.history.observe(report, &access, now);
         if let Some(broker) = any_broker {
             self.read_settings(client, broker, &report.topics, now, by(0.6), &mut failures).await;
-            self.probe_logs(client, &brokers, &report.topics, now, (by(LOOKUPS_BY), deadline), &mut failures).await;
+            self.probe_logs(client, &brokers, report, now, (by(LOOKUPS_BY), deadline), &mut failures).await;
         }
         self.history.judge(report);
         failures
@@ -124,7 +125,7 @@ impl Extras {
         &mut self,
         client: &impl Client,
         brokers: &[BrokerId],
-        topics: &[Topic],
+        report: &Report,
         now: Millis,
         (lookups_by, deadline): (Instant, Instant),
         failures: &mut Failures,
@@ -137,12 +138,15 @@ impl Extras {
                 .or_insert_with(|| Budget::new(self.effort.lookups_per_second as f64, Instant::now()));
             by_leader.insert(broker, Vec::new());
         }
-        for (topic, history) in topics.iter().zip(self.history.topics()) {
+        for (topic, history) in report.topics.iter().zip(self.history.topics()) {
             let may_read = self.effort.read_records && history.access.is_some_and(|access| access.may_read);
-            let window_start = history.silence_lookup(now);
+            let window_start = history.silence_lookup(now).filter(|_| !topic.borrowed);
+            // A shard cannot know whether another's group is behind on its topic.
+            let for_others = report.shard != ShardRole::Only && !topic.borrowed;
             for ((partition, log), number) in topic.partitions.iter().zip(&mut history.logs).zip(0..) {
                 let silence_lookup = window_start.filter(|&at| log.needs_silence_lookup(at));
-                if (log.is_behind() || silence_lookup.is_some())
+                let needs_stable = (log.is_behind() || for_others) && partition.end.is_some() && log.stable().is_none();
+                if (log.is_behind() || needs_stable || silence_lookup.is_some())
                     && let Some(places) = partition.leader.and_then(|leader| by_leader.get_mut(&leader))
                 {
                     places.push(Place {
@@ -150,6 +154,7 @@ impl Extras {
                         partition: number,
                         log,
                         may_read,
+                        needs_stable,
                         silence_lookup,
                         failed: false,
                     });
@@ -161,9 +166,7 @@ impl Extras {
         let counters = &self.counters;
         let each = by_leader.iter_mut().zip(self.lookups.values_mut()).map(|((&broker, places), budget)| async move {
             let mut failures = Failures::default();
-            let behind: Vec<usize> = (0..places.len())
-                .filter(|&index| places[index].log.is_behind() && places[index].log.stable().is_none())
-                .collect();
+            let behind: Vec<usize> = (0..places.len()).filter(|&index| places[index].needs_stable).collect();
             let partitions: Vec<(Name, i32)> =
                 behind.iter().map(|&index| (places[index].topic.clone(), places[index].partition)).collect();
             let stable = async {

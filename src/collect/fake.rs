@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Counters;
 use super::collector::Collector;
-use crate::config::{Effort, Filter};
+use crate::config::{Effort, Scope};
 use crate::kafka::{At, Bound, Client, ListedGroup, Listing, Metadata, Result};
 use crate::model::{
     Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, Member, Name,
@@ -50,8 +50,7 @@ impl Fake {
     pub fn collector(&self) -> Collector<Self> {
         Collector::new(
             self.clone(),
-            Filter::default(),
-            Filter::default(),
+            Scope::default(),
             Arc::default(),
             Effort { lookups_per_second: 500, read_records: true },
             Counters::new().unwrap(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
-use crate::config::Filter;
+use crate::config::{Filter, Scope};
 use crate::kafka::{Client, Result};
 use crate::model::{BrokerId, Description, Error, ErrorKind, Failures, Group, Name, Stage, Topic, TopicCommits};
 
@@ -15,8 +15,8 @@ const ROUNDS: [Duration; 4] = [Duration::ZERO, Duration::ZERO, Duration::from_mi
 
 /// The groups of the last collection. A group can drop out of the lists without any error, so it stays here until
 /// its coordinator says that it has no commits.
+#[derive(Default)]
 pub struct Roster {
-    filter: Filter,
     known: Vec<(Name, Option<BrokerId>)>,
     told_of_hidden_members: bool,
 }
@@ -36,10 +36,6 @@ struct Entry {
 type Answer<T> = (usize, BrokerId, Result<T>);
 
 impl Roster {
-    pub fn new(filter: Filter) -> Self {
-        Self { filter, known: Vec::new(), told_of_hidden_members: false }
-    }
-
     /// The known groups, with nothing known about them.
     pub fn unreachable(&self) -> Vec<Group> {
         self.known.iter().map(|(name, _)| Group { name: name.clone(), ..Group::default() }).collect()
@@ -48,6 +44,7 @@ impl Roster {
     pub async fn list(
         &self,
         client: &impl Client,
+        scope: &Scope,
         brokers: &[BrokerId],
         deadline: Instant,
         failures: &mut Failures,
@@ -61,7 +58,11 @@ impl Roster {
             .iter()
             .map(|(name, coordinator)| (name.clone(), Entry { coordinator: *coordinator, ..Entry::default() }))
             .collect();
-        for listed in listing.groups.into_iter().filter(|listed| self.filter.allows(&listed.name)) {
+        for listed in listing
+            .groups
+            .into_iter()
+            .filter(|listed| scope.shard.owns(&listed.name) && scope.groups.allows(&listed.name))
+        {
             let entry = entries.entry(listed.name).or_default();
             // Of two brokers that list a group one is out of date, so neither is believed.
             (entry.coordinator, entry.group.description) =

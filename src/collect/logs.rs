@@ -8,8 +8,6 @@ use tokio::time::Instant;
 use crate::kafka::{Bound, Client, Result};
 use crate::model::{BrokerId, Error, ErrorKind, Failures, Name, Stage, Topic};
 
-pub struct Answers(Vec<Batch>);
-
 /// The partitions that one broker leads, and what it said of each.
 struct Batch {
     leader: Option<BrokerId>,
@@ -18,9 +16,10 @@ struct Batch {
     ends: Vec<Result<i64>>,
 }
 
-pub async fn ask(client: &impl Client, topics: &[Topic], failures: &Failures, deadline: Instant) -> Answers {
+pub async fn read(client: &impl Client, topics: &mut [Topic], failures: &mut Failures, deadline: Instant) {
+    let earlier = &*failures;
     let mut by_leader: BTreeMap<Option<BrokerId>, Vec<(Name, i32)>> = BTreeMap::new();
-    for topic in topics {
+    for topic in &*topics {
         for (partition, number) in topic.partitions.iter().zip(0..) {
             by_leader.entry(partition.leader).or_default().push((topic.name.clone(), number));
         }
@@ -30,7 +29,7 @@ pub async fn ask(client: &impl Client, topics: &[Topic], failures: &Failures, de
             |kind: ErrorKind, detail: &str| (Vec::new(), vec![Err(Error::new(kind, detail)); partitions.len()]);
         let (starts, ends) = match leader {
             None => unasked(ErrorKind::NoLeader, "the partition has no leader"),
-            Some(leader) if failures.timed_out(leader) => unasked(ErrorKind::Timeout, "the leader does not answer"),
+            Some(leader) if earlier.timed_out(leader) => unasked(ErrorKind::Timeout, "the leader does not answer"),
             Some(leader) => {
                 let bound = |bound: Bound| client.offsets(leader, &partitions, bound, deadline);
                 join(bound(Bound::Start), bound(Bound::End)).await
@@ -38,20 +37,14 @@ pub async fn ask(client: &impl Client, topics: &[Topic], failures: &Failures, de
         };
         Batch { leader, partitions, starts, ends }
     });
-    Answers(join_all(batches).await)
-}
-
-impl Answers {
-    pub fn apply(self, topics: &mut [Topic], failures: &mut Failures) {
-        for Batch { leader, partitions, starts, ends } in self.0 {
-            let mut starts = starts.into_iter();
-            for ((name, number), end) in partitions.into_iter().zip(ends) {
-                let Some(position) = Topic::position(topics, &name) else { continue };
-                let (start, partition) = (starts.next().transpose(), &mut topics[position].partitions[number as usize]);
-                (partition.start, partition.end) = (start.clone().ok().flatten(), end.clone().ok());
-                if let Some(error) = end.err().or(start.err()) {
-                    failures.add(Stage::Offsets, leader, Some(&name), error);
-                }
+    for Batch { leader, partitions, starts, ends } in join_all(batches).await {
+        let mut starts = starts.into_iter();
+        for ((name, number), end) in partitions.into_iter().zip(ends) {
+            let Some(position) = Topic::position(topics, &name) else { continue };
+            let (start, partition) = (starts.next().transpose(), &mut topics[position].partitions[number as usize]);
+            (partition.start, partition.end) = (start.clone().ok().flatten(), end.clone().ok());
+            if let Some(error) = end.err().or(start.err()) {
+                failures.add(Stage::Offsets, leader, Some(&name), error);
             }
         }
     }

@@ -38,14 +38,7 @@ impl Cluster {
         let span = tracing::error_span!("watching", cluster = settings.name);
         let counters = Counters::new().map_err(|error| error.to_string())?;
         let engine = span.in_scope(|| Engine::new(&settings.connection, counters.request_observer()))?;
-        let collector = collector::Collector::new(
-            engine,
-            settings.groups,
-            settings.topics,
-            settings.rules,
-            effort,
-            counters.clone(),
-        );
+        let collector = collector::Collector::new(engine, settings.scope, settings.rules, effort, counters.clone());
         let cache = Cache::new(timing);
         tokio::spawn(cache.clone().keep_filled(collector).instrument(span));
         Ok(Self { name: settings.name, labels: settings.labels, servers: settings.connection.servers, cache, counters })

@@ -6,6 +6,7 @@ use clap::{Args, Parser};
 
 use super::pattern::Pattern;
 use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
+use super::shard::Shard;
 use super::values::{Count, GoDuration, LabelList, Secret, Servers, Switch};
 
 const GRAMMAR: &str = "\
@@ -29,6 +30,8 @@ pub struct Flags {
     #[command(flatten, next_help_heading = "What to report")]
     pub selection: Selection,
     #[command(flatten)]
+    pub topic: Topic,
+    #[command(flatten)]
     pub metrics: Metrics,
     #[command(flatten, next_help_heading = "Collecting")]
     pub cache: Cache,
@@ -40,8 +43,6 @@ pub struct Flags {
     pub records: Records,
     #[command(flatten)]
     pub status: Status,
-    #[command(flatten)]
-    pub topic: Topic,
     #[command(flatten, next_help_heading = "Serving")]
     pub web: Web,
     #[command(flatten)]
@@ -97,6 +98,9 @@ pub struct Selection {
     /// Report lag on topics that a live group no longer reads [default: on]
     #[arg(id = "offset.show-all", long, value_name = "BOOL")]
     pub show_all: Option<Switch>,
+    /// Report only the groups and topics whose names hash to I, from 0 to N-1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
 }
 
 #[derive(Args, Debug)]

@@ -8,6 +8,7 @@ mod pattern;
 mod resolve;
 mod rules;
 mod sections;
+mod shard;
 mod values;
 mod yaml;
 
@@ -20,6 +21,7 @@ use std::time::Duration;
 pub use connection::{Connection, Sasl, Tls};
 pub use pattern::Filter;
 pub use rules::{Policy, Rules};
+pub use shard::Shard;
 pub use values::{Detail, ListenAddress, LogFormat, LogLevel};
 
 /// Label names that identify series in kafka_exporter's families, which a constant label cannot take.
@@ -73,9 +75,18 @@ pub struct Cluster {
     /// On each of the cluster's series. With several clusters it includes `cluster`.
     pub labels: BTreeMap<String, String>,
     pub connection: Connection,
+    pub scope: Scope,
+    pub rules: Arc<Rules>,
+}
+
+/// Which groups and topics this process reports.
+#[derive(Debug, Default)]
+pub struct Scope {
     pub groups: Filter,
     pub topics: Filter,
-    pub rules: Arc<Rules>,
+    pub shard: Shard,
+    /// Leave out topics that none of the groups reads.
+    pub consumed_only: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

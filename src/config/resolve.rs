@@ -12,8 +12,8 @@ use super::flags::Flags;
 use super::rules::Rule;
 use super::values::{ReadRecords, Secret, Switch};
 use super::{
-    Burrow, Cluster, Connection, Detail, Effort, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Settings,
-    Timing, Tls,
+    Burrow, Cluster, Connection, Detail, Effort, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Scope,
+    Settings, Shard, Timing, Tls,
 };
 
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
@@ -152,23 +152,36 @@ fn cluster(
     let from_flags = flags.kafka.labels.iter().flat_map(|list| list.0.clone());
     let selection = &flags.selection;
     let rules = file.rules.iter().filter(|rule| rule.cluster.as_ref().is_none_or(|pattern| pattern.matches(&name)));
+    let (topic, shard) = (flags.topic.clone().or(file.topic.clone()), selection.shard.unwrap_or_default());
+    let consumed_only = Switch::or(topic.consumed_only, false);
+    if consumed_only && shard != Shard::default() {
+        return Err(Problem::new(
+            "shard",
+            "",
+            "a shard cannot know what other shards' groups read; drop topic.consumed-only",
+        ));
+    }
     let fallback = Rule::fallback(
         !Switch::or(selection.show_all, true),
         flags.status.clone().or(file.status.clone()).stall_after,
-        flags.topic.clone().or(file.topic.clone()).silence_window,
+        topic.silence_window,
     );
     let rules = rules.cloned().chain([fallback]).collect();
     Ok(Cluster {
         labels: from_file.chain(from_flags).map(|(name, value)| (name.0, value)).collect(),
         connection,
-        groups: Filter::new(
-            selection.group_filter.clone().or(entry.groups.include),
-            selection.group_exclude.clone().or(entry.groups.exclude),
-        ),
-        topics: Filter::new(
-            selection.topic_filter.clone().or(entry.topics.include),
-            selection.topic_exclude.clone().or(entry.topics.exclude),
-        ),
+        scope: Scope {
+            shard,
+            consumed_only,
+            groups: Filter::new(
+                selection.group_filter.clone().or(entry.groups.include),
+                selection.group_exclude.clone().or(entry.groups.exclude),
+            ),
+            topics: Filter::new(
+                selection.topic_filter.clone().or(entry.topics.include),
+                selection.topic_exclude.clone().or(entry.topics.exclude),
+            ),
+        },
         rules: Arc::new(Rules(rules)),
         name,
     })

@@ -76,6 +76,8 @@ section!(Status {
 section!(Topic {
     /// A topic is silent after this long without a record [default: 5m]
     "topic.silence-window" "DURATION" silence_window: Span,
+    /// Report only topics that a reported group reads, as a sidecar should
+    "topic.consumed-only" "BOOL" consumed_only: Switch,
 });
 
 section!(Burrow {

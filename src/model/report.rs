@@ -13,11 +13,25 @@ pub struct Report {
     /// False if any offset or group could not be read.
     pub complete: bool,
     pub brokers: Vec<Broker>,
+    pub shard: ShardRole,
     pub topics: Vec<Topic>,
     pub groups: Vec<GroupReport>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ShardRole {
+    #[default]
+    Only,
+    First,
+    Other,
+}
+
 impl Report {
+    /// Only one shard reports what belongs to no group or topic.
+    pub fn reported_brokers(&self) -> &[Broker] {
+        if self.shard == ShardRole::Other { &[] } else { &self.brokers }
+    }
+
     pub fn kafka_up(&self) -> bool {
         !self.brokers.is_empty()
     }

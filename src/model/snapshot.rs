@@ -26,11 +26,13 @@ pub struct Topic {
     pub partitions: Vec<Partition>,
     /// Whether no end has moved for the silence window.
     pub silent: Option<bool>,
+    /// Another shard reports it; it is here only because a group of this shard reads it.
+    pub borrowed: bool,
 }
 
 impl Topic {
     pub fn new(name: Name, partitions: Vec<Partition>) -> Self {
-        Self { name, partitions, silent: None }
+        Self { name, partitions, silent: None, borrowed: false }
     }
 
     pub fn find<'a>(sorted: &'a [Self], name: &str) -> Option<&'a Self> {

@@ -1,6 +1,6 @@
 //! Topics that come and go, filters, and how many series there are.
 
-use crate::support::Kafka;
+use crate::support::{Kafka, NEWEST, Page};
 
 #[test]
 fn a_topic_recreated_between_scrapes_shows_its_new_log() {
@@ -63,7 +63,7 @@ fn filters_apply_to_lag_too_and_spare_the_brokers() {
 
 #[test]
 fn topic_detail_keeps_the_totals_and_drops_every_series_per_partition() {
-    let kafka = Kafka::start(crate::support::NEWEST, 1, &[]);
+    let kafka = Kafka::start(NEWEST, 1, &[]);
     kafka.run("scale wide 1 100 500 1");
     let usual = kafka.exporter_for("wide", &[]).scrape();
     usual.assert(
@@ -71,8 +71,47 @@ fn topic_detail_keeps_the_totals_and_drops_every_series_per_partition() {
     );
     let rolled_up = kafka.exporter_for("wide", &["--metrics.detail=topic"]).scrape();
     assert!(rolled_up.samples.iter().all(|sample| !sample.labels.contains_key("partition")));
-    let sums = |page: &crate::support::Page| {
-        page.select("group_lag_sum").iter().map(|sample| sample.value).collect::<Vec<_>>()
-    };
+    let sums = |page: &Page| page.select("group_lag_sum").iter().map(|sample| sample.value).collect::<Vec<_>>();
     assert_eq!(sums(&rolled_up), sums(&usual));
+}
+
+#[test]
+fn three_shards_together_report_everything_once_and_ask_only_for_their_part() {
+    let kafka = Kafka::shared();
+    kafka.run("scale split 30 2 12 2\ntransaction split-topic-00000 3 open\nconsumer split-1 split-idle split-topic-00029 enable.auto.commit=false");
+    // Ages differ with the moment of the scrape, so only their labels are compared.
+    let series = |page: &Page| -> Vec<String> {
+        let lines = page.text.lines().filter(|line| {
+            ["kafka_consumergroup", "kafka_topic", "kafka_broker"].iter().any(|prefix| line.starts_with(prefix))
+        });
+        lines
+            .map(|line| if line.contains("_seconds{") { line.rsplit_once(' ').unwrap().0 } else { line }.to_owned())
+            .collect()
+    };
+    let flags = ["--status.stall-after=never", "--topic.silence-window=24h"];
+    let mut whole = series(
+        &kafka
+            .exporter_for("split", &flags)
+            .await_page("group_uncommitted_backlog 100\nkafka_topic_partition_unstable_offsets 3"),
+    );
+    let mut together = Vec::new();
+    for index in 0..3 {
+        let page = kafka.exporter_for("split", &[&flags[..], &[&format!("--shard={index}/3")]].concat()).scrape();
+        let groups = page.select("group_members").len();
+        assert!((1..13).contains(&groups));
+        page.assert(&format!("kafka_up 1\nlagscope_kafka_requests_total{{request=\"OffsetFetch\"}} {groups}"));
+        together.extend(series(&page));
+    }
+    whole.sort();
+    together.sort();
+    assert_eq!(together, whole);
+    kafka.run("stop split-1\ntransaction split-topic-00000 0 abort");
+}
+
+#[test]
+fn a_sidecar_reports_only_the_topics_that_its_group_reads() {
+    let kafka = Kafka::shared();
+    kafka.run("topic side-a 1\ntopic side-b 1\ncommit side side-a 0 0");
+    let page = kafka.exporter(&["--group.filter=^side$", "--topic.consumed-only"]).scrape();
+    page.assert("kafka_topic_partitions{topic=\"side-a\"} 1\nkafka_topic_partitions x1\ngroup_lag 0");
 }

@@ -14,7 +14,7 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_brokers",
         "Brokers in the cluster.",
-        Source::Cluster(|report| above_zero(report?.brokers.len())),
+        Source::Cluster(|report| above_zero(report?.reported_brokers().len())),
     ),
     Family::new("kafka_broker_info", "1 for each broker, with its advertised address.", Source::ClusterSeries(brokers))
         .labelled(&["address", "id"]),
@@ -270,7 +270,7 @@ fn replication(log: &Partition, value: impl Into<Value>) -> Option<Value> {
 }
 
 fn brokers(report: &Report, series: &mut Series<'_>) {
-    for broker in &report.brokers {
+    for broker in report.reported_brokers() {
         series.write(&[Text(&broker.address), Number(broker.id)], ONE);
     }
 }

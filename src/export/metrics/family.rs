@@ -79,6 +79,7 @@ impl Source {
             (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
             (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
             (Self::ClusterSeries(write), Some(report), ..) if item == 0 => write(report, series),
+            (Self::Topic(_) | Self::Partition(_), _, Some(topic), _) if topic.borrowed => {}
             (Self::Topic(value), _, Some(topic), _) => series.write(&[Text(&topic.name)], value(topic)),
             (Self::Partition(value), _, Some(topic), _) => {
                 for (partition, number) in topic.partitions.iter().zip(0..) {
