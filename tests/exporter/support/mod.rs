@@ -2,6 +2,7 @@ mod exporter;
 mod kafka;
 mod page;
 mod process;
+mod prometheus;
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ pub use exporter::{Exporter, get, lagscope};
 pub use kafka::{Kafka, NEWEST, OLDEST, free_port};
 pub use page::Page;
 pub use process::Process;
+pub use prometheus::Prometheus;
 
 /// Generous, since a busy machine may take this long to start a JVM. Only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(180);

@@ -1,0 +1,82 @@
+{{- $sharded := gt (int .Values.shards) 1 }}
+{{- if and $sharded (ne (int .Values.replicas) 1) }}
+{{- fail "shards and replicas cannot be combined; install the chart twice for two copies of each shard" }}
+{{- end }}
+apiVersion: apps/v1
+kind: {{ ternary "StatefulSet" "Deployment" $sharded }}
+metadata:
+  {{- include "lagscope.metadata" (list . "" dict) | nindent 2 }}
+spec:
+  {{- if $sharded }}
+  replicas: {{ .Values.shards }}
+  serviceName: {{ include "lagscope.name" . }}
+  podManagementPolicy: Parallel
+  {{- else }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "lagscope.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "lagscope.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      annotations:
+        checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      automountServiceAccountToken: false
+      # Kubernetes would otherwise set LAGSCOPE_* variables for each Service whose name starts so.
+      enableServiceLinks: false
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key := list "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $key }}
+      {{ $key }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: lagscope
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --config.file=/etc/lagscope/config/lagscope.yaml
+            - --web.listen-address=:9308
+            {{- if $sharded }}
+            - --shard=$(POD_NAME)/{{ .Values.shards }}
+            {{- end }}
+            {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- range $name, $source := .Values.secretEnv }}
+            - name: {{ $name | quote }}
+              valueFrom: {secretKeyRef: {{ toJson $source }}}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 9308}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/lagscope/config, readOnly: true}
+            # For Kerberos's ticket cache.
+            - {name: tmp, mountPath: /tmp}
+            {{- range $index, $secret := .Values.secretMounts }}
+            - {name: secret-{{ $index }}, mountPath: /etc/lagscope/secrets/{{ $secret }}, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "lagscope.name" . }}}
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+        {{- range $index, $secret := .Values.secretMounts }}
+        - name: secret-{{ $index }}
+          secret: {secretName: {{ $secret | quote }}}
+        {{- end }}

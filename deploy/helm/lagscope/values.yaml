@@ -1,0 +1,64 @@
+image:
+  # Build it from the Dockerfile and push it to your registry.
+  repository: lagscope
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The settings file; see docs/configuration.md. Keep secrets out of it: write ${NAME} and use secretEnv.
+config:
+  clusters:
+    - name: local
+      servers: [kafka:9092]
+
+extraArgs: []
+
+# Environment variables from existing Secrets, such as KAFKA_PASSWORD: {name: monitor, key: password}.
+secretEnv: {}
+# Existing Secrets to mount, each at /etc/lagscope/secrets/NAME.
+secretMounts: []
+
+# Copies that each report everything.
+replicas: 1
+# Above 1, a StatefulSet whose pods each report a part. It cannot be combined with replicas.
+shards: 1
+
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+  limits: {memory: 256Mi}
+
+serviceAccountName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  fsGroup: 65534
+  seccompProfile: {type: RuntimeDefault}
+
+service:
+  port: 9308
+  annotations: {}
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  scrapeTimeout: 10s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Recording rules with other tools' metric names: burrow, kafka-lag-exporter.
+  compatibility: []
+
+# ConfigMaps for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}

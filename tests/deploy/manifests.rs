@@ -1,0 +1,141 @@
+//! Every way of launching lagscope that we ship.
+
+use std::path::Path;
+use std::process::Command;
+
+use k8s_openapi::api::{apps::v1 as apps, core::v1 as core};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{read, repository, run, tool};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_lagscope");
+
+fn documents(yaml: &str) -> Vec<Value> {
+    serde_yaml::Deserializer::from_str(yaml)
+        .map(|document| Value::deserialize(document).unwrap())
+        .filter(|document| !document.is_null())
+        .collect()
+}
+
+/// The types are generated from Kubernetes's OpenAPI schema and drop what it lacks, so a round trip finds
+/// misspelt fields as well as wrong types.
+fn check_schema(manifest: &Value) {
+    fn round_trip<T: Serialize + for<'de> Deserialize<'de>>(manifest: &Value) {
+        assert_eq!(&serde_json::to_value(T::deserialize(manifest).unwrap()).unwrap(), manifest);
+    }
+    match manifest["kind"].as_str().unwrap() {
+        "Deployment" => round_trip::<apps::Deployment>(manifest),
+        "StatefulSet" => round_trip::<apps::StatefulSet>(manifest),
+        "Service" => round_trip::<core::Service>(manifest),
+        "ConfigMap" => round_trip::<core::ConfigMap>(manifest),
+        // These belong to the Prometheus Operator.
+        "ServiceMonitor" | "PrometheusRule" => {
+            round_trip::<k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta>(&manifest["metadata"])
+        }
+        other => panic!("no schema for {other}"),
+    }
+}
+
+/// Runs `--config.check` with these arguments, and `settings` in place of the file that they name.
+fn check_arguments(arguments: &Value, settings: &str) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, settings).unwrap();
+    let arguments = arguments.as_array().unwrap().iter().map(|argument| match argument.as_str().unwrap() {
+        named if named.starts_with("--config.file=") => format!("--config.file={}", file.path().display()),
+        other => other.replace("$(POD_NAME)", "lagscope-2"),
+    });
+    run(Command::new(BINARY).env_clear().env("KAFKA_PASSWORD", "x").arg("--config.check").args(arguments)).unwrap()
+}
+
+#[test]
+fn the_chart_renders_valid_manifests_that_start_the_binary() {
+    for (values, kind, count, cluster) in [
+        ("", "Deployment", 3, "local: kafka:9092"),
+        ("-f tests/deploy/values.yaml", "StatefulSet", 10, "prod: kafka-1:9092"),
+    ] {
+        tool(&format!("helm lint --strict deploy/helm/lagscope {values}"));
+        let manifests = documents(&tool(&format!("helm template lagscope deploy/helm/lagscope {values}")));
+        assert_eq!(manifests.len(), count);
+        manifests.iter().for_each(check_schema);
+        let find = |kind: &str, name: &str| {
+            manifests.iter().find(|manifest| manifest["kind"] == kind && manifest["metadata"]["name"] == name)
+        };
+        let pod = &find(kind, "lagscope").unwrap()["spec"]["template"];
+        let settings = find("ConfigMap", "lagscope").unwrap()["data"]["lagscope.yaml"].as_str().unwrap();
+        assert!(check_arguments(&pod["spec"]["containers"][0]["args"], settings).contains(cluster));
+        for (label, value) in find("Service", "lagscope").unwrap()["spec"]["selector"].as_object().unwrap() {
+            assert_eq!(&pod["metadata"]["labels"][label], value);
+        }
+        if kind == "StatefulSet" {
+            assert_eq!(
+                find("PrometheusRule", "lagscope-alerts").unwrap()["spec"],
+                documents(&read("deploy/prometheus/alerts.yml"))[0]
+            );
+            assert_eq!(
+                find("ConfigMap", "lagscope-group").unwrap()["data"]["lagscope-group.json"],
+                read("grafana/dashboards/group.json")
+            );
+        }
+    }
+}
+
+#[test]
+fn the_chart_refuses_bad_values() {
+    for (value, message) in
+        [("shard=2", "shard"), ("shards=0", "shards"), ("shards=2,replicas=2", "cannot be combined")]
+    {
+        let refusal = run(Command::new("helm").args(["template", &repository("deploy/helm/lagscope"), "--set", value]))
+            .unwrap_err();
+        assert!(refusal.contains(message), "{refusal}");
+    }
+}
+
+#[test]
+fn the_sidecar_the_compose_file_and_the_unit_start_the_binary() {
+    let sidecar = &documents(&read("deploy/sidecar.yaml"))[0];
+    check_schema(sidecar);
+    check_arguments(&sidecar["spec"]["template"]["spec"]["initContainers"][0]["args"], "");
+
+    let compose = &documents(&read("deploy/compose/compose.yaml"))[0];
+    check_arguments(&compose["services"]["lagscope"]["command"], "");
+    for volume in
+        compose["services"].as_object().unwrap().values().filter_map(|service| service["volumes"].as_array()).flatten()
+    {
+        let source = volume.as_str().unwrap().split(':').next().unwrap();
+        assert!(Path::new(&repository("deploy/compose")).join(source).exists(), "{source}");
+    }
+
+    let unit = read("deploy/lagscope.service");
+    let command = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
+    check_arguments(&command.split(' ').skip(1).collect(), "clusters: [{servers: [kafka:9092]}]");
+}
+
+#[test]
+fn strimzis_entry_point_turns_its_variables_and_mounts_into_flags() {
+    let mounts = tempfile::tempdir().unwrap();
+    let start = || {
+        let path = format!("{}:/usr/bin:/bin", Path::new(BINARY).parent().unwrap().display());
+        let mut script = Command::new(repository("deploy/strimzi/kafka_exporter_run.sh"));
+        script.env_clear().env("PATH", path).env("TMPDIR", mounts.path()).env("KAFKA_EXPORTER_MOUNTS", mounts.path());
+        run(script.envs([
+            ("LAGSCOPE_CONFIG_CHECK", "true"),
+            ("KAFKA_EXPORTER_KAFKA_SERVER", "my-kafka-bootstrap:9091"),
+            ("KAFKA_EXPORTER_GROUP_REGEX", "^(a b|\"c\")$"),
+            ("KAFKA_EXPORTER_OFFSET_SHOW_ALL", "false"),
+        ]))
+    };
+    assert!(start().unwrap().contains("my-kafka-bootstrap:9091"));
+
+    let [authority, identity] = ["cluster-ca-certs", "kafka-exporter-certs"].map(|name| mounts.path().join(name));
+    for directory in [&authority, &identity] {
+        std::fs::create_dir(directory).unwrap();
+        tool(&format!(
+            "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=x -keyout {0}.key -out {0}.crt",
+            directory.join("kafka-exporter").display()
+        ));
+    }
+    start().unwrap();
+    std::fs::write(identity.join("kafka-exporter.key"), "not a key").unwrap();
+    assert!(start().unwrap_err().contains("key"));
+}

@@ -1,0 +1,55 @@
+//! Alert and recording rules.
+
+use crate::{read, repository, tool};
+
+#[test]
+fn each_alert_fires_on_its_case_and_not_on_a_near_miss() {
+    tool("promtool check rules deploy/prometheus/alerts.yml");
+    tool("promtool test rules tests/deploy/alerts-test.yml");
+}
+
+#[test]
+fn recording_rules_give_the_names_of_other_tools() {
+    tool("promtool test rules tests/deploy/compatibility-test.yml");
+}
+
+#[test]
+fn every_alert_has_a_test_a_runbook_section_and_outlasts_a_restart() {
+    let file: serde_yaml::Value = serde_yaml::from_str(&read("deploy/prometheus/alerts.yml")).unwrap();
+    let (cases, runbook) = (read("tests/deploy/alerts-test.yml"), read("docs/alerts.md"));
+    for rule in file["groups"][0]["rules"].as_sequence().unwrap() {
+        let name = rule["alert"].as_str().unwrap();
+        assert!(cases.contains(&format!("alertname: {name}\n")), "{name} has no test");
+        assert!(runbook.contains(&format!("\n## {name}\n")), "{name} has no runbook section");
+        assert!(rule["keep_firing_for"].is_string(), "{name}");
+    }
+}
+
+#[test]
+fn the_example_configurations_are_valid_and_route_by_severity() {
+    tool("amtool check-config deploy/prometheus/alertmanager.yml");
+    tool("promtool check config --syntax-only deploy/compose/prometheus.yml");
+    for (severity, receiver) in [("critical", "pager"), ("warning", "team"), ("info", "nobody")] {
+        let routed = tool(&format!(
+            "amtool config routes test --config.file=deploy/prometheus/alertmanager.yml severity={severity}"
+        ));
+        assert_eq!(routed.trim(), receiver);
+    }
+}
+
+/// A chart can only read files inside itself.
+#[test]
+fn the_charts_copies_have_not_drifted() {
+    let rules = ["alerts", "burrow", "kafka-lag-exporter"].map(|name| ("deploy/prometheus", format!("{name}.yml")));
+    let dashboards = std::fs::read_dir(repository("grafana/dashboards")).unwrap();
+    let dashboards = dashboards.map(|entry| ("grafana/dashboards", entry.unwrap().file_name().into_string().unwrap()));
+    let sources: Vec<_> = rules.into_iter().chain(dashboards).collect();
+    for (directory, name) in &sources {
+        let (source, copy) = (read(&format!("{directory}/{name}")), format!("deploy/helm/lagscope/files/{name}"));
+        if std::env::var_os("UPDATE_GOLDEN").is_some() {
+            std::fs::write(repository(&copy), &source).unwrap();
+        }
+        assert!(read(&copy) == source, "{copy} is out of date; run with UPDATE_GOLDEN=1");
+    }
+    assert_eq!(std::fs::read_dir(repository("deploy/helm/lagscope/files")).unwrap().count(), sources.len());
+}

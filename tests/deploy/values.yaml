@@ -1,0 +1,23 @@
+# Everything that the chart can switch on.
+shards: 3
+config:
+  clusters:
+    - name: prod
+      servers: [kafka-1:9092]
+      sasl: {mechanism: SCRAM-SHA-512, username: monitor, password: "${KAFKA_PASSWORD}"}
+  rules:
+    - {group: ^checkout, backlog_threshold: 5000000, stall_after: 30s}
+extraArgs: [--metrics.detail=full]
+secretEnv:
+  KAFKA_PASSWORD: {name: monitor, key: password}
+secretMounts: [kafka-ca]
+serviceAccountName: monitor
+imagePullSecrets: [{name: registry}]
+podAnnotations: {team: data}
+podLabels: {team: data}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: [{key: monitoring, operator: Exists}]
+service: {annotations: {team: data}}
+serviceMonitor: {enabled: true, labels: {release: monitoring}}
+prometheusRule: {enabled: true, compatibility: [burrow, kafka-lag-exporter]}
+dashboards: {enabled: true, annotations: {grafana_folder: Kafka}}
