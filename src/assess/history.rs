@@ -52,16 +52,16 @@ impl History {
         Self { rules, topics: Vec::new(), groups: HashMap::new(), generations: 0, observed_at: 0 }
     }
 
-    /// The topics whose id and rights matter now. A topic without lag is judged without its past, so one that was
-    /// recreated need not be noticed until it has some.
-    pub fn topics_to_identify(&self, report: &Report) -> Vec<Name> {
-        let unidentified =
-            |name: &str| find(&self.topics, name).is_none_or(|index| self.topics[index].1.access.is_none());
-        let read = report.groups.iter().flat_map(|group| &group.topics);
-        let wanted = read
-            .filter(|lag| lag.partitions.iter().any(|partition| partition.lag() > Some(0)) || unidentified(&lag.topic));
-        let mut names: Vec<Name> =
-            wanted.filter_map(|lag| Some(Topic::find(&report.topics, &lag.topic)?.name.clone())).collect();
+    /// The topics whose id and rights must be asked for before the report is observed.
+    pub fn topics_to_identify(&self, report: &Report, now: Millis) -> Vec<Name> {
+        let unknown = TopicHistory::default();
+        let wanted = report.groups.iter().flat_map(|group| &group.topics).filter_map(|lag| {
+            let topic = Topic::find(&report.topics, &lag.topic)?;
+            let history = find(&self.topics, &lag.topic).map_or(&unknown, |index| &self.topics[index].1);
+            let has_lag = lag.partitions.iter().any(|partition| partition.lag() > Some(0));
+            history.wants_access(topic, has_lag, now).then(|| topic.name.clone())
+        });
+        let mut names: Vec<Name> = wanted.collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -129,8 +129,7 @@ impl History {
                 self.generations += 1;
                 *history = TopicHistory::new(self.generations, self.rules.silence_window(&topic.name));
             }
-            history.access = access.or(history.access);
-            history.observe(topic, now);
+            history.observe(topic, access, now);
         }
     }
 

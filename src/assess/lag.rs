@@ -4,7 +4,7 @@ use crate::config::Rules;
 use crate::model::{Commit, Group, GroupReport, Name, PartitionLag, Topic, TopicLag};
 
 pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
-    let Group { name, description, commits } = group;
+    let Group { name, description, commits, .. } = group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
     let find = |name: &Name| Topic::find(topics, name);
 
@@ -71,8 +71,9 @@ mod tests {
     }
 
     fn group(commits: &[(i32, Option<i64>)]) -> Group {
-        let commits = commits.iter().map(|&(partition, offset)| Commit { partition, offset }).collect();
-        Group { name: "g".into(), description: None, commits: Some(vec![TopicCommits { topic: "a".into(), commits }]) }
+        let commits =
+            commits.iter().map(|&(partition, offset)| Commit { partition, offset, share_lag: None }).collect();
+        Group { name: "g".into(), commits: Some(vec![TopicCommits { topic: "a".into(), commits }]), ..Group::default() }
     }
 
     fn lag(logs: &[Log], commits: &[(i32, Option<i64>)]) -> TopicLag {
@@ -153,7 +154,7 @@ mod tests {
 
     #[test]
     fn unread_commits_are_not_taken_for_no_commits() {
-        let unread = Group { description: reading(GroupState::Stable, "a"), commits: None, name: "g".into() };
+        let unread = Group { description: reading(GroupState::Stable, "a"), ..Group::default() };
         let report = of_group(unread, &[topic("a", &[(Some(0), Some(9))])], &Rules::default());
         assert!(!report.commits_known && report.topics.is_empty());
     }

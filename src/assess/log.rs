@@ -4,7 +4,7 @@ use super::ages::{Ages, Unread};
 use super::search::{Bracket, Scene};
 use crate::model::{Age, FirstRecord, Millis, Partition, Stamped, Topic, TopicAccess, TopicSettings};
 
-/// How long a topic's settings, and timestamps in a compacted log, are believed.
+/// How long a topic's settings, our rights on it, and timestamps in a compacted log, are believed.
 const SHELF_LIFE: Millis = 10 * 60_000;
 
 /// Sightings of the end that are kept: the first and the latest.
@@ -15,7 +15,9 @@ pub struct TopicHistory {
     /// Differs between topics that have had the same name.
     pub(super) generation: u64,
     pub(super) silence_window: Millis,
-    pub access: Option<TopicAccess>,
+    id: Option<u128>,
+    /// With the time at which it was learned.
+    access: Option<(Millis, TopicAccess)>,
     settings: Option<TopicSettings>,
     settings_asked_at: Option<Millis>,
     /// The index is the partition's number.
@@ -29,13 +31,28 @@ impl TopicHistory {
 
     /// False if this is no longer the same topic: its id has changed, or a log has become shorter.
     pub(super) fn continues_as(&self, topic: &Topic, access: Option<TopicAccess>) -> bool {
-        let ids = self.access.and_then(|old| old.id).zip(access.and_then(|new| new.id));
+        let ids = self.id.zip(topic.id.or(access.and_then(|new| new.id)));
         let shrank =
             |(log, partition): (&Log, &Partition)| log.end.zip(partition.end).is_some_and(|((_, old), new)| new < old);
         ids.is_none_or(|(old, new)| old == new) && !self.logs.iter().zip(&topic.partitions).any(shrank)
     }
 
-    pub(super) fn observe(&mut self, topic: &Topic, now: Millis) {
+    /// Whether to ask for the topic's id and our rights on it. One without lag is judged without its past, so its
+    /// being recreated need not be noticed until it has some.
+    pub(super) fn wants_access(&self, topic: &Topic, has_lag: bool, now: Millis) -> bool {
+        match topic.id {
+            None => has_lag || self.access.is_none(),
+            Some(_) => has_lag && (topic.id != self.id || self.access.is_none_or(|(at, _)| now - at >= SHELF_LIFE)),
+        }
+    }
+
+    pub fn may_read(&self) -> bool {
+        self.access.is_some_and(|(_, access)| access.may_read)
+    }
+
+    pub(super) fn observe(&mut self, topic: &Topic, access: Option<TopicAccess>, now: Millis) {
+        self.id = topic.id.or(access.and_then(|access| access.id)).or(self.id);
+        self.access = access.map(|access| (now, access)).or(self.access);
         self.logs.reserve_exact(topic.partitions.len().saturating_sub(self.logs.len()));
         self.logs.resize_with(self.logs.len().max(topic.partitions.len()), Log::default);
         let may_have_gaps = self.may_have_gaps();
@@ -50,7 +67,7 @@ impl TopicHistory {
     }
 
     pub fn wants_settings(&self, now: Millis) -> bool {
-        self.access.is_some_and(|access| access.may_describe_settings)
+        self.access.is_some_and(|(_, access)| access.may_describe_settings)
             && self.settings_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
             && self.logs.iter().any(Log::is_behind)
     }

@@ -22,16 +22,22 @@ pub use log::{Log, TopicHistory};
 pub use status::of_group as group_status;
 
 use crate::config::Rules;
-use crate::model::{Report, Snapshot, Topic, TopicLag};
+use crate::model::{GroupType, Report, Snapshot, Topic, TopicLag};
 
 pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let Snapshot { brokers, topics, groups, failures } = snapshot;
+    let (share_groups, groups): (Vec<_>, Vec<_>) =
+        groups.into_iter().partition(|group| group.group_type == Some(GroupType::Share));
     let mut groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
     for group in &mut groups {
         group.unexpected_members = hosts::unexpected_members(group, rules);
     }
     // Commits can outlive their topic for good, and nothing is then left unread.
     let short = |lag: &TopicLag| lag.unknown_partitions() > 0 && Topic::find(&topics, &lag.topic).is_some();
-    let complete = failures.is_empty() && !groups.iter().flat_map(|group| &group.topics).any(short);
-    Report { complete, brokers, topics, groups, ..Report::default() }
+    let mut shared =
+        share_groups.iter().flat_map(|group| group.commits.iter().flatten()).flat_map(|topic| &topic.commits);
+    let complete = failures.is_empty()
+        && shared.all(|commit| commit.offset.is_some())
+        && !groups.iter().flat_map(|group| &group.topics).any(short);
+    Report { complete, brokers, topics, groups, share_groups, ..Report::default() }
 }

@@ -104,7 +104,11 @@ fn snapshot(logs: &[Log; 2], second: Second) -> Snapshot {
         ..Member::default()
     };
     let members = if second.state == GroupState::Empty { Vec::new() } else { vec![member(0), member(1)] };
-    let commits = logs.iter().zip(0..).map(|(log, partition)| Commit { partition, offset: Some(log.commit) }).collect();
+    let commits = logs
+        .iter()
+        .zip(0..)
+        .map(|(log, partition)| Commit { partition, offset: Some(log.commit), share_lag: None })
+        .collect();
     let partitions =
         logs.iter().map(|log| Partition { start: Some(0), end: Some(log.stamps.len() as i64), ..Partition::default() });
     Snapshot {
@@ -112,6 +116,7 @@ fn snapshot(logs: &[Log; 2], second: Second) -> Snapshot {
         topics: vec![Topic::new("orders".into(), partitions.collect())],
         groups: vec![Group {
             name: "g".into(),
+            group_type: None,
             description: Some(Description::of_consumers(GroupType::Classic, second.state, members, Vec::new())),
             commits: Some(vec![TopicCommits { topic: "orders".into(), commits }]),
         }],

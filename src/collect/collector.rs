@@ -11,8 +11,10 @@ use super::journal::Journal;
 use super::{Counters, logs, wall_clock};
 use crate::assess;
 use crate::config::{Effort, Rules, Scope};
-use crate::kafka::{Client, Metadata};
-use crate::model::{BrokerId, Error, ErrorKind, Failures, Group, Name, Report, ShardRole, Snapshot, Stage, Topic};
+use crate::kafka::Client;
+use crate::model::{
+    BrokerId, Error, ErrorKind, Failures, Group, Metadata, Name, Report, ShardRole, Snapshot, Stage, Topic,
+};
 
 /// When each stage must be over, as a part of the whole time. What one leaves unused goes to the next.
 const METADATA_BY: f64 = 0.25;
@@ -148,6 +150,15 @@ mod tests {
         assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), Some(10)]));
         let calls = &kafka.edit().calls;
         assert!(calls.iter().rposition(|call| call.0 == "commits") < calls.iter().position(|call| call.0 == "offsets"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_moves_during_the_collection_is_followed() {
+        let kafka = Fake::new();
+        kafka.edit().leader_moves = true;
+        let report = collect(&mut kafka.collector()).await;
+        assert!(report.complete);
+        assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), Some(10)]));
     }
 
     #[tokio::test(start_paused = true)]

@@ -76,7 +76,7 @@ impl Extras {
         let any_broker = brokers.get(self.turn % brokers.len().max(1)).copied();
 
         let mut access = HashMap::new();
-        let names = self.history.topics_to_identify(report);
+        let names = self.history.topics_to_identify(report, now);
         if let Some(broker) = any_broker.filter(|_| !names.is_empty()) {
             for (name, answer) in names.iter().zip(client.topic_access(broker, &names, by(0.5)).await) {
                 access.extend(
@@ -139,7 +139,7 @@ impl Extras {
             by_leader.insert(broker, Vec::new());
         }
         for (topic, history) in report.topics.iter().zip(self.history.topics()) {
-            let may_read = self.effort.read_records && history.access.is_some_and(|access| access.may_read);
+            let may_read = self.effort.read_records && history.may_read();
             let window_start = history.silence_lookup(now).filter(|_| !topic.borrowed);
             // A shard cannot know whether another's group is behind on its topic.
             let for_others = report.shard != ShardRole::Only && !topic.borrowed;

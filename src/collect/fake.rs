@@ -12,10 +12,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::Counters;
 use super::collector::Collector;
 use crate::config::{Effort, Scope};
-use crate::kafka::{At, Bound, Client, ListedGroup, Listing, Metadata, Result};
+use crate::kafka::{At, Bound, Client, GroupRef, Result};
 use crate::model::{
-    Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, Member, Name,
-    Partition, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
+    Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, ListedGroup, Listing,
+    Member, Metadata, Name, Partition, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
 };
 
 #[derive(Default)]
@@ -27,6 +27,8 @@ pub struct Script {
     /// How many more times `on-1`'s coordinator says that it is loading.
     pub loading_replies: usize,
     pub hanging_lookups: Vec<BrokerId>,
+    /// Broker 2 hands its partition to broker 1 after the first metadata.
+    pub leader_moves: bool,
     pub calls: Vec<(&'static str, BrokerId)>,
 }
 
@@ -76,7 +78,7 @@ impl Fake {
             script.loading_replies -= 1;
             return Err(Error::new(ErrorKind::Loading, "loading"));
         }
-        let commits = (0..2).map(|partition| Commit { partition, offset: Some(90) }).collect();
+        let commits = (0..2).map(|partition| Commit { partition, offset: Some(90), share_lag: None }).collect();
         Ok(if script.deleted.contains(&group) {
             Vec::new()
         } else {
@@ -88,7 +90,9 @@ impl Fake {
 impl Client for Fake {
     async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
         self.call("metadata", 1, deadline).await?;
-        let partitions = [1, 2].map(|id| Partition { leader: Some(id), ..Partition::default() }).into();
+        let moved = self.asked("metadata") > 1 && self.edit().leader_moves;
+        let partitions =
+            [1, if moved { 1 } else { 2 }].map(|id| Partition { leader: Some(id), ..Partition::default() }).into();
         let brokers = [1, 2].map(|id| Broker { id, address: format!("broker-{id}:9092") }).into();
         Ok(Metadata { brokers, topics: vec![Topic::new("orders".into(), partitions)], topic_errors: Vec::new() })
     }
@@ -103,6 +107,7 @@ impl Client for Fake {
                 script.listed.iter().filter(|listed| listed.1 == broker).map(|&(name, coordinator)| ListedGroup {
                     name: name.into(),
                     coordinator,
+                    group_type: None,
                     description: Some(Description::empty(GroupType::Classic)),
                 });
             match outcome {
@@ -116,7 +121,7 @@ impl Client for Fake {
     async fn describe_groups(
         &self,
         broker: BrokerId,
-        groups: &[Name],
+        groups: &[GroupRef],
         deadline: Instant,
     ) -> Vec<Result<Option<Description>>> {
         let live = Description::of_consumers(
@@ -128,9 +133,14 @@ impl Client for Fake {
         vec![self.call("describe", broker, deadline).await.map(|()| Some(live)); groups.len()]
     }
 
-    async fn commits(&self, broker: BrokerId, groups: &[Name], deadline: Instant) -> Vec<Result<Vec<TopicCommits>>> {
+    async fn commits(
+        &self,
+        broker: BrokerId,
+        groups: &[GroupRef],
+        deadline: Instant,
+    ) -> Vec<Result<Vec<TopicCommits>>> {
         let reached = self.call("commits", broker, deadline).await;
-        groups.iter().map(|group| reached.clone().and_then(|()| self.commits_at(broker, group))).collect()
+        groups.iter().map(|group| reached.clone().and_then(|()| self.commits_at(broker, &group.name))).collect()
     }
 
     async fn offsets(
@@ -140,6 +150,9 @@ impl Client for Fake {
         bound: Bound,
         deadline: Instant,
     ) -> Vec<Result<i64>> {
+        if broker == 2 && self.edit().leader_moves {
+            return vec![Err(Error::new(ErrorKind::Moved, "not the leader")); partitions.len()];
+        }
         let offset = if bound == Bound::Start { 0 } else { 100 };
         vec![self.call("offsets", broker, deadline).await.map(|()| offset); partitions.len()]
     }

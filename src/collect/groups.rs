@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
 use crate::config::{Filter, Scope};
-use crate::kafka::{Client, Result};
+use crate::kafka::{Client, GroupRef, Result};
 use crate::model::{BrokerId, Description, Error, ErrorKind, Failures, Group, Name, Stage, Topic, TopicCommits};
 
 /// The pause before each round of asking for commits; a coordinator that is loading needs a moment.
@@ -17,8 +17,7 @@ const ROUNDS: [Duration; 4] = [Duration::ZERO, Duration::ZERO, Duration::from_mi
 /// its coordinator says that it has no commits.
 #[derive(Default)]
 pub struct Roster {
-    known: Vec<(Name, Option<BrokerId>)>,
-    told_of_hidden_members: bool,
+    known: Vec<(GroupRef, Option<BrokerId>)>,
 }
 
 /// The groups of a collection under way, sorted by name.
@@ -38,7 +37,7 @@ type Answer<T> = (usize, BrokerId, Result<T>);
 impl Roster {
     /// The known groups, with nothing known about them.
     pub fn unreachable(&self) -> Vec<Group> {
-        self.known.iter().map(|(name, _)| Group { name: name.clone(), ..Group::default() }).collect()
+        self.known.iter().map(|(known, _)| unread(known)).collect()
     }
 
     pub async fn list(
@@ -56,7 +55,9 @@ impl Roster {
         let mut entries: BTreeMap<Name, Entry> = self
             .known
             .iter()
-            .map(|(name, coordinator)| (name.clone(), Entry { coordinator: *coordinator, ..Entry::default() }))
+            .map(|(known, coordinator)| {
+                (known.name.clone(), Entry { group: unread(known), coordinator: *coordinator, listed: false })
+            })
             .collect();
         for listed in listing
             .groups
@@ -67,7 +68,7 @@ impl Roster {
             // Of two brokers that list a group one is out of date, so neither is believed.
             (entry.coordinator, entry.group.description) =
                 if entry.listed { (None, None) } else { (Some(listed.coordinator), listed.description) };
-            entry.listed = true;
+            (entry.listed, entry.group.group_type) = (true, listed.group_type);
         }
         Groups(
             entries.into_iter().map(|(name, entry)| Entry { group: Group { name, ..entry.group }, ..entry }).collect(),
@@ -87,33 +88,29 @@ impl Roster {
             let entry = &mut entries[index];
             match answer {
                 Ok(Some(description)) => entry.group.description = Some(description),
-                Ok(None) => {
-                    entry.listed = false;
-                    self.tell_of_hidden_members(&entry.group.name);
-                }
+                Ok(None) => entry.listed = false,
                 Err(error) => failures.add(Stage::Members, Some(broker), Some(&entry.group.name), error),
             }
         }
         entries.retain(|entry| !entry.is_gone());
-        self.known = entries.iter().map(|entry| (entry.group.name.clone(), entry.coordinator)).collect();
+        self.known = entries.iter().map(|entry| (entry.reference(), entry.coordinator)).collect();
         let mut groups: Vec<Group> = entries.into_iter().map(|entry| entry.group).collect();
         for commits in groups.iter_mut().filter_map(|group| group.commits.as_mut()) {
             tidy(commits, topics, topic_filter);
         }
         groups
     }
+}
 
-    fn tell_of_hidden_members(&mut self, group: &str) {
-        if !std::mem::replace(&mut self.told_of_hidden_members, true) {
-            tracing::info!(
-                example = group,
-                "this engine cannot see the members of streams groups, nor share groups at all"
-            );
-        }
-    }
+fn unread(known: &GroupRef) -> Group {
+    Group { name: known.name.clone(), group_type: known.group_type, ..Group::default() }
 }
 
 impl Entry {
+    fn reference(&self) -> GroupRef {
+        GroupRef { name: self.group.name.clone(), group_type: self.group.group_type }
+    }
+
     fn is_gone(&self) -> bool {
         !self.listed && self.group.commits.as_ref().is_some_and(Vec::is_empty)
     }
@@ -142,11 +139,14 @@ impl Groups {
                 errors.remove(&index);
             }
             let ask =
-                |broker: BrokerId, names: Vec<Name>| async move { client.commits(broker, &names, deadline).await };
+                |broker: BrokerId, names: Vec<GroupRef>| async move { client.commits(broker, &names, deadline).await };
             let mut again = Vec::new();
             for (index, broker, answer) in self.ask(&pending, &usable, ask).await {
                 let entry = &mut self.0[index];
-                let error = match answer {
+                // A group that the coordinator does not know has no commits.
+                let error = match answer
+                    .or_else(|error| if error.kind == ErrorKind::Missing { Ok(Vec::new()) } else { Err(error) })
+                {
                     Ok(commits) => {
                         (entry.coordinator, entry.group.commits) = (Some(broker), Some(commits));
                         continue;
@@ -186,8 +186,9 @@ impl Groups {
         let wanted =
             |entry: &Entry| entry.group.description.is_none() && entry.group.commits.is_some() && !entry.is_gone();
         let pending: Vec<usize> = (0..self.0.len()).filter(|&index| wanted(&self.0[index])).collect();
-        let ask =
-            |broker: BrokerId, names: Vec<Name>| async move { client.describe_groups(broker, &names, deadline).await };
+        let ask = |broker: BrokerId, names: Vec<GroupRef>| async move {
+            client.describe_groups(broker, &names, deadline).await
+        };
         self.ask(&pending, &[], ask).await
     }
 
@@ -196,7 +197,7 @@ impl Groups {
         &self,
         entries: &[usize],
         candidates: &[BrokerId],
-        ask: impl Fn(BrokerId, Vec<Name>) -> F,
+        ask: impl Fn(BrokerId, Vec<GroupRef>) -> F,
     ) -> Vec<Answer<T>> {
         let mut batches: BTreeMap<BrokerId, Vec<usize>> = BTreeMap::new();
         for &index in entries {
@@ -204,7 +205,7 @@ impl Groups {
                 batches.entry(broker).or_default().push(index);
             }
         }
-        let names = |batch: &[usize]| batch.iter().map(|&index| self.0[index].group.name.clone()).collect();
+        let names = |batch: &[usize]| batch.iter().map(|&index| self.0[index].reference()).collect();
         let answers = join_all(batches.iter().map(|(&broker, batch)| ask(broker, names(batch)))).await;
         let each = batches.into_iter().zip(answers).flat_map(|((broker, batch), answers)| {
             batch.into_iter().zip(answers).map(move |(index, answer)| (index, broker, answer))

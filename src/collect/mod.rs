@@ -19,7 +19,7 @@ pub use counters::Counters;
 use tracing::Instrument;
 
 use crate::config::{self, Effort, Timing};
-use crate::kafka::librdkafka::Engine;
+use crate::kafka::Engine;
 use crate::model::Millis;
 
 /// One watched cluster.
@@ -37,7 +37,7 @@ impl Cluster {
         // At the highest level, so that the name is on the cluster's lines whatever the log level.
         let span = tracing::error_span!("watching", cluster = settings.name);
         let counters = Counters::new().map_err(|error| error.to_string())?;
-        let engine = span.in_scope(|| Engine::new(&settings.connection, counters.request_observer()))?;
+        let engine = span.in_scope(|| Engine::new(settings.connection.clone(), counters.request_observer()))?;
         let collector = collector::Collector::new(engine, settings.scope, settings.rules, effort, counters.clone());
         let cache = Cache::new(timing);
         tokio::spawn(cache.clone().keep_filled(collector).instrument(span));

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::values::{Mechanism, Secret, Switch};
+use super::values::{EngineChoice, Mechanism, Secret, Switch};
 use super::{Problem, file, sections};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
     pub servers: Vec<String>,
+    pub engine: EngineChoice,
     pub tls: Option<Tls>,
     pub sasl: Option<Sasl>,
     /// librdkafka's own properties.
@@ -19,6 +20,18 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub fn client_id(&self) -> &str {
+        self.options.get("client.id").map_or("lagscope", Secret::reveal)
+    }
+
+    /// Why the batched engine cannot be used, if it cannot.
+    pub fn need_of_librdkafka(&self) -> Option<String> {
+        if matches!(self.sasl, Some(Sasl::Kerberos { .. })) {
+            return Some("the login is Kerberos".into());
+        }
+        self.options.keys().find(|&key| key != "client.id").map(|key| format!("the option {key} is set"))
+    }
+
     pub(super) fn kerberos_config(&self) -> Option<&Path> {
         match &self.sasl {
             Some(Sasl::Kerberos { config, .. }) => config.as_deref(),
@@ -33,7 +46,7 @@ pub struct Tls {
     /// The client's certificate file and key file.
     pub identity: Option<(PathBuf, PathBuf)>,
     pub skip_verify: bool,
-    server_name: Option<String>,
+    pub server_name: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::pattern::Pattern;
 use super::rules::Rule;
 use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
-use super::values::{ClusterName, LabelName, Secret, Servers};
+use super::values::{ClusterName, EngineChoice, LabelName, Secret, Servers};
 use super::yaml::{self, Text, text, texts};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -41,6 +41,8 @@ pub struct Cluster {
     pub name: Option<ClusterName>,
     #[serde(deserialize_with = "texts")]
     pub servers: Vec<Servers>,
+    #[serde(deserialize_with = "text")]
+    pub engine: Option<EngineChoice>,
     pub labels: HashMap<Text<LabelName>, Text<String>>,
     pub groups: Selection,
     pub topics: Selection,

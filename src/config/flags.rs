@@ -7,7 +7,7 @@ use clap::{Args, Parser};
 use super::pattern::Pattern;
 use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
 use super::shard::Shard;
-use super::values::{Count, GoDuration, LabelList, Secret, Servers, Switch};
+use super::values::{Count, EngineChoice, GoDuration, LabelList, Secret, Servers, Switch};
 
 const GRAMMAR: &str = "\
 A switch is turned off with --no-NAME. @FILE stands for the arguments in FILE, one on each line.
@@ -76,6 +76,9 @@ pub struct Kafka {
     /// Labels to add to every series of a cluster
     #[arg(id = "kafka.labels", long, value_name = "A=1,B=2")]
     pub labels: Option<LabelList>,
+    /// batched or librdkafka; auto is batched unless the settings or brokers need the other [default: auto]
+    #[arg(id = "kafka.engine", long, value_name = "NAME")]
+    pub engine: Option<EngineChoice>,
     /// A librdkafka property; may be repeated
     #[arg(id = "kafka.option", long, value_name = "KEY=VALUE")]
     pub options: Vec<Secret>,

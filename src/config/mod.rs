@@ -22,7 +22,7 @@ pub use connection::{Connection, Sasl, Tls};
 pub use pattern::Filter;
 pub use rules::{Policy, Rules};
 pub use shard::Shard;
-pub use values::{Detail, ListenAddress, LogFormat, LogLevel};
+pub use values::{Detail, EngineChoice, ListenAddress, LogFormat, LogLevel};
 
 /// Label names that identify series in kafka_exporter's families, which a constant label cannot take.
 pub const RESERVED_LABELS: [&str; 5] = ["address", "consumergroup", "id", "partition", "topic"];

@@ -10,7 +10,7 @@ use super::arguments::Given;
 use super::file::{self, File, Source};
 use super::flags::Flags;
 use super::rules::Rule;
-use super::values::{ReadRecords, Secret, Switch};
+use super::values::{EngineChoice, ReadRecords, Secret, Switch};
 use super::{
     Burrow, Cluster, Connection, Detail, Effort, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Scope,
     Settings, Shard, Timing, Tls,
@@ -226,5 +226,12 @@ fn connection(
     from_file.password = from_file.password.filter(|_| sasl.password_file.is_none());
     let sasl = sasl.or(from_file);
     let sasl = Switch::or(sasl.enabled, entry.sasl.is_some()).then(|| Sasl::resolve(sasl)).transpose()?;
-    Ok(Connection { servers, tls, sasl, options, timeout: timing.timeout })
+    let engine = flags.kafka.engine.or(entry.engine).unwrap_or(EngineChoice::Auto);
+    let connection = Connection { servers, engine, tls, sasl, options, timeout: timing.timeout };
+    match connection.need_of_librdkafka().filter(|_| engine == EngineChoice::Batched) {
+        Some(reason) => {
+            Err(Problem::new("kafka.engine", "engine", format!("librdkafka is needed, because {reason}; use auto")))
+        }
+        None => Ok(connection),
+    }
 }

@@ -71,6 +71,15 @@ pub enum LogFormat {
 named_values!(LogFormat { "text" => Self::Text, "logfmt" => Self::Text, "json" => Self::Json });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EngineChoice {
+    Auto,
+    Batched,
+    Librdkafka,
+}
+
+named_values!(EngineChoice { "auto" => Self::Auto, "batched" => Self::Batched, "librdkafka" => Self::Librdkafka });
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReadRecords {
     Auto,
     Never,

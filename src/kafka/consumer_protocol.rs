@@ -1,36 +1,44 @@
 //! The subscriptions and assignments of classic consumers.
 //!
-//! Brokers pass these bytes on unchecked, so they may be anything. Every version starts with the same fields, and
-//! nothing is allocated on the word of a declared length.
+//! Brokers pass these bytes on unchecked, so they may be anything. Every version starts with the same fields.
 
-use bytes::Buf;
+use super::wire::{Decoded, Reader};
+use crate::model::{Description, GroupState, GroupType, Member, Name};
 
-use crate::model::Name;
-
-pub fn subscription(bytes: &[u8]) -> Option<Vec<Name>> {
-    versioned_array(bytes, string)
+/// Describes a classic group from its members, each with the bytes of its subscription and its assignment.
+pub fn describe(protocol: &str, state: GroupState, members: Vec<(Member, &[u8], &[u8])>) -> Description {
+    // Connect workers and Schema Registry put other things in the same fields.
+    let mut decoded = protocol == "consumer";
+    let mut asked_for = Vec::new();
+    let members = members.into_iter().map(|(mut member, subscribed, assigned)| {
+        if decoded && let Some((topics, partitions)) = subscription(subscribed).zip(assignment(assigned)) {
+            asked_for.extend(topics);
+            member.assignment = partitions;
+        } else {
+            decoded = false;
+        }
+        member
+    });
+    let members = members.collect();
+    let description = Description::of_consumers(GroupType::Classic, state, members, asked_for);
+    Description { subscribed: description.subscribed.filter(|_| decoded), ..description }
 }
 
-pub fn assignment(bytes: &[u8]) -> Option<Vec<(Name, Vec<i32>)>> {
-    versioned_array(bytes, |rest| Some((string(rest)?, array(rest, |rest| rest.try_get_i32().ok())?)))
+fn subscription(bytes: &[u8]) -> Option<Vec<Name>> {
+    versioned_array(bytes, |reader| Ok(reader.text()?.into()))
 }
 
-fn versioned_array<T>(mut bytes: &[u8], item: fn(&mut &[u8]) -> Option<T>) -> Option<Vec<T>> {
+fn assignment(bytes: &[u8]) -> Option<Vec<(Name, Vec<i32>)>> {
+    versioned_array(bytes, |reader| Ok((reader.text()?.into(), reader.values(Reader::i32)?)))
+}
+
+fn versioned_array<T>(bytes: &[u8], item: fn(&mut Reader<'_>) -> Decoded<T>) -> Option<Vec<T>> {
     // A member that is waiting for its assignment has no bytes at all.
     if bytes.is_empty() {
         return Some(Vec::new());
     }
-    bytes.try_get_i16().ok()?;
-    array(&mut bytes, item)
-}
-
-fn array<T>(rest: &mut &[u8], item: fn(&mut &[u8]) -> Option<T>) -> Option<Vec<T>> {
-    (0..rest.try_get_i32().ok()?).map(|_| item(rest)).collect()
-}
-
-fn string(rest: &mut &[u8]) -> Option<Name> {
-    let length = usize::try_from(rest.try_get_i16().ok()?).ok()?;
-    Some(str::from_utf8(rest.split_off(..length)?).ok()?.into())
+    let mut reader = Reader::new(bytes, false);
+    reader.i16().and_then(|_version| reader.values(item)).ok()
 }
 
 #[cfg(test)]

@@ -3,14 +3,20 @@
 //! Each is put to one broker about many things at once, returns by its deadline, and has a result per entry in the
 //! order asked. Whom to ask, and when to ask again, is the collector's business.
 
+mod batched;
 mod consumer_protocol;
+mod engine;
 pub mod librdkafka;
+mod wire;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::time::Instant;
 
+pub use self::engine::Engine;
 use crate::model::{
-    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, Name, Stamped, Topic, TopicAccess, TopicCommits,
-    TopicSettings,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Name, Stamped, TopicAccess,
+    TopicCommits, TopicSettings,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -25,15 +31,15 @@ pub trait Client: Send + Sync + 'static {
     fn describe_groups(
         &self,
         coordinator: BrokerId,
-        groups: &[Name],
+        groups: &[GroupRef],
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<Option<Description>>>> + Send;
 
-    /// All commits of each group.
+    /// All commits of each group; of a share group, its start offsets and lag.
     fn commits(
         &self,
         coordinator: BrokerId,
-        groups: &[Name],
+        groups: &[GroupRef],
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<Vec<TopicCommits>>>> + Send;
 
@@ -88,26 +94,11 @@ pub struct At {
     pub at: i64,
 }
 
-#[derive(Debug, Default)]
-pub struct Metadata {
-    pub brokers: Vec<Broker>,
-    pub topics: Vec<Topic>,
-    pub topic_errors: Vec<(Name, Error)>,
-}
-
-#[derive(Debug, Default)]
-pub struct Listing {
-    /// A group that is moving may be listed by two brokers, or by none.
-    pub groups: Vec<ListedGroup>,
-    pub errors: Vec<(Option<BrokerId>, Error)>,
-}
-
 #[derive(Clone, Debug)]
-pub struct ListedGroup {
+pub struct GroupRef {
     pub name: Name,
-    pub coordinator: BrokerId,
-    /// Present where listing the group was enough to describe it.
-    pub description: Option<Description>,
+    /// As it was last listed.
+    pub group_type: Option<GroupType>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,7 +122,7 @@ impl Bound {
 }
 
 /// Called with the name of each request that an engine sends.
-pub type RequestObserver = std::sync::Arc<dyn Fn(&'static str) + Send + Sync>;
+pub type RequestObserver = Arc<dyn Fn(&'static str) + Send + Sync>;
 
 /// The name in Kafka's protocol guide, from a small set that suits a label.
 fn request_name(api_key: i16) -> &'static str {
@@ -148,6 +139,13 @@ fn request_name(api_key: i16) -> &'static str {
         32 => "DescribeConfigs",
         36 => "SaslAuthenticate",
         69 => "ConsumerGroupDescribe",
+        77 => "ShareGroupDescribe",
+        89 => "StreamsGroupDescribe",
+        90 => "DescribeShareGroupOffsets",
         _ => "Other",
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

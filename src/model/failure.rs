@@ -16,10 +16,31 @@ pub enum ErrorKind {
     NoLeader,
     /// The topic, partition or group does not exist.
     Missing,
+    /// The broker is too old for the request.
+    Unsupported,
     Other,
 }
 
 impl ErrorKind {
+    /// From an error code of Kafka's protocol.
+    pub fn of_code(code: i32) -> Self {
+        match code {
+            // UNKNOWN_TOPIC_OR_PARTITION, GROUP_ID_NOT_FOUND, UNKNOWN_TOPIC_ID
+            3 | 69 | 100 => Self::Missing,
+            // LEADER_NOT_AVAILABLE
+            5 => Self::NoLeader,
+            // NOT_LEADER_OR_FOLLOWER, NOT_COORDINATOR, the two about a leader's epoch, OFFSET_NOT_AVAILABLE
+            6 | 16 | 74 | 75 | 78 => Self::Moved,
+            // COORDINATOR_LOAD_IN_PROGRESS, COORDINATOR_NOT_AVAILABLE
+            14 | 15 => Self::Loading,
+            // Authorization failed for a topic, a group, the cluster
+            29..=31 => Self::Denied,
+            // UNSUPPORTED_VERSION
+            35 => Self::Unsupported,
+            _ => Self::Other,
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Timeout => "timeout",
@@ -29,6 +50,7 @@ impl ErrorKind {
             Self::Loading => "loading",
             Self::NoLeader => "no_leader",
             Self::Missing => "missing",
+            Self::Unsupported => "unsupported",
             Self::Other => "other",
         }
     }
@@ -40,6 +62,7 @@ impl ErrorKind {
             Self::Denied => "grant Describe on it, or exclude it with a filter",
             Self::Moved | Self::Loading | Self::Missing => "this should pass by itself",
             Self::NoLeader => "bring back a broker that holds a replica",
+            Self::Unsupported => "try --kafka.engine=librdkafka",
             Self::Other => "see the broker's log",
         }
     }

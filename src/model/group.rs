@@ -7,13 +7,25 @@ pub enum GroupType {
     Classic,
     /// The consumer protocol of KIP-848.
     Consumer,
+    /// KIP-1071.
+    Streams,
+    /// KIP-932.
+    Share,
 }
 
 impl GroupType {
+    pub const ALL: [Self; 4] = [Self::Classic, Self::Consumer, Self::Streams, Self::Share];
+
+    pub fn parse(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.label().eq_ignore_ascii_case(name))
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Classic => "classic",
             Self::Consumer => "consumer",
+            Self::Streams => "streams",
+            Self::Share => "share",
         }
     }
 }
@@ -24,13 +36,31 @@ pub enum GroupState {
     Stable,
     PreparingRebalance,
     CompletingRebalance,
+    Assigning,
     Reconciling,
+    /// A streams group that lacks a topic.
+    NotReady,
     Unknown,
 }
 
 impl GroupState {
+    /// `None` for Dead, which is how a broker says that it has no such group of the type asked about.
+    pub fn parse(name: &str) -> Option<Self> {
+        let known = [
+            Self::Empty,
+            Self::Stable,
+            Self::PreparingRebalance,
+            Self::CompletingRebalance,
+            Self::Assigning,
+            Self::Reconciling,
+            Self::NotReady,
+        ];
+        let state = known.into_iter().find(|state| state.label().eq_ignore_ascii_case(name));
+        (!name.eq_ignore_ascii_case("Dead")).then(|| state.unwrap_or(Self::Unknown))
+    }
+
     pub fn is_rebalancing(self) -> bool {
-        matches!(self, Self::PreparingRebalance | Self::CompletingRebalance | Self::Reconciling)
+        matches!(self, Self::PreparingRebalance | Self::CompletingRebalance | Self::Assigning | Self::Reconciling)
     }
 
     /// The name that Kafka's tools print.
@@ -40,7 +70,9 @@ impl GroupState {
             Self::Stable => "Stable",
             Self::PreparingRebalance => "PreparingRebalance",
             Self::CompletingRebalance => "CompletingRebalance",
+            Self::Assigning => "Assigning",
             Self::Reconciling => "Reconciling",
+            Self::NotReady => "NotReady",
             Self::Unknown => "Unknown",
         }
     }

@@ -1,5 +1,6 @@
 //! Plain data: what Kafka said ([`Snapshot`]) and what it means ([`Report`]).
 
+mod answer;
 mod failure;
 mod group;
 mod log;
@@ -7,6 +8,7 @@ mod report;
 mod snapshot;
 mod verdict;
 
+pub use answer::{ListedGroup, Listing, Metadata};
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Description, GroupState, GroupType, Member};
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Age, Broker, Cause, Description, Member, Millis, Name, Sighting, Status, Topic};
+use super::{Age, Broker, Cause, Description, Group, Member, Millis, Name, Sighting, Status, Topic};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -16,6 +16,8 @@ pub struct Report {
     pub shard: ShardRole,
     pub topics: Vec<Topic>,
     pub groups: Vec<GroupReport>,
+    /// As the brokers report them: the formula for lag does not apply.
+    pub share_groups: Vec<Group>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,6 +44,7 @@ impl Report {
 
     pub fn unknown_groups(&self) -> usize {
         self.groups.iter().filter(|group| !group.commits_known).count()
+            + self.share_groups.iter().filter(|group| group.commits.is_none()).count()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What Kafka said in one collection. `None` always means that it could not be read.
 
-use super::{BrokerId, Description, Failures, Name};
+use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Name};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -19,9 +19,17 @@ pub struct Broker {
     pub address: String,
 }
 
+impl Broker {
+    pub fn new(id: BrokerId, host: &str, port: i32) -> Self {
+        Self { id, address: if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") } }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Topic {
     pub name: Name,
+    /// Where the engine gets it with the metadata.
+    pub id: Option<u128>,
     /// The index is the partition's number. Empty if the topic's metadata came with an error.
     pub partitions: Vec<Partition>,
     /// Whether no end has moved for the silence window.
@@ -32,7 +40,7 @@ pub struct Topic {
 
 impl Topic {
     pub fn new(name: Name, partitions: Vec<Partition>) -> Self {
-        Self { name, partitions, silent: None, borrowed: false }
+        Self { name, id: None, partitions, silent: None, borrowed: false }
     }
 
     pub fn find<'a>(sorted: &'a [Self], name: &str) -> Option<&'a Self> {
@@ -61,9 +69,27 @@ pub struct Partition {
     pub stable: Option<i64>,
 }
 
+impl Partition {
+    pub fn new(leader: BrokerId, first_replica: Option<BrokerId>, replicas: usize, in_sync: usize) -> Self {
+        let leader = Some(leader).filter(|&leader| leader >= 0);
+        let leader_is_preferred = leader.is_some() && leader == first_replica;
+        Self { leader, leader_is_preferred, replicas: replicas as u16, in_sync: in_sync as u16, ..Self::default() }
+    }
+
+    /// Puts each at the index of its number.
+    pub fn in_order(mut numbered: Vec<(i32, Self)>) -> Result<Vec<Self>, Error> {
+        numbered.sort_unstable_by_key(|&(number, _)| number);
+        match numbered.iter().zip(0..).find(|((number, _), index)| number != index) {
+            Some((_, missing)) => Err(Error::new(ErrorKind::Other, format!("the metadata lacks partition {missing}"))),
+            None => Ok(numbered.iter().map(|&(_, partition)| partition).collect()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Group {
     pub name: Name,
+    pub group_type: Option<GroupType>,
     pub description: Option<Description>,
     /// Sorted by topic.
     pub commits: Option<Vec<TopicCommits>>,
@@ -79,5 +105,15 @@ pub struct TopicCommits {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Commit {
     pub partition: i32,
+    /// Of a share group, the start offset.
     pub offset: Option<i64>,
+    /// The broker's own figure, for share groups only.
+    pub share_lag: Option<i64>,
+}
+
+impl Commit {
+    /// `None` if it was read, and there is no commit.
+    pub fn new(partition: i32, offset: i64, read: bool) -> Option<Self> {
+        (!read || offset >= 0).then_some(Self { partition, offset: read.then_some(offset), share_lag: None })
+    }
 }

@@ -191,6 +191,21 @@ pub static FAMILIES: &[Family] = &[
     .labelled(&["client_id", "consumergroup", "host", "member_id", "partition", "topic"])
     .shown_from(Detail::Partition),
     Family::new(
+        "kafka_sharegroup_members",
+        "Members of the share group.",
+        Source::ShareGroup(|group| known(group.description.as_ref()?.members.len())),
+    ),
+    Family::new(
+        "kafka_sharegroup_start_offset",
+        "The offset before which the share group has dealt with every record.",
+        Source::SharePartition(|commit| known(commit.offset?)),
+    ),
+    Family::new(
+        "kafka_sharegroup_lag",
+        "Records that the share group has yet to deal with, as the broker counts them.",
+        Source::SharePartition(|commit| known(commit.share_lag?)),
+    ),
+    Family::new(
         "lagscope_collection_complete",
         "0 if any offset or group could not be read, else 1.",
         Source::Cluster(|report| known(report.is_some_and(|report| report.complete))),

@@ -7,7 +7,7 @@ use super::series::Label::{Number, Text};
 use super::series::{Series, Value};
 use crate::collect::Counters;
 use crate::config::Detail;
-use crate::model::{GroupReport, Partition, PartitionLag, Report, Topic, TopicLag};
+use crate::model::{Commit, Group, GroupReport, Partition, PartitionLag, Report, Topic, TopicLag};
 
 pub struct Family {
     pub name: &'static str,
@@ -28,13 +28,16 @@ pub enum Source {
     Partition(fn(&Partition) -> Option<Value>),
     Group(fn(&GroupReport) -> Option<Value>),
     GroupSeries(fn(&GroupReport, &mut Series<'_>)),
+    ShareGroup(fn(&Group) -> Option<Value>),
+    SharePartition(fn(&Commit) -> Option<Value>),
     GroupTopic(fn(&TopicLag) -> Option<Value>),
     GroupPartition(fn(&PartitionLag) -> Option<Value>),
 }
 
 impl Family {
     pub const fn new(name: &'static str, help: &'static str, source: Source) -> Self {
-        let per_partition = matches!(source, Source::Partition(_) | Source::GroupPartition(_));
+        let per_partition =
+            matches!(source, Source::Partition(_) | Source::GroupPartition(_) | Source::SharePartition(_));
         Self {
             name,
             help,
@@ -60,6 +63,8 @@ impl Family {
             Source::Group(_) => &["consumergroup"],
             Source::GroupTopic(_) => &["consumergroup", "topic"],
             Source::GroupPartition(_) => &["consumergroup", "partition", "topic"],
+            Source::ShareGroup(_) => &["sharegroup"],
+            Source::SharePartition(_) => &["partition", "sharegroup", "topic"],
             _ => &[],
         })
     }
@@ -75,13 +80,14 @@ impl Source {
         let report = cluster.report.as_deref();
         let topic = report.and_then(|report| report.topics.get(item));
         let group = report.and_then(|report| report.groups.get(item));
-        match (self, report, topic, group) {
+        let share_group = report.and_then(|report| report.share_groups.get(item));
+        match (self, report, topic, share_group, group) {
             (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
             (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
             (Self::ClusterSeries(write), Some(report), ..) if item == 0 => write(report, series),
-            (Self::Topic(_) | Self::Partition(_), _, Some(topic), _) if topic.borrowed => {}
-            (Self::Topic(value), _, Some(topic), _) => series.write(&[Text(&topic.name)], value(topic)),
-            (Self::Partition(value), _, Some(topic), _) => {
+            (Self::Topic(_) | Self::Partition(_), _, Some(topic), ..) if topic.borrowed => {}
+            (Self::Topic(value), _, Some(topic), ..) => series.write(&[Text(&topic.name)], value(topic)),
+            (Self::Partition(value), _, Some(topic), ..) => {
                 for (partition, number) in topic.partitions.iter().zip(0..) {
                     series.write(&[Number(number), Text(&topic.name)], value(partition));
                 }
@@ -100,6 +106,14 @@ impl Source {
                             &[Text(&group.name), Number(partition.partition), Text(&lag.topic)],
                             value(partition),
                         );
+                    }
+                }
+            }
+            (Self::ShareGroup(value), .., Some(group), _) => series.write(&[Text(&group.name)], value(group)),
+            (Self::SharePartition(value), .., Some(group), _) => {
+                for topic in group.commits.iter().flatten() {
+                    for commit in &topic.commits {
+                        series.write(&[Number(commit.partition), Text(&group.name), Text(&topic.topic)], value(commit));
                     }
                 }
             }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use rdkafka::bindings as rd;
 use tokio::time::Instant;
 
+use super::ffi;
 use super::handle::Handle;
-use super::{ffi, groups};
-use crate::kafka::{ListedGroup, consumer_protocol};
-use crate::model::{Description, Error, GroupType, Member};
+use crate::kafka::consumer_protocol;
+use crate::model::{Description, Error, GroupState, ListedGroup, Member};
 
 /// The call hands over a partial list only at its own timeout, which must therefore come before the deadline.
 const HANDOVER: Duration = Duration::from_millis(50);
@@ -31,6 +31,7 @@ fn list(handle: &Handle, timeout_ms: c_int) -> (Vec<ListedGroup>, Option<Error>)
         let found = ffi::array(list.groups, list.group_cnt).iter().map(|group| ListedGroup {
             name: ffi::text(group.group).into(),
             coordinator: group.broker.id,
+            group_type: None,
             description: describe(group),
         });
         let found = found.collect();
@@ -45,34 +46,17 @@ unsafe fn describe(group: &rd::rd_kafka_group_info) -> Option<Description> {
     // SAFETY: the strings and arrays belong to the list, and each array is read with its own count.
     unsafe {
         ffi::check_field(&raw const group.err).ok()?;
-        let state = groups::state(rd::rd_kafka_consumer_group_state_code(group.state), GroupType::Classic)?;
-        // Connect workers and Schema Registry put other things in the same fields.
-        let mut decoded = ffi::text(group.protocol_type) == "consumer";
-        let (mut members, mut asked_for) = (Vec::new(), Vec::new());
-        for raw in ffi::array(group.members, group.member_cnt) {
-            let mut member = Member {
+        let state = GroupState::parse(&ffi::text(group.state))?;
+        let members = ffi::array(group.members, group.member_cnt).iter().map(|raw| {
+            let member = Member {
                 id: ffi::text(raw.member_id).into_owned(),
                 client_id: ffi::text(raw.client_id).into_owned(),
                 host: ffi::text(raw.client_host).into_owned(),
                 assignment: Vec::new(),
             };
             let subscription = ffi::array(raw.member_metadata.cast::<u8>(), raw.member_metadata_size);
-            let assignment = ffi::array(raw.member_assignment.cast::<u8>(), raw.member_assignment_size);
-            if decoded
-                && let Some(topics) = consumer_protocol::subscription(subscription)
-                && let Some(assignment) = consumer_protocol::assignment(assignment)
-            {
-                asked_for.extend(topics);
-                member.assignment = assignment;
-            } else {
-                decoded = false;
-            }
-            members.push(member);
-        }
-        Some(if decoded {
-            Description::of_consumers(GroupType::Classic, state, members, asked_for)
-        } else {
-            Description { group_type: GroupType::Classic, state, members, subscribed: None }
-        })
+            (member, subscription, ffi::array(raw.member_assignment.cast::<u8>(), raw.member_assignment_size))
+        });
+        Some(consumer_protocol::describe(&ffi::text(group.protocol_type), state, members.collect()))
     }
 }

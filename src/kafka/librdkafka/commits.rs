@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::ffi;
 use super::handle::{Call, Event, Handle};
 use crate::kafka::Result;
-use crate::model::{BrokerId, Commit, ErrorKind, Name, TopicCommits};
+use crate::model::{BrokerId, Commit, Name, TopicCommits};
 
 pub async fn fetch(handle: &Handle, broker: BrokerId, group: Name, deadline: Instant) -> Result<Vec<TopicCommits>> {
     let name = ffi::c_string(&group)?;
@@ -26,18 +26,12 @@ pub async fn fetch(handle: &Handle, broker: BrokerId, group: Name, deadline: Ins
         ffi::check_object(rd::rd_kafka_group_result_error(answer))?;
         let topics =
             ffi::by_topic(ffi::partitions(rd::rd_kafka_group_result_partitions(answer))).map(|(topic, run)| {
-                let commits = run.iter().filter_map(|element| match ffi::check_field(&raw const element.err) {
-                    Ok(()) if element.offset < 0 => None,
-                    outcome => {
-                        Some(Commit { partition: element.partition, offset: outcome.ok().map(|()| element.offset) })
-                    }
+                let commits = run.iter().filter_map(|element| {
+                    Commit::new(element.partition, element.offset, ffi::check_field(&raw const element.err).is_ok())
                 });
                 TopicCommits { topic: topic.into(), commits: commits.collect() }
             });
         Ok(topics.collect())
     };
-    match handle.request(broker, deadline, send, read).await {
-        Err(error) if error.kind == ErrorKind::Missing => Ok(Vec::new()),
-        outcome => outcome,
-    }
+    handle.request(broker, deadline, send, read).await
 }

@@ -30,37 +30,25 @@ unsafe extern "C" {
     fn rd_kafka_err2str(code: c_int) -> *const c_char;
 }
 
+/// Those of librdkafka's own codes that have a meaning here.
 const KINDS: &[(Code, ErrorKind)] = &[
     (Code::OperationTimedOut, ErrorKind::Timeout),
     (Code::TimedOutQueue, ErrorKind::Timeout),
-    (Code::RequestTimedOut, ErrorKind::Timeout),
     (Code::Partial, ErrorKind::Timeout),
     (Code::BrokerTransportFailure, ErrorKind::Unreachable),
     (Code::AllBrokersDown, ErrorKind::Unreachable),
     (Code::Resolve, ErrorKind::Unreachable),
     (Code::SSL, ErrorKind::Unreachable),
     (Code::Authentication, ErrorKind::Unreachable),
-    (Code::TopicAuthorizationFailed, ErrorKind::Denied),
-    (Code::GroupAuthorizationFailed, ErrorKind::Denied),
-    (Code::ClusterAuthorizationFailed, ErrorKind::Denied),
-    (Code::NotCoordinator, ErrorKind::Moved),
-    (Code::NotLeaderForPartition, ErrorKind::Moved),
-    (Code::FencedLeaderEpoch, ErrorKind::Moved),
-    (Code::UnknownLeaderEpoch, ErrorKind::Moved),
-    (Code::OffsetNotAvailable, ErrorKind::Moved),
-    (Code::CoordinatorLoadInProgress, ErrorKind::Loading),
-    (Code::CoordinatorNotAvailable, ErrorKind::Loading),
-    (Code::LeaderNotAvailable, ErrorKind::NoLeader),
-    (Code::UnknownTopicOrPartition, ErrorKind::Missing),
     (Code::UnknownPartition, ErrorKind::Missing),
-    (Code::GroupIdNotFound, ErrorKind::Missing),
 ];
 
 pub fn check(code: c_int) -> Result<()> {
     if code == 0 {
         return Ok(());
     }
-    let kind = KINDS.iter().find(|(known, _)| *known as c_int == code).map_or(ErrorKind::Other, |&(_, kind)| kind);
+    let kind =
+        KINDS.iter().find(|(known, _)| *known as c_int == code).map_or(ErrorKind::of_code(code), |&(_, kind)| kind);
     // SAFETY: any code gives a string that lasts until this thread's next call, and it is copied at once.
     Err(Error::new(kind, unsafe { text(rd_kafka_err2str(code)) }))
 }

@@ -89,8 +89,8 @@ fn group_type(raw: Type) -> GroupType {
     }
 }
 
-/// `None` for Dead, which is how a broker says that it has no such group of the type asked about.
-pub fn state(raw: State, group_type: GroupType) -> Option<GroupState> {
+/// `None` for Dead.
+fn state(raw: State, group_type: GroupType) -> Option<GroupState> {
     Some(match raw {
         State::RD_KAFKA_CONSUMER_GROUP_STATE_DEAD => return None,
         State::RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY => GroupState::Empty,

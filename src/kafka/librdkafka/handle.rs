@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use rdkafka::bindings as rd;
 use rdkafka::client::Client;
@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use super::ffi;
 use super::hooks::Hooks;
 use crate::config::Connection;
-use crate::kafka::{RequestObserver, Result};
+use crate::kafka::{RequestObserver, Result, lock};
 use crate::model::{BrokerId, Error, ErrorKind};
 
 /// How long the event thread may outlive the last use of its handle.
@@ -198,10 +198,6 @@ fn remaining_ms(deadline: Instant) -> Result<c_int> {
         0 => Err(ffi::unanswered()),
         left => Ok(left as c_int),
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// rdkafka's own message for a bad property repeats its value, which may be a secret.

@@ -12,8 +12,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::ffi;
 use super::handle::Handle;
-use crate::kafka::{Metadata, Result};
-use crate::model::{Broker, BrokerId, Error, ErrorKind, Partition, Topic};
+use crate::kafka::Result;
+use crate::model::{Broker, BrokerId, Error, ErrorKind, Metadata, Partition, Topic};
 
 const ATTEMPTS: u32 = 4;
 
@@ -94,13 +94,7 @@ unsafe fn read(raw: &rd::rd_kafka_metadata) -> Metadata {
     // SAFETY: each array is read with its own count, and lives as long as `raw`.
     unsafe {
         for broker in ffi::array(raw.brokers, raw.broker_cnt) {
-            let host = ffi::text(broker.host);
-            let address = if host.contains(':') {
-                format!("[{host}]:{}", broker.port)
-            } else {
-                format!("{host}:{}", broker.port)
-            };
-            metadata.brokers.push(Broker { id: broker.id, address });
+            metadata.brokers.push(Broker::new(broker.id, &ffi::text(broker.host), broker.port));
         }
         for raw_topic in ffi::array(raw.topics, raw.topic_cnt) {
             let mut topic = Topic::new(ffi::text(raw_topic.topic).into(), Vec::new());
@@ -117,24 +111,12 @@ unsafe fn read(raw: &rd::rd_kafka_metadata) -> Metadata {
 /// # Safety
 /// `topic` must be as librdkafka returned it.
 unsafe fn read_partitions(topic: &rd::rd_kafka_metadata_topic) -> Result<Vec<Partition>> {
-    // SAFETY: the array is read with its own count.
-    let mut raw: Vec<_> = unsafe { ffi::array(topic.partitions, topic.partition_cnt) }.iter().collect();
-    raw.sort_by_key(|partition| partition.id);
-    raw.into_iter()
-        .zip(0..)
-        .map(|(partition, number)| {
-            if partition.id != number {
-                return Err(Error::new(ErrorKind::Other, format!("the metadata lacks partition {number}")));
-            }
-            // SAFETY: the array is read with its own count.
-            let replicas = unsafe { ffi::array(partition.replicas, partition.replica_cnt) };
-            Ok(Partition {
-                leader: Some(partition.leader).filter(|&leader| leader >= 0),
-                leader_is_preferred: replicas.first() == Some(&partition.leader),
-                replicas: replicas.len() as u16,
-                in_sync: partition.isr_cnt as u16,
-                ..Partition::default()
-            })
+    // SAFETY: each array is read with its own count.
+    let numbered = unsafe {
+        ffi::array(topic.partitions, topic.partition_cnt).iter().map(|raw| {
+            let replicas = ffi::array(raw.replicas, raw.replica_cnt);
+            (raw.id, Partition::new(raw.leader, replicas.first().copied(), replicas.len(), raw.isr_cnt as usize))
         })
-        .collect()
+    };
+    Partition::in_order(numbered.collect())
 }

@@ -10,6 +10,7 @@ mod handle;
 mod hooks;
 mod metadata;
 mod offsets;
+mod probe;
 mod properties;
 mod records;
 mod topics;
@@ -23,10 +24,12 @@ use tokio::time::Instant;
 
 use self::handle::Handle;
 pub use self::hooks::prepare_process;
-use super::{At, Bound, Client, ListedGroup, Listing, Metadata, RequestObserver, Result};
+pub use self::probe::Probe;
+use super::{At, Bound, Client, GroupRef, RequestObserver, Result};
 use crate::config::Connection;
 use crate::model::{
-    BrokerId, Description, ErrorKind, FirstRecord, Name, Stamped, TopicAccess, TopicCommits, TopicSettings,
+    BrokerId, Description, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Name, Stamped, TopicAccess,
+    TopicCommits, TopicSettings,
 };
 
 /// Requests about single groups in flight to one broker. librdkafka's timers are linear in those waiting.
@@ -37,8 +40,7 @@ const CHUNK: usize = 250;
 
 pub struct Engine {
     handle: Arc<Handle>,
-    /// For all that may be slow.
-    probe: Arc<Handle>,
+    probe: Probe,
     metadata: metadata::Fetcher,
 }
 
@@ -46,17 +48,28 @@ impl Engine {
     /// Fails only on bad settings. It connects in the background, and again whenever needed.
     pub fn new(connection: &Connection, observer: RequestObserver) -> std::result::Result<Self, String> {
         let handle = Handle::new(connection, properties::to_connect(connection), Arc::clone(&observer))?;
-        let probe = Handle::new(connection, properties::to_probe(connection), observer)?;
+        let probe = Probe::new(connection.clone(), observer);
         Ok(Self { handle, probe, metadata: metadata::Fetcher::default() })
     }
 
-    /// librdkafka does not renew its map of the cluster when an admin call fails for want of it.
-    fn refresh_probe_after<T>(&self, answers: &[Result<T>]) {
+    /// Asks through the probe. librdkafka does not renew its map of the cluster when an admin call fails for want
+    /// of it, so that is done here.
+    async fn probe<'a, Q, T: Clone, F: Future<Output = Vec<Result<T>>>>(
+        &self,
+        questions: &'a [Q],
+        ask: impl Fn(Arc<Handle>, &'a [Q]) -> F,
+    ) -> Vec<Result<T>> {
+        let handle = match self.probe.handle() {
+            Ok(handle) => handle,
+            Err(error) => return vec![Err(error); questions.len()],
+        };
+        let answers = chunked(questions, |chunk| ask(Arc::clone(&handle), chunk)).await;
         let lost = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.kind != ErrorKind::Denied);
         let stale = answers.iter().any(|answer| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Moved));
         if stale || !answers.is_empty() && answers.iter().all(lost) {
-            metadata::refresh_in_background(&self.probe);
+            metadata::refresh_in_background(&handle);
         }
+        answers
     }
 
     /// Has librdkafka load the settings, certificates and keys without contacting anything.
@@ -93,15 +106,19 @@ impl Client for Engine {
         if errors.is_empty() {
             errors.extend(census_error.map(|error| (None, error)));
         }
-        let groups =
-            found.into_iter().map(|((coordinator, name), description)| ListedGroup { name, coordinator, description });
+        let groups = found.into_iter().map(|((coordinator, name), description)| ListedGroup {
+            name,
+            coordinator,
+            group_type: None,
+            description,
+        });
         Listing { groups: groups.collect(), errors }
     }
 
     async fn describe_groups(
         &self,
         coordinator: BrokerId,
-        names: &[Name],
+        names: &[GroupRef],
         deadline: Instant,
     ) -> Vec<Result<Option<Description>>> {
         windowed(names, |name| groups::describe(&self.handle, coordinator, name, deadline)).await
@@ -110,7 +127,7 @@ impl Client for Engine {
     async fn commits(
         &self,
         coordinator: BrokerId,
-        names: &[Name],
+        names: &[GroupRef],
         deadline: Instant,
     ) -> Vec<Result<Vec<TopicCommits>>> {
         windowed(names, |name| commits::fetch(&self.handle, coordinator, name, deadline)).await
@@ -129,16 +146,13 @@ impl Client for Engine {
     }
 
     async fn lookups(&self, leader: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
-        let answers = chunked(times, |chunk| offsets::list(&self.probe, leader, chunk, false, deadline)).await;
-        self.refresh_probe_after(&answers);
-        answers
+        self.probe(times, |handle, chunk| async move { offsets::list(&handle, leader, chunk, false, deadline).await })
+            .await
     }
 
     /// Asked through the probe, which thereby learns the present leaders of the topics that it is about to search.
     async fn topic_access(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
-        let answers = chunked(names, |chunk| topics::access(&self.probe, broker, chunk, deadline)).await;
-        self.refresh_probe_after(&answers);
-        answers
+        self.probe(names, |handle, chunk| async move { topics::access(&handle, broker, chunk, deadline).await }).await
     }
 
     async fn topic_settings(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicSettings>> {
@@ -151,10 +165,7 @@ impl Client for Engine {
         byte_limit: u64,
         deadline: Instant,
     ) -> (Vec<Result<FirstRecord>>, u64) {
-        let (before, owned) = (self.probe.fetched_bytes(), places.to_vec());
-        let read = move |probe: &Handle, timeout_ms| records::first_records(probe, &owned, byte_limit, timeout_ms);
-        let answers = self.probe.blocking(deadline, read).await.unwrap_or_else(|error| vec![Err(error); places.len()]);
-        (answers, self.probe.fetched_bytes() - before)
+        self.probe.first_records(places, byte_limit, deadline).await
     }
 }
 
@@ -162,6 +173,7 @@ async fn chunked<'a, Q, T, F: Future<Output = Vec<T>>>(questions: &'a [Q], ask: 
     join_all(questions.chunks(CHUNK).map(ask)).await.into_iter().flatten().collect()
 }
 
-async fn windowed<F: Future>(names: &[Name], ask: impl Fn(Name) -> F) -> Vec<F::Output> {
-    stream::iter(names.to_vec()).map(ask).buffered(GROUP_WINDOW).collect().await
+async fn windowed<F: Future>(groups: &[GroupRef], ask: impl Fn(Name) -> F) -> Vec<F::Output> {
+    let names: Vec<Name> = groups.iter().map(|group| group.name.clone()).collect();
+    stream::iter(names).map(ask).buffered(GROUP_WINDOW).collect().await
 }

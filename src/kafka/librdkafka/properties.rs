@@ -10,7 +10,7 @@ pub fn to_connect(connection: &Connection) -> ClientConfig {
     let patience_ms = connection.timeout.as_millis().clamp(1_000, 300_000).to_string();
     config
         .set("bootstrap.servers", connection.servers.join(","))
-        .set("client.id", "lagscope")
+        .set("client.id", connection.client_id())
         .set("group.id", "lagscope")
         .set("enable.auto.commit", "false")
         .set("enable.metrics.push", "false")

@@ -1,0 +1,370 @@
+//! The engine that asks each broker about all its groups and partitions at once.
+
+mod connection;
+mod dial;
+mod pool;
+mod replies;
+mod requests;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures_util::StreamExt;
+use futures_util::future::{join, join_all};
+use futures_util::stream::FuturesUnordered;
+use tokio::time::{Instant, timeout};
+
+use self::dial::Dialer;
+use self::pool::{Batch, Pool};
+use self::replies::Named;
+use self::requests::{Api, Body};
+use super::wire::{Decoded, Reader};
+use super::{At, Bound, Client, GroupRef, RequestObserver, Result, librdkafka, lock};
+use crate::config::Connection;
+use crate::model::{
+    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Name, Stamped, TopicAccess,
+    TopicCommits, TopicSettings,
+};
+
+const GROUPS_PER_REQUEST: usize = 250;
+const TOPICS_PER_REQUEST: usize = 2000;
+const PARTITIONS_PER_REQUEST: usize = 5000;
+/// Few enough that most are answered even if the deadline cuts the last request off.
+const LOOKUPS_PER_REQUEST: usize = 250;
+
+/// How many brokers that do not answer can be tried for metadata, in the time that there is for it.
+const METADATA_TURNS: u32 = 5;
+
+pub struct Engine {
+    dialer: Arc<Dialer>,
+    directory: Mutex<Directory>,
+    records: librdkafka::Probe,
+}
+
+#[derive(Default)]
+struct Directory {
+    /// Every broker and bootstrap address, with the last to give metadata first.
+    pools: Vec<Arc<Pool>>,
+    brokers: HashMap<BrokerId, Arc<Pool>>,
+}
+
+impl Engine {
+    pub fn new(settings: &Connection, observer: RequestObserver) -> Self {
+        let records = librdkafka::Probe::new(settings.clone(), Arc::clone(&observer));
+        let dialer = Arc::new(Dialer { settings: settings.clone(), observer });
+        let pools = settings.servers.iter().map(|address| Pool::new(address.clone(), Arc::clone(&dialer))).collect();
+        Self { dialer, directory: Mutex::new(Directory { pools, ..Directory::default() }), records }
+    }
+
+    fn update_directory(&self, metadata: &Metadata, source: &str) {
+        let mut directory = lock(&self.directory);
+        let mut old: HashMap<String, Arc<Pool>> =
+            directory.pools.drain(..).map(|pool| (pool.address.clone(), pool)).collect();
+        let mut pool = |address: &String| {
+            Arc::clone(
+                old.entry(address.clone()).or_insert_with(|| Pool::new(address.clone(), Arc::clone(&self.dialer))),
+            )
+        };
+        directory.brokers = metadata.brokers.iter().map(|broker| (broker.id, pool(&broker.address))).collect();
+        let mut addresses: Vec<&String> =
+            metadata.brokers.iter().map(|broker| &broker.address).chain(&self.dialer.settings.servers).collect();
+        addresses.sort_by_key(|&address| (address != source, address));
+        addresses.dedup();
+        directory.pools = addresses.into_iter().map(pool).collect();
+    }
+
+    async fn ask<Q, T>(
+        &self,
+        broker: BrokerId,
+        batch: Batch<'_, Q, T>,
+        questions: &[Q],
+        deadline: Instant,
+    ) -> Vec<Result<T>> {
+        let pool = lock(&self.directory).brokers.get(&broker).cloned();
+        match pool {
+            Some(pool) => pool.ask(&batch, questions, deadline).await,
+            None => {
+                questions.iter().map(|_| Err(Error::new(ErrorKind::Moved, "the broker has left the cluster"))).collect()
+            }
+        }
+    }
+
+    async fn describe_as(
+        &self,
+        group_type: GroupType,
+        broker: BrokerId,
+        groups: &[GroupRef],
+        deadline: Instant,
+    ) -> Vec<Result<Option<Description>>> {
+        type Decode = for<'a> fn(&mut Reader<'a>, i16) -> Decoded<Named<'a, Option<Description>>>;
+        let (api, decode): (&Api, Decode) = match group_type {
+            GroupType::Classic => (&requests::DESCRIBE_GROUPS, replies::classic_groups),
+            GroupType::Consumer => (&requests::CONSUMER_GROUP_DESCRIBE, |reader, _| replies::consumer_groups(reader)),
+            GroupType::Streams => (&requests::STREAMS_GROUP_DESCRIBE, |reader, _| replies::streams_groups(reader)),
+            GroupType::Share => (&requests::SHARE_GROUP_DESCRIBE, |reader, _| replies::share_groups(reader)),
+        };
+        let encode: fn(&[GroupRef], i16) -> Body = if group_type == GroupType::Classic {
+            requests::describe_classic_groups
+        } else {
+            requests::describe_newer_groups
+        };
+        let decode = |reader: &mut Reader<'_>, groups: &[GroupRef], version| {
+            Ok(by_name(group_names(groups), decode(reader, version)?))
+        };
+        let answers = self
+            .ask(
+                broker,
+                Batch { api, size: |_| GROUPS_PER_REQUEST, encode: &encode, decode: &decode },
+                groups,
+                deadline,
+            )
+            .await;
+        // A broker that lacks the request has no groups of its type.
+        answers
+            .into_iter()
+            .map(|answer| {
+                answer.or_else(|error| if error.kind == ErrorKind::Unsupported { Ok(None) } else { Err(error) })
+            })
+            .collect()
+    }
+
+    async fn list_offsets(
+        &self,
+        leader: BrokerId,
+        questions: &[At],
+        read_committed: bool,
+        size: fn(i16) -> usize,
+        deadline: Instant,
+    ) -> Vec<Result<Option<Stamped>>> {
+        let encode = |questions: &[At], version| requests::list_offsets(questions, read_committed, version);
+        self.ask(
+            leader,
+            Batch { api: &requests::LIST_OFFSETS, size, encode: &encode, decode: &by_partition },
+            questions,
+            deadline,
+        )
+        .await
+    }
+}
+
+impl Client for Engine {
+    /// Asks one broker, and another as well whenever one fails or keeps silent for a while.
+    async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
+        let batch = &Batch {
+            api: &requests::METADATA,
+            size: |_| 1,
+            encode: &|_: &[()], version| requests::metadata(None, version),
+            decode: &|reader, _, version| Ok(vec![Ok(replies::metadata(reader, version)?.0)]),
+        };
+        let turn = deadline.saturating_duration_since(Instant::now()) / METADATA_TURNS;
+        let mut untried = lock(&self.directory).pools.clone().into_iter();
+        let (mut asking, mut failure) = (FuturesUnordered::new(), None);
+        loop {
+            asking.extend(
+                untried.next().map(|pool| async move { (pool.ask(batch, &[()], deadline).await.remove(0), pool) }),
+            );
+            match timeout(turn.max(std::time::Duration::from_millis(1)), asking.next()).await {
+                Ok(Some((Ok(metadata), pool))) if !metadata.brokers.is_empty() => {
+                    self.update_directory(&metadata, &pool.address);
+                    return Ok(metadata);
+                }
+                Ok(Some((outcome, _))) => failure = failure.or(outcome.err()),
+                Ok(None) => break,
+                Err(_) if Instant::now() >= deadline + turn => break,
+                Err(_) => {}
+            }
+            if Instant::now() >= deadline {
+                untried = Vec::new().into_iter();
+            }
+        }
+        // Next time others go first, or a few silent brokers could hide all the rest.
+        let pools = &mut lock(&self.directory).pools;
+        let tried = (METADATA_TURNS as usize - 1) % pools.len().max(1);
+        pools.rotate_left(tried);
+        failure.map_or_else(|| Ok(Metadata::default()), Err)
+    }
+
+    async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
+        let each = brokers.iter().map(|&broker| async move {
+            let decode =
+                |reader: &mut Reader<'_>, _: &[()], version| Ok(vec![replies::group_list(reader, version, broker)?]);
+            let batch = Batch {
+                api: &requests::LIST_GROUPS,
+                size: |_| 1,
+                encode: &|_, version| requests::list_groups(version),
+                decode: &decode,
+            };
+            (broker, self.ask(broker, batch, &[()], deadline).await.remove(0))
+        });
+        let mut listing = Listing::default();
+        for (broker, outcome) in join_all(each).await {
+            match outcome {
+                Ok(groups) => listing.groups.extend(groups),
+                Err(error) => listing.errors.push((Some(broker), error)),
+            }
+        }
+        listing
+    }
+
+    /// Each group is asked about as the type that it was listed with. One that was not listed, or has just changed
+    /// its type, is then tried as each of the others.
+    async fn describe_groups(
+        &self,
+        coordinator: BrokerId,
+        groups: &[GroupRef],
+        deadline: Instant,
+    ) -> Vec<Result<Option<Description>>> {
+        let mut answers = vec![Ok(None); groups.len()];
+        for as_listed in [true, false] {
+            let each = GroupType::ALL.map(|group_type| {
+                let wanted = |&index: &usize| {
+                    answers[index] == Ok(None) && (groups[index].group_type == Some(group_type)) == as_listed
+                };
+                let indexes: Vec<usize> = (0..groups.len()).filter(wanted).collect();
+                async move {
+                    let subset: Vec<GroupRef> = indexes.iter().map(|&index| groups[index].clone()).collect();
+                    indexes.into_iter().zip(self.describe_as(group_type, coordinator, &subset, deadline).await)
+                }
+            });
+            for (index, answer) in join_all(each).await.into_iter().flatten() {
+                if answer != Ok(None) && !matches!(answers[index], Ok(Some(_))) {
+                    answers[index] = answer;
+                }
+            }
+        }
+        answers
+    }
+
+    async fn commits(
+        &self,
+        coordinator: BrokerId,
+        groups: &[GroupRef],
+        deadline: Instant,
+    ) -> Vec<Result<Vec<TopicCommits>>> {
+        let is_share = |group: &GroupRef| group.group_type == Some(GroupType::Share);
+        let (shared, others): (Vec<GroupRef>, Vec<GroupRef>) = groups.iter().cloned().partition(is_share);
+        let of_shared = Batch {
+            api: &requests::SHARE_GROUP_OFFSETS,
+            size: |_| GROUPS_PER_REQUEST,
+            encode: &requests::share_offsets,
+            decode: &|reader, groups, version| {
+                Ok(by_name(group_names(groups), replies::share_offsets(reader, version)?))
+            },
+        };
+        let of_others = Batch {
+            api: &requests::OFFSET_FETCH,
+            size: |version| if version >= requests::MANY_GROUPS_FROM { GROUPS_PER_REQUEST } else { 1 },
+            encode: &requests::commits,
+            decode: &|reader, groups, version| {
+                let names =
+                    group_names(groups).map(|name| if version >= requests::MANY_GROUPS_FROM { name } else { "" });
+                Ok(by_name(names, replies::commits(reader, version)?))
+            },
+        };
+        let (shared, others) = join(
+            self.ask(coordinator, of_shared, &shared, deadline),
+            self.ask(coordinator, of_others, &others, deadline),
+        )
+        .await;
+        let (mut shared, mut others) = (shared.into_iter(), others.into_iter());
+        groups.iter().filter_map(|group| if is_share(group) { shared.next() } else { others.next() }).collect()
+    }
+
+    async fn offsets(
+        &self,
+        leader: BrokerId,
+        partitions: &[(Name, i32)],
+        bound: Bound,
+        deadline: Instant,
+    ) -> Vec<Result<i64>> {
+        let answers = self
+            .list_offsets(
+                leader,
+                &bound.questions(partitions),
+                bound == Bound::Stable,
+                |_| PARTITIONS_PER_REQUEST,
+                deadline,
+            )
+            .await;
+        answers.into_iter().map(Bound::offset).collect()
+    }
+
+    async fn lookups(&self, leader: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
+        self.list_offsets(leader, times, false, |_| LOOKUPS_PER_REQUEST, deadline).await
+    }
+
+    async fn topic_access(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
+        let decode = |reader: &mut Reader<'_>, names: &[Name], version| {
+            let (metadata, access) = replies::metadata(reader, version)?;
+            let found = metadata.topics.iter().zip(access).map(|(topic, access)| (&*topic.name, Ok(access)));
+            let failed = metadata.topic_errors.iter().map(|(name, error)| (&**name, Err(error.clone())));
+            Ok(by_name(names.iter().map(|name| &**name), found.chain(failed).collect()))
+        };
+        let encode = |names: &[Name], version| requests::metadata(Some(names), version);
+        self.ask(
+            broker,
+            Batch { api: &requests::METADATA, size: |_| TOPICS_PER_REQUEST, encode: &encode, decode: &decode },
+            topics,
+            deadline,
+        )
+        .await
+    }
+
+    async fn topic_settings(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicSettings>> {
+        let decode = |reader: &mut Reader<'_>, names: &[Name], _| {
+            Ok(by_name(names.iter().map(|name| &**name), replies::topic_settings(reader)?))
+        };
+        let batch = Batch {
+            api: &requests::DESCRIBE_CONFIGS,
+            size: |_| TOPICS_PER_REQUEST,
+            encode: &requests::topic_settings,
+            decode: &decode,
+        };
+        self.ask(broker, batch, topics, deadline).await
+    }
+
+    async fn first_records(
+        &self,
+        offsets: &[At],
+        byte_limit: u64,
+        deadline: Instant,
+    ) -> (Vec<Result<FirstRecord>>, u64) {
+        self.records.first_records(offsets, byte_limit, deadline).await
+    }
+}
+
+fn group_names(groups: &[GroupRef]) -> impl Iterator<Item = &str> {
+    groups.iter().map(|group| &*group.name)
+}
+
+fn left_out() -> Error {
+    Error::new(ErrorKind::Other, "the broker left it out of its reply")
+}
+
+/// Brokers answer in an order of their own.
+fn by_name<'a, T>(asked: impl Iterator<Item = &'a str>, answers: Named<'_, T>) -> Vec<Result<T>> {
+    let mut answers: HashMap<&str, Result<T>> = answers.into_iter().collect();
+    asked.map(|name| answers.remove(name).unwrap_or_else(|| Err(left_out()))).collect()
+}
+
+fn by_partition(reader: &mut Reader<'_>, questions: &[At], _version: i16) -> Decoded<Vec<Result<Option<Stamped>>>> {
+    let mut answers = vec![None; questions.len()];
+    // Brokers nearly always keep the order, so the index is made only if one does not.
+    let mut index: Option<HashMap<(&str, i32), usize>> = None;
+    let mut next = 0;
+    replies::log_offsets(reader, |topic, partition, answer| {
+        let position = match questions.get(next) {
+            Some(question) if question.partition == partition && *question.topic == *topic => Some(next),
+            _ => {
+                let index = index.get_or_insert_with(|| {
+                    questions.iter().map(|question| (&*question.topic, question.partition)).zip(0..).collect()
+                });
+                index.get(&(topic, partition)).copied()
+            }
+        };
+        if let Some(position) = position {
+            (answers[position], next) = (Some(answer), position + 1);
+        }
+    })?;
+    Ok(answers.into_iter().map(|answer| answer.unwrap_or_else(|| Err(left_out()))).collect())
+}

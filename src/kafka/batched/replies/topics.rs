@@ -1,0 +1,59 @@
+//! Metadata and topic settings.
+
+use super::{Named, status};
+use crate::kafka::wire::{Decoded, Reader};
+use crate::model::{Broker, Metadata, Partition, Topic, TopicAccess, TopicSettings};
+
+/// Bits of the authorized operations.
+const READ: i32 = 1 << 3;
+const DESCRIBE_CONFIGS: i32 = 1 << 10;
+
+/// With the access to each topic, which has rights only if they were asked for.
+pub fn metadata(reader: &mut Reader<'_>, version: i16) -> Decoded<(Metadata, Vec<TopicAccess>)> {
+    let brokers = reader.structures(|reader| {
+        let (id, host, port, _rack) = (reader.i32()?, reader.text()?, reader.i32()?, reader.text()?);
+        Ok(Broker::new(id, host, port))
+    })?;
+    let (_cluster_id, _controller) = (reader.text()?, reader.i32()?);
+    let (mut topic_errors, mut access) = (Vec::new(), Vec::new());
+    let topics = reader.structures(|reader| {
+        let (outcome, name) = (status(reader)?, reader.text()?);
+        let id = if version >= 10 { Some(u128::from_be_bytes(reader.fixed()?)).filter(|&id| id != 0) } else { None };
+        let _internal = reader.skip(1)?;
+        let partitions = reader.structures(partition)?;
+        let rights = if version >= 8 { reader.i32()?.max(0) } else { 0 };
+        access.push(TopicAccess {
+            id,
+            may_read: rights & READ != 0,
+            may_describe_settings: rights & DESCRIBE_CONFIGS != 0,
+        });
+        let mut topic = Topic { id, ..Topic::new(name.into(), Vec::new()) };
+        match outcome.and_then(|()| Partition::in_order(partitions)) {
+            Ok(partitions) => topic.partitions = partitions,
+            Err(error) => topic_errors.push((topic.name.clone(), error)),
+        }
+        Ok(topic)
+    })?;
+    Ok((Metadata { brokers, topics, topic_errors }, access))
+}
+
+fn partition(reader: &mut Reader<'_>) -> Decoded<(i32, Partition)> {
+    let (_error, number, leader, _epoch) = (reader.i16()?, reader.i32()?, reader.i32()?, reader.i32()?);
+    let ((preferred, replicas), (_, in_sync), _offline) =
+        (reader.first_and_count()?, reader.first_and_count()?, reader.first_and_count()?);
+    Ok((number, Partition::new(leader, preferred, replicas, in_sync)))
+}
+
+pub fn topic_settings<'a>(reader: &mut Reader<'a>) -> Decoded<Named<'a, TopicSettings>> {
+    reader.structures(|reader| {
+        let (outcome, _message, _kind, name) = (status(reader)?, reader.text()?, reader.skip(1)?, reader.text()?);
+        let entries = reader.structures(|reader| {
+            let (key, value, _flags) = (reader.text()?, reader.text()?, reader.skip(3)?);
+            let _synonyms = reader.structures(|reader| Ok((reader.text()?, reader.text()?, reader.skip(1)?)))?;
+            Ok((key, value))
+        })?;
+        let values = TopicSettings::KEYS
+            .map(|wanted| entries.iter().find(|(key, _)| *key == wanted).map_or("", |entry| entry.1));
+        Ok((name, outcome.map(|()| TopicSettings::parse(values))))
+    })
+}

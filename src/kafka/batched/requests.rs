@@ -1,0 +1,150 @@
+//! The requests that this engine sends, and the versions of each that it speaks.
+
+use std::ops::RangeInclusive;
+
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::{Encodable, StrBytes};
+
+use crate::kafka::{At, GroupRef, Result};
+use crate::model::{Error, ErrorKind, Name, TopicSettings};
+
+#[derive(Debug)]
+pub struct Api {
+    pub key: i16,
+    pub versions: RangeInclusive<i16>,
+    pub flexible_from: i16,
+}
+
+const fn api(key: i16, versions: RangeInclusive<i16>, flexible_from: i16) -> Api {
+    Api { key, versions, flexible_from }
+}
+
+// The oldest versions are those of Kafka 2.1.
+pub const LIST_OFFSETS: Api = api(2, 4..=6, 6);
+pub const METADATA: Api = api(3, 7..=12, 9);
+pub const OFFSET_FETCH: Api = api(9, 5..=8, 6);
+pub const DESCRIBE_GROUPS: Api = api(15, 2..=5, 5);
+pub const LIST_GROUPS: Api = api(16, 2..=5, 3);
+pub const SASL_HANDSHAKE: Api = api(17, 1..=1, i16::MAX);
+pub const API_VERSIONS: Api = api(18, 0..=0, 3);
+pub const DESCRIBE_CONFIGS: Api = api(32, 1..=2, 4);
+pub const SASL_AUTHENTICATE: Api = api(36, 0..=1, 2);
+pub const CONSUMER_GROUP_DESCRIBE: Api = api(69, 0..=0, 0);
+pub const SHARE_GROUP_DESCRIBE: Api = api(77, 1..=1, 0);
+pub const STREAMS_GROUP_DESCRIBE: Api = api(89, 0..=0, 0);
+pub const SHARE_GROUP_OFFSETS: Api = api(90, 0..=1, 0);
+
+/// Without any of these, a broker is left to librdkafka.
+pub const ESSENTIAL: [Api; 5] = [METADATA, LIST_GROUPS, DESCRIBE_GROUPS, OFFSET_FETCH, LIST_OFFSETS];
+
+/// OffsetFetch takes several groups from this version on, that of Kafka 3.0.
+pub const MANY_GROUPS_FROM: i16 = 8;
+
+const TOPIC_RESOURCE: i8 = 2;
+
+pub type Body = Result<Vec<u8>>;
+
+pub fn encode(request: &impl Encodable, version: i16) -> Body {
+    let mut bytes = Vec::new();
+    request
+        .encode(&mut bytes, version)
+        .map_err(|error| Error::new(ErrorKind::Other, format!("cannot write a request: {error}")))?;
+    Ok(bytes)
+}
+
+/// A request as it is sent, with its size and header.
+pub fn frame(api: &Api, version: i16, correlation: i32, client_id: &str, body: &[u8]) -> Body {
+    let header = RequestHeader::default()
+        .with_request_api_key(api.key)
+        .with_request_api_version(version)
+        .with_correlation_id(correlation)
+        .with_client_id(Some(text(client_id)));
+    let header = encode(&header, if version >= api.flexible_from { 2 } else { 1 })?;
+    Ok([&((header.len() + body.len()) as i32).to_be_bytes()[..], &header, body].concat())
+}
+
+fn text<T: From<StrBytes>>(name: &str) -> T {
+    StrBytes::from_string(name.to_owned()).into()
+}
+
+fn group_ids(groups: &[GroupRef]) -> Vec<GroupId> {
+    groups.iter().map(|group| text(&group.name)).collect()
+}
+
+/// Every topic; or these, with our rights on them.
+pub fn metadata(topics: Option<&[Name]>, version: i16) -> Body {
+    let named = |name: &Name| MetadataRequestTopic::default().with_name(Some(text(name)));
+    let request = MetadataRequest::default()
+        .with_topics(topics.map(|topics| topics.iter().map(named).collect()))
+        .with_allow_auto_topic_creation(false)
+        .with_include_topic_authorized_operations(topics.is_some() && version >= 8);
+    encode(&request, version)
+}
+
+pub fn list_groups(version: i16) -> Body {
+    encode(&ListGroupsRequest::default(), version)
+}
+
+pub fn describe_classic_groups(groups: &[GroupRef], version: i16) -> Body {
+    encode(&DescribeGroupsRequest::default().with_groups(group_ids(groups)), version)
+}
+
+/// The requests for consumer, share and streams groups have the same fields.
+pub fn describe_newer_groups(groups: &[GroupRef], _version: i16) -> Body {
+    encode(&ConsumerGroupDescribeRequest::default().with_group_ids(group_ids(groups)), 0)
+}
+
+pub fn commits(groups: &[GroupRef], version: i16) -> Body {
+    let mut ids = group_ids(groups).into_iter();
+    let request = if version >= MANY_GROUPS_FROM {
+        let all_of = |id: GroupId| OffsetFetchRequestGroup::default().with_group_id(id).with_topics(None);
+        OffsetFetchRequest::default().with_groups(ids.map(all_of).collect())
+    } else {
+        OffsetFetchRequest::default().with_group_id(ids.next().unwrap_or_default()).with_topics(None)
+    };
+    encode(&request, version)
+}
+
+/// Version 1 changed only the reply.
+pub fn share_offsets(groups: &[GroupRef], _version: i16) -> Body {
+    let all_of = |id: GroupId| DescribeShareGroupOffsetsRequestGroup::default().with_group_id(id).with_topics(None);
+    encode(
+        &DescribeShareGroupOffsetsRequest::default().with_groups(group_ids(groups).into_iter().map(all_of).collect()),
+        0,
+    )
+}
+
+pub fn list_offsets(questions: &[At], read_committed: bool, version: i16) -> Body {
+    let partition = |question: &At| {
+        ListOffsetsPartition::default().with_partition_index(question.partition).with_timestamp(question.at)
+    };
+    let topics = questions.chunk_by(|a, b| a.topic == b.topic).map(|run| {
+        ListOffsetsTopic::default().with_name(text(&run[0].topic)).with_partitions(run.iter().map(partition).collect())
+    });
+    let request =
+        ListOffsetsRequest::default().with_replica_id((-1).into()).with_isolation_level(read_committed.into());
+    encode(&request.with_topics(topics.collect()), version)
+}
+
+pub fn topic_settings(topics: &[Name], version: i16) -> Body {
+    let resource = |name: &Name| {
+        DescribeConfigsResource::default()
+            .with_resource_type(TOPIC_RESOURCE)
+            .with_resource_name(text(name))
+            .with_configuration_keys(Some(TopicSettings::KEYS.map(text).into()))
+    };
+    encode(&DescribeConfigsRequest::default().with_resources(topics.iter().map(resource).collect()), version)
+}
+
+pub fn sasl_handshake(mechanism: &str, version: i16) -> Body {
+    encode(&SaslHandshakeRequest::default().with_mechanism(text(mechanism)), version)
+}
+
+pub fn sasl_step(message: &[u8], version: i16) -> Body {
+    encode(&SaslAuthenticateRequest::default().with_auth_bytes(message.to_vec().into()), version)
+}

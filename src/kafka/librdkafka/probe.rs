@@ -1,0 +1,48 @@
+//! The client for all that may be slow: timestamp lookups and reading records. It is made on first need.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::time::Instant;
+
+use super::handle::Handle;
+use super::{properties, records};
+use crate::config::Connection;
+use crate::kafka::{At, RequestObserver, Result, lock};
+use crate::model::{Error, ErrorKind, FirstRecord};
+
+pub struct Probe {
+    settings: Connection,
+    observer: RequestObserver,
+    handle: Mutex<Option<Arc<Handle>>>,
+}
+
+impl Probe {
+    pub fn new(settings: Connection, observer: RequestObserver) -> Self {
+        Self { settings, observer, handle: Mutex::default() }
+    }
+
+    pub(super) fn handle(&self) -> Result<Arc<Handle>> {
+        let mut slot = lock(&self.handle);
+        if let Some(handle) = &*slot {
+            return Ok(Arc::clone(handle));
+        }
+        let made = Handle::new(&self.settings, properties::to_probe(&self.settings), Arc::clone(&self.observer));
+        Ok(Arc::clone(slot.insert(made.map_err(|cause| Error::new(ErrorKind::Other, cause))?)))
+    }
+
+    pub async fn first_records(
+        &self,
+        places: &[At],
+        byte_limit: u64,
+        deadline: Instant,
+    ) -> (Vec<Result<FirstRecord>>, u64) {
+        let failed = |error: Error| vec![Err(error); places.len()];
+        let handle = match self.handle() {
+            Ok(handle) => handle,
+            Err(error) => return (failed(error), 0),
+        };
+        let (before, owned) = (handle.fetched_bytes(), places.to_vec());
+        let read = move |handle: &Handle, timeout_ms| records::first_records(handle, &owned, byte_limit, timeout_ms);
+        (handle.blocking(deadline, read).await.unwrap_or_else(failed), handle.fetched_bytes() - before)
+    }
+}
