@@ -13,11 +13,12 @@ public final class Driver {
         var clients = new Clients(arguments[0], arguments[1]);
         var state = new State(clients);
         var live = new Live(clients);
+        var tap = new Tap(Integer.parseInt(arguments[0].split(":")[1]));
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = input.readLine()) != null; ) {
             if (line.isBlank() || line.startsWith("#")) continue;
             try {
-                System.out.println("ok " + run(Command.parse(line), state, live));
+                System.out.println("ok " + run(Command.parse(line), state, live, tap));
             } catch (Exception failure) {
                 System.out.println("error " + line + ": " + failure.toString().replace('\n', ' '));
             }
@@ -25,7 +26,7 @@ public final class Driver {
         Runtime.getRuntime().halt(0);
     }
 
-    private static String run(Command command, State state, Live live) throws Exception {
+    private static String run(Command command, State state, Live live, Tap tap) throws Exception {
         switch (command.word(0)) {
             case "brokers" -> state.awaitBrokers(command.number(1));
             case "topic" -> state.createTopic(command);
@@ -36,6 +37,8 @@ public final class Driver {
             case "transaction" -> state.transaction(command);
             case "commit" -> state.commit(command.word(1), command.partition(2), command.number(4));
             case "trim" -> state.trim(command.partition(1), command.number(3));
+            case "move" -> state.move(command.word(1), (int) command.number(2));
+            case "recommit" -> state.commitAtScale(command);
             case "scale" -> state.scale(command);
             case "allow" -> state.allow(command);
             case "stamp-at" -> { return state.stampAt(command.partition(1), command.number(3)); }
@@ -44,8 +47,12 @@ public final class Driver {
             case "consumer" -> live.consumer(command);
             case "speed" -> live.speed(command.word(1), command.number(2));
             case "chase" -> live.chase(command.word(1), command.word(2), command.number(3));
+            case "share" -> live.share(command.word(1), command.word(2));
             case "streams" -> live.streams(command.word(1), command.word(2));
             case "stop" -> live.stop(command.word(1));
+            case "tap" -> tap.open(command.number(1));
+            case "delay" -> tap.delay(command.number(1));
+            case "requests" -> { return Long.toString(tap.requests()); }
             default -> throw new IllegalArgumentException("unknown command");
         }
         return "";

@@ -1,10 +1,10 @@
 import java.time.Duration;
 import java.util.*;
 import java.util.concurrent.locks.LockSupport;
-import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.common.serialization.*;
 import org.apache.kafka.streams.*;
 
 /** Commands that start and steer running clients, each known by a name until it is stopped. */
@@ -109,6 +109,16 @@ final class Live {
                     long end = producer.send(new ProducerRecord<>(topic, 0, null, "x")).get().offset() + 1;
                     consumer.commitSync(Map.of(new TopicPartition(topic, 0), new OffsetAndMetadata(end - gap)));
                 }
+            }
+        });
+    }
+
+    /** share GROUP TOPIC: a member of a share group, on Kafka 4.2 and later. */
+    void share(String group, String topic) {
+        start(group, 0, job -> {
+            try (var consumer = new KafkaShareConsumer<>(clients.settings(Map.of("group.id", group)), new StringDeserializer(), new StringDeserializer())) {
+                consumer.subscribe(List.of(topic));
+                while (job.running) consumer.poll(Duration.ofMillis(100));
             }
         });
     }

@@ -10,6 +10,8 @@ import org.apache.kafka.common.resource.*;
 
 /** Commands that change the cluster once. Each returns when the change can be read back. */
 final class State {
+    private static final int SCALE_RECORDS = 50;
+
     private final Clients clients;
     private final Admin admin;
     private final Map<String, KafkaProducer<String, String>> transactional = new HashMap<>();
@@ -38,6 +40,14 @@ final class State {
     void deleteTopic(String name) throws Exception {
         admin.deleteTopics(List.of(name)).all().get();
         Clients.patiently(() -> require(!admin.listTopics().names().get().contains(name)));
+    }
+
+    /** move TOPIC BROKER: makes that broker the only replica of every partition. */
+    void move(String topic, int broker) throws Exception {
+        var target = Optional.of(new NewPartitionReassignment(List.of(broker)));
+        var partitions = admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions().stream();
+        admin.alterPartitionReassignments(partitions.collect(Collectors.toMap(p -> new TopicPartition(topic, p.partition()), p -> target))).all().get();
+        Clients.patiently(() -> require(admin.listPartitionReassignments().reassignments().get().isEmpty()));
     }
 
     /** delete-group NAME */
@@ -129,8 +139,8 @@ final class State {
      * and every fifth group behind.
      */
     void scale(Command command) throws Exception {
-        int topics = (int) command.number(2), partitions = (int) command.number(3), records = 50;
-        var names = IntStream.range(0, topics).mapToObj(n -> String.format("%s-topic-%05d", command.word(1), n)).toList();
+        int topics = (int) command.number(2), partitions = (int) command.number(3);
+        var names = IntStream.range(0, topics).mapToObj(n -> scaleTopic(command, n)).toList();
         for (int first = 0; first < topics; first += 100) {
             var batch = names.subList(first, Math.min(first + 100, topics)).stream().map(name -> new NewTopic(name, partitions, (short) 1));
             admin.createTopics(batch.toList()).all().get();
@@ -140,17 +150,37 @@ final class State {
         try (var producer = clients.producer(Map.of("linger.ms", "50", "batch.size", "2048", "max.block.ms", "240000", "enable.idempotence", "false"))) {
             for (String name : names)
                 for (int p = 0; p < partitions; p++)
-                    for (long timestamp : random.longs(records, now - 7_200_000, now).sorted().toArray())
+                    for (long timestamp : random.longs(SCALE_RECORDS, now - 7_200_000, now).sorted().toArray())
                         producer.send(new ProducerRecord<>(name, p, timestamp, null, "x"));
         }
+        commitAtScale(command);
+    }
+
+    /** recommit, with the words of scale and then a number, by which every commit is moved back. */
+    void commitAtScale(Command command) throws Exception {
+        int topics = (int) command.number(2), partitions = (int) command.number(3);
+        long back = command.words().size() > 6 ? command.number(6) : 0;
+        var random = new Random(2);
+        var pending = new ArrayList<Future<Void>>();
         for (int g = 0, next = 0; g < command.number(4); g++) {
             var commits = new HashMap<TopicPartition, OffsetAndMetadata>();
             for (int t = 0; t < command.number(5); t++, next++)
                 for (int p = 0; p < partitions; p++)
-                    commits.put(new TopicPartition(names.get(next % topics), p), new OffsetAndMetadata(g % 5 == 0 ? random.nextInt(records) : records));
+                    commits.put(new TopicPartition(scaleTopic(command, next % topics), p),
+                        new OffsetAndMetadata(Math.max(0, (g % 5 == 0 ? random.nextInt(SCALE_RECORDS) : SCALE_RECORDS) - back)));
             String group = String.format("%s-group-%05d", command.word(1), g);
-            Clients.patiently(() -> admin.alterConsumerGroupOffsets(group, commits).all().get());
+            // The first commit creates the offsets topic.
+            if (g == 0) Clients.patiently(() -> admin.alterConsumerGroupOffsets(group, commits).all().get());
+            else pending.add(admin.alterConsumerGroupOffsets(group, commits).all());
+            if (g % 200 == 0 || g == command.number(4) - 1) {
+                for (var done : pending) done.get();
+                pending.clear();
+            }
         }
+    }
+
+    private static String scaleTopic(Command command, int number) {
+        return String.format("%s-topic-%05d", command.word(1), number);
     }
 
     private long end(TopicPartition partition) throws Exception {

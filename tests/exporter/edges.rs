@@ -1,10 +1,10 @@
-//! The awkward states, on the newest and the oldest Kafka, judged by Kafka's own tool and by a golden page.
+//! The awkward states, on three releases of Kafka, judged by Kafka's own tool and by a golden page.
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use crate::support::{Kafka, NEWEST, OLDEST, Page, repository};
+use crate::support::{Kafka, MIDDLE, NEWEST, OLDEST, Page, repository};
 
 /// Group, topic and partition to commit, log end and lag.
 type Rows = BTreeMap<(String, String, String), [f64; 3]>;
@@ -12,6 +12,11 @@ type Rows = BTreeMap<(String, String, String), [f64; 3]>;
 #[test]
 fn on_the_newest_kafka() {
     check_edges(NEWEST);
+}
+
+#[test]
+fn on_kafka_3() {
+    check_edges(MIDDLE);
 }
 
 #[test]
@@ -52,7 +57,7 @@ fn check_edges(version: &'static str) {
     compare_with_golden(&page, &kafka);
     lint(&kafka.exporter(&["--metrics.detail=full"]).scrape());
 
-    // The same broker also shows that live members are seen at both ends of the version range.
+    // The same broker also shows that live members are seen on every release, and that the engines agree.
     kafka.run("consumer live live edge-plain\ncommit '' edge-plain 0 99");
     exporter.await_page(
         r#"group_info{consumergroup="live",group_type="classic",state="Stable"} 1
@@ -60,6 +65,13 @@ fn check_edges(version: &'static str) {
         group_current_offset_sum{consumergroup="live"} 300
         group_lag{consumergroup=""} 1"#,
     );
+    let [batched, librdkafka] = ["batched", "librdkafka"].map(|engine| {
+        kafka
+            .exporter(&["--kafka.engine", engine, "--metrics.detail=full", "--topic.exclude=^__"])
+            .scrape()
+            .about_kafka()
+    });
+    assert_eq!(batched, librdkafka);
 }
 
 /// What is said once every wait has run out, with and without reading records.

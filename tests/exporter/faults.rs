@@ -29,9 +29,7 @@ fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
 fn a_lost_broker_costs_only_its_own_partitions_and_never_a_wrong_number() {
     let kafka = Kafka::start(NEWEST, 3, &[]);
     kafka.run("topic orders 3 spread=3\nproduce orders 0 10\nproduce orders 1 20\nproduce orders 2 30");
-    for (group, partition) in (0..6).flat_map(|group| (0..3).map(move |partition| (group, partition))) {
-        kafka.run(&format!("commit group-{group} orders {partition} 5"));
-    }
+    commit_six_groups(&kafka);
     let exporter = kafka.exporter(&["--topic.filter=^orders$", "--collect.timeout=4s"]);
     let await_truthfully = |expectations: &str| {
         eventually(|| {
@@ -114,4 +112,30 @@ fn a_cluster_that_is_down_neither_empties_nor_holds_up_another() {
     });
     exporter.page("/metrics?cluster=good").assert("kafka_up{cluster=\"good\"} 1\nkafka_up x1");
     assert_eq!(exporter.get("/metrics?cluster=god", &[]).status(), 404);
+}
+
+#[test]
+fn groups_are_reported_once_and_truly_while_their_coordinator_keeps_moving() {
+    let kafka = Kafka::start(NEWEST, 2, &[]);
+    kafka.run("topic orders 3\nproduce orders 0 10\nproduce orders 1 20\nproduce orders 2 30");
+    commit_six_groups(&kafka);
+    let exporter = kafka.exporter(&["--topic.filter=^orders$"]);
+    exporter.await_page("group_lag x18");
+    std::thread::scope(|scope| {
+        let moving = scope.spawn(|| {
+            for broker in [1, 2, 1, 2, 1, 2] {
+                kafka.run(&format!("move __consumer_offsets {broker}\nmove orders {broker}"));
+            }
+        });
+        while !moving.is_finished() {
+            assert_truthful(&exporter.scrape());
+        }
+    });
+    exporter.await_page("group_lag x18\nlagscope_collection_complete 1");
+}
+
+fn commit_six_groups(kafka: &Kafka) {
+    for (group, partition) in (0..6).flat_map(|group| (0..3).map(move |partition| (group, partition))) {
+        kafka.run(&format!("commit group-{group} orders {partition} 5"));
+    }
 }

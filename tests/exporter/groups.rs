@@ -198,13 +198,3 @@ fn both_consumer_protocols_show_their_members() {
     kafka.run("stop proto-1\nstop proto-2");
     exporter.await_page(r#"group_info{consumergroup="proto-848",group_type="consumer",state="Empty"} 1"#);
 }
-
-#[test]
-fn a_streams_group_has_lag_but_no_made_up_member_count() {
-    let kafka = Kafka::shared();
-    kafka.run("topic stream 1\nproduce stream 0 10\nstreams stream stream");
-    let exporter = kafka.exporter_for("stream", &[]);
-    exporter.await_page("group_current_offset 10\ngroup_lag 0\ngroup_members absent\nlagscope_collection_complete 1");
-    exporter.process.await_log("cannot see the members of streams groups");
-    kafka.run("stop stream");
-}

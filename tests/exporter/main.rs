@@ -4,6 +4,7 @@
 
 mod burrow;
 mod edges;
+mod engines;
 mod faults;
 mod groups;
 mod launchers;

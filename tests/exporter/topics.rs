@@ -22,7 +22,7 @@ fn deleted_topics_are_not_brought_back() {
     for number in 0..10 {
         kafka.run(&format!("topic doomed-{number} 2\ncommit doomed doomed-{number} 0 0"));
     }
-    let flags = ["--kafka.allow-auto-topic-creation", "--kafka.option=allow.auto.create.topics=true"];
+    let flags = ["--kafka.allow-auto-topic-creation"];
     let exporter = kafka.exporter_for("doomed", &flags);
     exporter.scrape().assert("kafka_topic_partitions x10");
     std::thread::scope(|scope| {
@@ -47,6 +47,11 @@ fn filters_apply_to_lag_too_and_spare_the_brokers() {
         commit sieve-b sieve-orders 0 0",
     );
     let flags = ["--topic.filter=eve-orders", "--topic.exclude=dlq$", "--group.filter=^sieve", "--group.exclude=-b$"];
+    // This engine sends a request for each group, so they can be counted.
+    kafka
+        .exporter(&[&flags[..], &["--kafka.engine=librdkafka"]].concat())
+        .scrape()
+        .assert("lagscope_kafka_requests_total{request=\"OffsetFetch\"} 1");
     kafka.exporter(&flags).scrape().assert(
         r#"kafka_topic_partitions x1
         group_lag{consumergroup="sieve-a",topic="sieve-orders"} 0
@@ -79,28 +84,18 @@ fn topic_detail_keeps_the_totals_and_drops_every_series_per_partition() {
 fn three_shards_together_report_everything_once_and_ask_only_for_their_part() {
     let kafka = Kafka::shared();
     kafka.run("scale split 30 2 12 2\ntransaction split-topic-00000 3 open\nconsumer split-1 split-idle split-topic-00029 enable.auto.commit=false");
-    // Ages differ with the moment of the scrape, so only their labels are compared.
-    let series = |page: &Page| -> Vec<String> {
-        let lines = page.text.lines().filter(|line| {
-            ["kafka_consumergroup", "kafka_topic", "kafka_broker"].iter().any(|prefix| line.starts_with(prefix))
-        });
-        lines
-            .map(|line| if line.contains("_seconds{") { line.rsplit_once(' ').unwrap().0 } else { line }.to_owned())
-            .collect()
-    };
     let flags = ["--status.stall-after=never", "--topic.silence-window=24h"];
-    let mut whole = series(
-        &kafka
-            .exporter_for("split", &flags)
-            .await_page("group_uncommitted_backlog 100\nkafka_topic_partition_unstable_offsets 3"),
-    );
+    let mut whole = kafka
+        .exporter_for("split", &flags)
+        .await_page("group_uncommitted_backlog 100\nkafka_topic_partition_unstable_offsets 3")
+        .about_kafka();
     let mut together = Vec::new();
     for index in 0..3 {
         let page = kafka.exporter_for("split", &[&flags[..], &[&format!("--shard={index}/3")]].concat()).scrape();
         let groups = page.select("group_members").len();
         assert!((1..13).contains(&groups));
-        page.assert(&format!("kafka_up 1\nlagscope_kafka_requests_total{{request=\"OffsetFetch\"}} {groups}"));
-        together.extend(series(&page));
+        assert!(page.value("lagscope_kafka_requests_total{request=\"OffsetFetch\"}") <= groups as f64);
+        together.extend(page.about_kafka());
     }
     whole.sort();
     together.sort();

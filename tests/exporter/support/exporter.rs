@@ -4,9 +4,14 @@ use ureq::http::{Request, Response};
 
 use super::{Page, Process, eventually};
 
+/// The engine under test; `dev/test` runs these tests once with each.
+pub fn engine() -> String {
+    std::env::var("TEST_ENGINE").unwrap_or_else(|_| "auto".into())
+}
+
 pub fn lagscope() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lagscope"));
-    command.env_clear();
+    command.env_clear().env("LAGSCOPE_KAFKA_ENGINE", engine());
     command
 }
 

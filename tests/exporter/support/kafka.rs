@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use super::{Exporter, repository};
 
 pub const NEWEST: &str = "4.3.1";
+pub const MIDDLE: &str = "3.9.1";
 pub const OLDEST: &str = "2.8.2";
 
 /// The first of ten free ports that no other test has been given, below those that the system hands out.

@@ -7,7 +7,7 @@ mod prometheus;
 use std::time::{Duration, Instant};
 
 pub use exporter::{Exporter, get, lagscope};
-pub use kafka::{Kafka, NEWEST, OLDEST, free_port};
+pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
 pub use page::Page;
 pub use process::Process;
 pub use prometheus::Prometheus;

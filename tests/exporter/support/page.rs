@@ -24,6 +24,15 @@ impl Page {
         Self { samples: samples.collect(), text }
     }
 
+    /// The lines about groups, topics and brokers. Ages differ with the moment of the scrape, so they lack a value.
+    pub fn about_kafka(&self) -> Vec<String> {
+        let prefixes = ["kafka_consumergroup", "kafka_topic", "kafka_broker"];
+        let lines = self.text.lines().filter(|line| prefixes.iter().any(|prefix| line.starts_with(prefix)));
+        lines
+            .map(|line| if line.contains("_seconds{") { line.rsplit_once(' ').unwrap().0 } else { line }.to_owned())
+            .collect()
+    }
+
     /// The samples that fit `name{label="value"}`. A name ending in `*` is a prefix, and `group_` is short for
     /// `kafka_consumergroup_`.
     pub fn select(&self, selector: &str) -> Vec<&Sample> {
