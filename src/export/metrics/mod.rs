@@ -4,6 +4,8 @@
 
 mod families;
 mod family;
+#[cfg(test)]
+mod million;
 mod series;
 
 use std::collections::BTreeMap;
