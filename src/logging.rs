@@ -10,34 +10,40 @@ use tracing_subscriber::{Registry, reload};
 use crate::config::{Log, LogFormat};
 
 /// Reads and sets the level while running.
-pub struct LevelControl(reload::Handle<Targets, Registry>);
+pub struct LevelControl {
+    filter: reload::Handle<Targets, Registry>,
+    client_library: bool,
+}
 
 impl LevelControl {
     pub fn get(&self) -> Level {
-        self.0
-            .with_current(Targets::default_level)
-            .ok()
-            .flatten()
-            .and_then(|filter| filter.into_level())
-            .unwrap_or(Level::INFO)
+        let enabled = |level: &Level| {
+            self.filter.with_current(|targets| targets.would_enable("lagscope", level)).unwrap_or(false)
+        };
+        [Level::TRACE, Level::DEBUG, Level::INFO, Level::WARN].into_iter().find(enabled).unwrap_or(Level::ERROR)
     }
 
     pub fn set(&self, level: Level) {
-        drop(self.0.modify(|targets| *targets = targets.clone().with_default(level)));
+        drop(self.filter.reload(targets(level, self.client_library)));
     }
 }
 
-pub fn start(settings: &Log) -> LevelControl {
-    let mut filter = Targets::new().with_default(settings.level);
-    if settings.client_library {
-        filter = filter.with_target("librdkafka", Level::DEBUG);
-    }
-    let (filter, control) = reload::Layer::new(filter);
+/// Other libraries are silenced, since at their lower levels they print what they send, secrets included.
+fn targets(level: Level, client_library: bool) -> Targets {
+    Targets::new()
+        .with_target("lagscope", level)
+        .with_target("librdkafka", if client_library { Level::DEBUG } else { level })
+        // Why a source of AWS credentials failed.
+        .with_target("reqsign", level.min(Level::WARN))
+}
+
+pub fn start(settings: &Log, default: Level) -> LevelControl {
+    let (filter, control) = reload::Layer::new(targets(settings.level.unwrap_or(default), settings.client_library));
     let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
     let lines = match settings.format {
         LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(filter).with(lines).init();
-    LevelControl(control)
+    LevelControl { filter: control, client_library: settings.client_library }
 }

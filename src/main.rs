@@ -2,61 +2,72 @@
 
 mod assess;
 mod collect;
+mod commands;
 mod config;
 mod export;
+mod fetch;
 mod http;
 mod kafka;
 mod logging;
 mod model;
+mod sync;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use tracing::Level;
+
 use crate::collect::Cluster;
+use crate::commands::{Command, Outcome};
 use crate::config::Settings;
-use crate::kafka::librdkafka;
+use crate::kafka::{Engine, librdkafka};
 
 fn main() -> ExitCode {
     let outcome = match Settings::load(std::env::args_os().skip(1)) {
-        Ok(settings) => run(settings),
+        Ok((settings, command)) => run(settings, command),
         Err(config::Error::Invalid(message)) => Err(message),
         Err(config::Error::Usage(usage)) => {
             drop(usage.print());
-            return ExitCode::from(u8::from(usage.use_stderr()));
+            Ok(u8::from(usage.use_stderr()))
         }
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(message) => {
-            drop(writeln!(io::stderr(), "error: {message}"));
-            ExitCode::FAILURE
-        }
-    }
+    ExitCode::from(outcome.unwrap_or_else(|message| {
+        drop(writeln!(io::stderr(), "error: {message}"));
+        1
+    }))
 }
 
-fn run(settings: Settings) -> Result<(), String> {
-    librdkafka::prepare_process(settings.kerberos_config());
-    let log_level = logging::start(&settings.log);
+fn run(settings: Settings, command: Option<Command>) -> Outcome {
+    let _tickets = librdkafka::prepare_process(settings.kerberos())?;
+    // Commands say what went wrong themselves.
+    let log_level = logging::start(&settings.log, if command.is_some() { Level::ERROR } else { Level::INFO });
     for warning in &settings.warnings {
-        tracing::warn!("{warning}");
+        match command {
+            Some(_) => drop(writeln!(io::stderr(), "warning: {warning}")),
+            None => tracing::warn!("{warning}"),
+        }
     }
     if settings.check_only {
-        return check(&settings);
+        return check(settings).map(|()| 0);
     }
     // The work is light, and on a large node a thread per core would cost more memory than it does.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
-    let outcome = runtime.block_on(export(settings, log_level));
+    let outcome = match command {
+        Some(command) => runtime.block_on(command.run(settings)),
+        None => runtime.block_on(export(settings, log_level)).map(|()| 0),
+    };
     // A call that is waiting on a frozen broker is not worth waiting for.
     runtime.shutdown_background();
     outcome
 }
 
-fn check(settings: &Settings) -> Result<(), String> {
+fn check(settings: Settings) -> Result<(), String> {
+    http::Gate::new(settings.web_access)?;
     for cluster in &settings.clusters {
-        librdkafka::Engine::check(&cluster.connection).map_err(|cause| in_cluster(&cluster.name, &cause))?;
+        Engine::check(cluster.connection.clone()).map_err(|cause| in_cluster(&cluster.name, &cause))?;
     }
     let mut summary = String::from("The settings are valid.\n");
     for cluster in &settings.clusters {
@@ -67,7 +78,10 @@ fn check(settings: &Settings) -> Result<(), String> {
 }
 
 async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<(), String> {
-    let Settings { listen_address, telemetry_path, detail, timing, effort, burrow, clusters, .. } = settings;
+    let Settings {
+        listen_address, telemetry_path, web_access, limits, detail, timing, effort, burrow, clusters, ..
+    } = settings;
+    let gate = http::Gate::new(web_access)?;
     let stop = stop_signal().map_err(|error| format!("cannot watch for signals: {error}"))?;
     let cannot_listen =
         |error: io::Error| format!("cannot listen on {listen_address}: {error}; change --web.listen-address");
@@ -78,9 +92,12 @@ async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<
         Cluster::start(cluster, timing, effort).map_err(|cause| in_cluster(&name, &cause))
     });
     let burrow = http::Burrow::new(burrow, address, timing, log_level);
-    let routes = http::Routes { clusters: clusters.collect::<Result<_, _>>()?, telemetry_path, detail, burrow };
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving http://{address}{}", routes.telemetry_path);
-    http::serve(listener, routes, stop, timing.timeout).await;
+    let readers = tokio::sync::Semaphore::new(limits.requests).into();
+    let routes =
+        http::Routes { clusters: clusters.collect::<Result<_, _>>()?, telemetry_path, detail, burrow, readers };
+    let scheme = if gate.terms().acceptor.is_some() { "https" } else { "http" };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
+    http::serve(listener, http::Server { routes, gate, limits, answer_time: timing.timeout }, stop).await;
     Ok(())
 }
 

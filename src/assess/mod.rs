@@ -39,5 +39,5 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let complete = failures.is_empty()
         && shared.all(|commit| commit.offset.is_some())
         && !groups.iter().flat_map(|group| &group.topics).any(short);
-    Report { complete, brokers, topics, groups, share_groups, ..Report::default() }
+    Report { complete, failures, brokers, topics, groups, share_groups, ..Report::default() }
 }

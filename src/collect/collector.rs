@@ -10,8 +10,8 @@ use super::groups::Roster;
 use super::journal::Journal;
 use super::{Counters, logs, wall_clock};
 use crate::assess;
-use crate::config::{Effort, Rules, Scope};
-use crate::kafka::Client;
+use crate::config::{self, Effort, Rules, Scope};
+use crate::kafka::{Client, Engine};
 use crate::model::{
     BrokerId, Error, ErrorKind, Failures, Group, Metadata, Name, Report, ShardRole, Snapshot, Stage, Topic,
 };
@@ -35,10 +35,23 @@ pub struct Collector<C> {
     roster: Roster,
     extras: Extras,
     journal: Journal,
-    counters: Counters,
+    pub counters: Counters,
+}
+
+impl Collector<Engine> {
+    /// Fails only on bad settings, never because Kafka is down.
+    pub fn start(cluster: config::Cluster, effort: Effort) -> Result<Self, String> {
+        let counters = Counters::new().map_err(|error| error.to_string())?;
+        let engine = Engine::new(cluster.connection, counters.request_observer())?;
+        Ok(Self::new(engine, cluster.scope, cluster.rules, effort, counters))
+    }
 }
 
 impl<C: Client> Collector<C> {
+    pub fn client(&self) -> &C {
+        &self.client
+    }
+
     pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
         let extras = Extras::new(Arc::clone(&rules), effort, counters.clone());
         Self { client, scope, rules, roster: Roster::default(), extras, journal: Journal::default(), counters }
@@ -48,14 +61,13 @@ impl<C: Client> Collector<C> {
         let began = Instant::now();
         let part = |share: f64| deadline.saturating_duration_since(began).mul_f64(share);
         let snapshot = self.snapshot(|share| began + part(share)).await;
-        let mut failures = snapshot.failures.clone();
         let mut report = Report { shard: self.scope.shard.role(), ..assess::measure(snapshot, &self.rules) };
 
         let extras_by = (Instant::now() + part(EXTRAS_SHARE)).min(began + part(OFFSETS_BY));
-        failures.append(self.extras.add_to(&mut report, &self.client, &failures, extras_by).await);
+        self.extras.add_to(&mut report, &self.client, extras_by).await;
         (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
-        self.counters.count_collection(&failures);
-        self.journal.record(&failures, Instant::now());
+        self.counters.count_collection(&report.failures);
+        self.journal.record(&report.failures, Instant::now());
         tracing::debug!(complete = report.complete, groups = report.groups.len(), took = ?report.duration, "collected");
         report
     }

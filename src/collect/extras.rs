@@ -59,19 +59,13 @@ impl Extras {
         Self { history: History::new(rules), effort, lookups: BTreeMap::new(), record_bytes, counters, turn: 0 }
     }
 
-    /// Completes a measured report. `earlier` tells which brokers are not worth asking.
-    pub async fn add_to(
-        &mut self,
-        report: &mut Report,
-        client: &impl Client,
-        earlier: &Failures,
-        deadline: Instant,
-    ) -> Failures {
+    /// Completes a measured report.
+    pub async fn add_to(&mut self, report: &mut Report, client: &impl Client, deadline: Instant) {
         let (now, began) = (wall_clock(), Instant::now());
         let by = |share: f64| began + deadline.saturating_duration_since(began).mul_f64(share);
         let mut failures = Failures::default();
         let brokers: Vec<BrokerId> =
-            report.brokers.iter().map(|broker| broker.id).filter(|&id| !earlier.timed_out(id)).collect();
+            report.brokers.iter().map(|broker| broker.id).filter(|&id| !report.failures.timed_out(id)).collect();
         self.turn += 1;
         let any_broker = brokers.get(self.turn % brokers.len().max(1)).copied();
 
@@ -91,7 +85,7 @@ impl Extras {
             self.probe_logs(client, &brokers, report, now, (by(LOOKUPS_BY), deadline), &mut failures).await;
         }
         self.history.judge(report);
-        failures
+        report.failures.append(failures);
     }
 
     async fn read_settings(

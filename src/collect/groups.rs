@@ -17,7 +17,13 @@ const ROUNDS: [Duration; 4] = [Duration::ZERO, Duration::ZERO, Duration::from_mi
 /// its coordinator says that it has no commits.
 #[derive(Default)]
 pub struct Roster {
-    known: Vec<(GroupRef, Option<BrokerId>)>,
+    known: Vec<Known>,
+}
+
+struct Known {
+    group: GroupRef,
+    coordinator: Option<BrokerId>,
+    was_read: bool,
 }
 
 /// The groups of a collection under way, sorted by name.
@@ -29,6 +35,8 @@ struct Entry {
     /// `None` while in doubt; every broker is then asked, and only the coordinator will answer.
     coordinator: Option<BrokerId>,
     listed: bool,
+    was_read: bool,
+    denied: bool,
 }
 
 /// An answer about the entry at an index, from a broker.
@@ -37,7 +45,7 @@ type Answer<T> = (usize, BrokerId, Result<T>);
 impl Roster {
     /// The known groups, with nothing known about them.
     pub fn unreachable(&self) -> Vec<Group> {
-        self.known.iter().map(|(known, _)| unread(known)).collect()
+        self.known.iter().map(|known| unread(&known.group)).collect()
     }
 
     pub async fn list(
@@ -50,20 +58,24 @@ impl Roster {
     ) -> Groups {
         let listing = client.list_groups(brokers, deadline).await;
         for (broker, error) in listing.errors {
-            failures.add(Stage::Groups, broker, None, error);
+            // Naming groups is how to do without a list.
+            if scope.named_groups.is_empty() || !matches!(error.kind, ErrorKind::Denied | ErrorKind::Unsupported) {
+                failures.add(Stage::Groups, broker, None, error);
+            }
         }
-        let mut entries: BTreeMap<Name, Entry> = self
-            .known
+        let named = scope
+            .named_groups
             .iter()
-            .map(|(known, coordinator)| {
-                (known.name.clone(), Entry { group: unread(known), coordinator: *coordinator, listed: false })
-            })
-            .collect();
-        for listed in listing
-            .groups
-            .into_iter()
-            .filter(|listed| scope.shard.owns(&listed.name) && scope.groups.allows(&listed.name))
-        {
+            .filter(|name| scope.shard.owns(name))
+            .map(|name| (name.clone(), Entry::default()));
+        let known = self.known.iter().map(|&Known { ref group, coordinator, was_read }| {
+            (group.name.clone(), Entry { group: unread(group), coordinator, was_read, ..Entry::default() })
+        });
+        let mut entries: BTreeMap<Name, Entry> = named.chain(known).collect();
+        for listed in listing.groups.into_iter().filter(|listed| {
+            scope.shard.owns(&listed.name)
+                && (scope.groups.allows(&listed.name) || scope.named_groups.contains(&listed.name))
+        }) {
             let entry = entries.entry(listed.name).or_default();
             // Of two brokers that list a group one is out of date, so neither is believed.
             (entry.coordinator, entry.group.description) =
@@ -93,7 +105,11 @@ impl Roster {
             }
         }
         entries.retain(|entry| !entry.is_gone());
-        self.known = entries.iter().map(|entry| (entry.reference(), entry.coordinator)).collect();
+        // A group that has only ever been denied could never be seen to go.
+        let remembered = entries.iter().filter(|entry| entry.was_read || !entry.denied);
+        self.known = remembered
+            .map(|entry| Known { group: entry.reference(), coordinator: entry.coordinator, was_read: entry.was_read })
+            .collect();
         let mut groups: Vec<Group> = entries.into_iter().map(|entry| entry.group).collect();
         for commits in groups.iter_mut().filter_map(|group| group.commits.as_mut()) {
             tidy(commits, topics, topic_filter);
@@ -148,7 +164,7 @@ impl Groups {
                     .or_else(|error| if error.kind == ErrorKind::Missing { Ok(Vec::new()) } else { Err(error) })
                 {
                     Ok(commits) => {
-                        (entry.coordinator, entry.group.commits) = (Some(broker), Some(commits));
+                        (entry.coordinator, entry.group.commits, entry.was_read) = (Some(broker), Some(commits), true);
                         continue;
                     }
                     Err(error) => error,
@@ -159,6 +175,7 @@ impl Groups {
                         (entry.coordinator, entry.group.description) = (None, None);
                         again.push(index);
                     }
+                    ErrorKind::Denied => entry.denied = true,
                     ErrorKind::Timeout => usable.retain(|&other| other != broker),
                     _ => {}
                 }

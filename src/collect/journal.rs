@@ -33,14 +33,5 @@ impl Journal {
 }
 
 fn log(failure: &Failure) {
-    let Failure { stage, broker, error, example, count } = failure;
-    tracing::warn!(
-        broker,
-        reason = error.kind.label(),
-        affected = count,
-        example = example.as_deref(),
-        "cannot read {}: {error}; {}",
-        stage.label(),
-        error.kind.advice(),
-    );
+    tracing::warn!(broker = failure.broker, reason = failure.error.kind.label(), "{failure}");
 }

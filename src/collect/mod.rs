@@ -15,11 +15,11 @@ use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use cache::Cache;
+pub use collector::Collector;
 pub use counters::Counters;
 use tracing::Instrument;
 
 use crate::config::{self, Effort, Timing};
-use crate::kafka::Engine;
 use crate::model::Millis;
 
 /// One watched cluster.
@@ -36,12 +36,13 @@ impl Cluster {
     pub fn start(settings: config::Cluster, timing: Timing, effort: Effort) -> Result<Self, String> {
         // At the highest level, so that the name is on the cluster's lines whatever the log level.
         let span = tracing::error_span!("watching", cluster = settings.name);
-        let counters = Counters::new().map_err(|error| error.to_string())?;
-        let engine = span.in_scope(|| Engine::new(settings.connection.clone(), counters.request_observer()))?;
-        let collector = collector::Collector::new(engine, settings.scope, settings.rules, effort, counters.clone());
+        let (name, labels, servers) =
+            (settings.name.clone(), settings.labels.clone(), settings.connection.servers.clone());
+        let collector = span.in_scope(|| Collector::start(settings, effort))?;
+        let counters = collector.counters.clone();
         let cache = Cache::new(timing);
         tokio::spawn(cache.clone().keep_filled(collector).instrument(span));
-        Ok(Self { name: settings.name, labels: settings.labels, servers: settings.connection.servers, cache, counters })
+        Ok(Self { name, labels, servers, cache, counters })
     }
 }
 

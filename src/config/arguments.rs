@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::error::ContextKind;
-use clap::{Arg, Command, CommandFactory, FromArgMatches};
+use clap::{Arg, Command, CommandFactory, FromArgMatches, Subcommand};
 
 use super::flags::Flags;
 use super::{Error, file};
@@ -13,14 +13,36 @@ use super::{Error, file};
 /// The names of the flags that were set, on the command line or in the environment.
 pub type Given = HashSet<String>;
 
+/// How the flags start that commands take too.
+const SHARED: [&str; 18] = [
+    "config.file",
+    "kafka.server",
+    "kafka.properties",
+    "kafka.engine",
+    "kafka.option",
+    "tls.",
+    "sasl.",
+    "group.filter",
+    "group.exclude",
+    "group.name",
+    "topic.filter",
+    "topic.exclude",
+    "collect.timeout",
+    "records.",
+    "log.level",
+    "zookeeper.",
+    "use.",
+    "mysql.",
+];
+
 struct Argument {
     text: OsString,
     /// `FILE:LINE`, if it came from an argument file.
     origin: Option<String>,
 }
 
-pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<(Flags, Given), Error> {
-    let command = command();
+pub fn parse<C: Subcommand>(arguments: impl IntoIterator<Item = OsString>) -> Result<(Flags, Given, Option<C>), Error> {
+    let command = command_line::<C>();
     let mut expanded = Vec::new();
     for text in arguments {
         match text.to_str().and_then(|text| text.strip_prefix('@')) {
@@ -37,7 +59,13 @@ pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<(Flags, Gi
     let matches = command
         .try_get_matches_from(expanded.iter().map(|argument| &argument.text))
         .map_err(|error| with_origin(error, &expanded))?;
-    Ok((Flags::from_arg_matches(&matches)?, matches.ids().map(ToString::to_string).collect()))
+    let chosen = matches.subcommand().map(|_| C::from_arg_matches(&matches)).transpose()?;
+    Ok((Flags::from_arg_matches(&matches)?, matches.ids().map(ToString::to_string).collect(), chosen))
+}
+
+pub fn command_line<C: Subcommand>() -> Command {
+    // Adding commands would replace the summary with their own.
+    C::augment_subcommands(command()).about(env!("CARGO_PKG_DESCRIPTION")).long_about(None)
 }
 
 fn command() -> Command {
@@ -46,7 +74,8 @@ fn command() -> Command {
         // Templates leave variables set but empty.
         let arg =
             if std::env::var_os(&variable).is_some_and(|value| value.is_empty()) { arg } else { arg.env(variable) };
-        let arg = arg.hide_env(true);
+        let shared = SHARED.iter().any(|start| arg.get_id().as_str().starts_with(start));
+        let arg = arg.hide_env(true).global(shared);
         if is_switch(&arg) { arg.num_args(0..=1).require_equals(true).default_missing_value("true") } else { arg }
     })
 }

@@ -1,22 +1,38 @@
-//! How to reach and log in to a cluster.
+//! How to reach a cluster.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::values::{EngineChoice, Mechanism, Secret, Switch};
-use super::{Problem, file, sections};
+use super::values::{EngineChoice, Secret, Switch};
+use super::{Kerberos, Problem, Sasl, Tls, file, properties, sections};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
     pub servers: Vec<String>,
     pub engine: EngineChoice,
-    pub tls: Option<Tls>,
-    pub sasl: Option<Sasl>,
+    pub login: Login,
     /// librdkafka's own properties.
     pub options: BTreeMap<String, Secret>,
     /// No answer is of use after this long.
     pub timeout: Duration,
+    pub(super) sources: Arc<Sources>,
+}
+
+/// Holds the contents of its files, so that a rotation makes it unequal to what it was.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Login {
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+}
+
+/// Where a login comes from. Of the sections, the first that has a setting gives it; the properties come last.
+#[derive(Debug)]
+pub(super) struct Sources {
+    pub tls: Vec<sections::Tls>,
+    pub sasl: Vec<sections::Sasl>,
+    pub properties: Option<PathBuf>,
 }
 
 impl Connection {
@@ -26,131 +42,75 @@ impl Connection {
 
     /// Why the batched engine cannot be used, if it cannot.
     pub fn need_of_librdkafka(&self) -> Option<String> {
-        if matches!(self.sasl, Some(Sasl::Kerberos { .. })) {
-            return Some("the login is Kerberos".into());
-        }
-        self.options.keys().find(|&key| key != "client.id").map(|key| format!("the option {key} is set"))
+        let kerberos = self.kerberos().map(|_| "the login is Kerberos".into());
+        kerberos.or_else(|| self.librdkafka_option().map(|key| format!("the option {key} is set")))
     }
 
-    pub(super) fn kerberos_config(&self) -> Option<&Path> {
-        match &self.sasl {
-            Some(Sasl::Kerberos { config, .. }) => config.as_deref(),
+    pub fn librdkafka_option(&self) -> Option<&String> {
+        self.options.keys().find(|&key| key != "client.id")
+    }
+
+    pub fn kerberos(&self) -> Option<&Kerberos> {
+        match &self.login.sasl {
+            Some(Sasl::Kerberos(kerberos)) => Some(kerberos),
             _ => None,
         }
     }
+
+    /// Reads the login's files again. `None` if they are as they were.
+    pub fn rotated(&self) -> Result<Option<Self>, String> {
+        let login = self.sources.read(&self.servers, &mut Vec::new()).map_err(|problem| problem.message)?;
+        Ok((login != self.login).then(|| Self { login, ..self.clone() }))
+    }
 }
 
-#[derive(Clone, Debug)]
-pub struct Tls {
-    pub ca_file: Option<PathBuf>,
-    /// The client's certificate file and key file.
-    pub identity: Option<(PathBuf, PathBuf)>,
-    pub skip_verify: bool,
-    pub server_name: Option<String>,
-}
+impl Sources {
+    pub fn properties(&self) -> Result<properties::Client, Problem> {
+        let read = self.properties.as_deref().map(properties::Client::read).transpose();
+        Ok(read.map_err(in_properties)?.unwrap_or_default())
+    }
 
-#[derive(Clone, Debug)]
-pub enum Sasl {
-    Password { mechanism: &'static str, username: String, password: Secret },
-    Kerberos { service_name: String, principal: Option<String>, keytab: Option<PathBuf>, config: Option<PathBuf> },
-}
-
-impl Tls {
-    pub(super) fn resolve(given: sections::Tls, warnings: &mut Vec<String>) -> Result<Self, Problem> {
-        if let Some(path) = &given.ca_file {
-            readable(path).map_err(|cause| Problem::new("tls.ca-file", "tls.ca_file", cause))?;
-        }
-        let check = |path: Option<PathBuf>| path.map(|path| readable(&path).map(|()| path));
-        let cert_problem = |cause: String| Problem::new("tls.cert-file", "tls.cert_file", cause);
-        let key_problem = |cause: String| Problem::new("tls.key-file", "tls.key_file", cause);
-        let identity = match (check(given.cert_file), check(given.key_file)) {
-            (None, None) => None,
-            (Some(Ok(cert)), Some(Ok(key))) => Some((cert, key)),
-            // The community Helm chart names both files even when its secret holds only a CA.
-            (Some(Err(cause)), Some(Err(_))) => {
-                warnings.push(format!("connecting without a client certificate: {cause}"));
-                None
-            }
-            (Some(Err(cause)), _) => return Err(cert_problem(cause)),
-            (_, Some(Err(cause))) => return Err(key_problem(cause)),
-            (None, _) => return Err(cert_problem("a client key needs its certificate".into())),
-            (_, None) => return Err(key_problem("a client certificate needs its key".into())),
+    pub fn read(&self, servers: &[String], warnings: &mut Vec<String>) -> Result<Login, Problem> {
+        let java = self.properties()?;
+        // What only the properties switch on is theirs to mend.
+        let blame = |own: Option<Switch>, problem: Problem| match (own, &self.properties) {
+            (None, Some(path)) => in_properties(format!("{}: {}", path.display(), problem.message)),
+            _ => problem,
         };
-        Ok(Self {
-            ca_file: given.ca_file,
-            identity,
-            skip_verify: Switch::or(given.insecure_skip_tls_verify, false),
-            server_name: not_empty(given.server_name),
-        })
-    }
-
-    /// The name that every broker's certificate must bear, in place of its own.
-    pub fn name_to_verify(&self) -> Option<&str> {
-        self.server_name.as_deref().filter(|_| !self.skip_verify)
+        let mut login = Login::default();
+        let own = self.tls.iter().find_map(|section| section.enabled);
+        if Switch::or(own.or(java.tls.enabled), false) {
+            let layers = [&self.tls[..], &[java.tls]].concat();
+            login.tls = Some(Tls::resolve(&layers, java.inline, warnings).map_err(|problem| blame(own, problem))?);
+        }
+        let own = self.sasl.iter().find_map(|section| section.enabled);
+        if Switch::or(own.or(java.sasl.enabled), false) {
+            let layers = [&self.sasl[..], &[java.sasl]].concat();
+            let sasl = Sasl::resolve(&layers, java.unsigned_subject, servers);
+            login.sasl = Some(sasl.map_err(|problem| blame(own, problem))?);
+        }
+        Ok(login)
     }
 }
 
-impl Sasl {
-    pub(super) fn resolve(given: sections::Sasl) -> Result<Self, Problem> {
-        let implied = if given.keytab_path.is_some() { Mechanism::Gssapi } else { Mechanism::Plain };
-        let mechanism = match given.mechanism.unwrap_or(implied) {
-            Mechanism::Plain => "PLAIN",
-            Mechanism::ScramSha256 => "SCRAM-SHA-256",
-            Mechanism::ScramSha512 => "SCRAM-SHA-512",
-            Mechanism::Gssapi => return Self::kerberos(given),
-            Mechanism::OauthBearer | Mechanism::AwsIam => {
-                let message =
-                    "OAuth and MSK IAM logins are not supported; use plain, SCRAM, gssapi or a client certificate";
-                return Err(Problem::new("sasl.mechanism", "sasl.mechanism", message));
-            }
-        };
-        let missing = |what: &str| format!("{mechanism} needs a {what}");
-        let username = not_empty(given.username)
-            .ok_or_else(|| Problem::new("sasl.username", "sasl.username", missing("user name")))?;
-        let password = match (given.password, given.password_file) {
-            (Some(password), _) => password,
-            (None, Some(path)) => file::read_text(&path)
-                .map_err(|cause| Problem::new("sasl.password-file", "sasl.password_file", cause))?
-                .trim_end_matches(['\r', '\n'])
-                .into(),
-            (None, None) => "".into(),
-        };
-        if password.reveal().is_empty() {
-            return Err(Problem::new("sasl.password", "sasl.password", missing("password")));
-        }
-        Ok(Self::Password { mechanism, username, password })
-    }
-
-    fn kerberos(given: sections::Sasl) -> Result<Self, Problem> {
-        let wants_keytab = given.kerberos_auth_type.is_none_or(|kind| kind.eq_ignore_ascii_case("keytabAuth"));
-        let keytab = given.keytab_path.filter(|_| wants_keytab);
-        match &keytab {
-            Some(path) => {
-                readable(path).map_err(|cause| Problem::new("sasl.keytab-path", "sasl.keytab_path", cause))?
-            }
-            None if given.password.is_some() => {
-                let message = "Kerberos with a password is not supported; use a keytab, or run kinit beforehand";
-                return Err(Problem::new("sasl.password", "sasl.password", message));
-            }
-            None => {}
-        }
-        if let Some(path) = &given.kerberos_config_path {
-            readable(path)
-                .map_err(|cause| Problem::new("sasl.kerberos-config-path", "sasl.kerberos_config_path", cause))?;
-        }
-        let principal = not_empty(given.username).map(|user| match not_empty(given.realm) {
-            Some(realm) if !user.contains('@') => format!("{user}@{realm}"),
-            _ => user,
-        });
-        let service_name = not_empty(given.service_name).unwrap_or_else(|| "kafka".into());
-        Ok(Self::Kerberos { service_name, principal, keytab, config: given.kerberos_config_path })
-    }
+fn in_properties(message: String) -> Problem {
+    Problem::new("kafka.properties", "properties", message)
 }
 
-fn readable(path: &Path) -> Result<(), String> {
-    std::fs::File::open(path).map(drop).map_err(|error| format!("cannot read {}: {error}", path.display()))
+/// The first secret that is given, as itself or as a file.
+pub(super) fn first_secret<'a>(
+    layers: impl Iterator<Item = (&'a Option<Secret>, &'a Option<PathBuf>)>,
+) -> Result<Option<Secret>, String> {
+    for layer in layers {
+        match layer {
+            (Some(secret), _) if !secret.reveal().is_empty() => return Ok(Some(secret.clone())),
+            (_, Some(path)) => return Ok(Some(file::read_text(path)?.trim_end_matches(['\r', '\n']).into())),
+            _ => {}
+        }
+    }
+    Ok(None)
 }
 
-fn not_empty(text: Option<String>) -> Option<String> {
+pub(super) fn not_empty(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }

@@ -5,11 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
+use super::addresses::Servers;
 use super::pattern::Pattern;
 use super::rules::Rule;
 use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
-use super::values::{ClusterName, EngineChoice, LabelName, Secret, Servers};
+use super::values::{ClusterName, EngineChoice, LabelName, Secret};
 use super::yaml::{self, Text, text, texts};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -44,6 +46,10 @@ pub struct Cluster {
     #[serde(deserialize_with = "text")]
     pub engine: Option<EngineChoice>,
     pub labels: HashMap<Text<LabelName>, Text<String>>,
+    #[serde(deserialize_with = "text")]
+    pub properties: Option<PathBuf>,
+    #[serde(deserialize_with = "texts")]
+    pub named_groups: Vec<String>,
     pub groups: Selection,
     pub topics: Selection,
     pub tls: Option<Tls>,
@@ -70,7 +76,7 @@ impl Source {
         Ok(Self { path: path.to_owned(), text: read_text(path)? })
     }
 
-    pub fn parse(&self) -> Result<File, String> {
+    pub fn parse<T: DeserializeOwned + Default>(&self) -> Result<T, String> {
         let mut depths = self.text.bytes().scan(0_usize, |depth, byte| {
             *depth = (*depth + usize::from(b"[{".contains(&byte))).saturating_sub(usize::from(b"]}".contains(&byte)));
             Some(*depth)
@@ -78,7 +84,7 @@ impl Source {
         if depths.any(|depth| depth > MAX_NESTING) {
             return Err(format!("{}: brackets are nested more than {MAX_NESTING} deep", self.path.display()));
         }
-        let file: Option<File> = serde_yaml::from_str(&self.text).map_err(|error| {
+        let file: Option<T> = serde_yaml::from_str(&self.text).map_err(|error| {
             let line = error.location().map(|place| place.line());
             let text = line.and_then(|line| self.text.lines().nth(line.checked_sub(1)?)).unwrap_or_default();
             format!("{}: {}{}", self.at(line), yaml::explain(&error), invisible_cause(text))
@@ -109,8 +115,7 @@ fn invisible_cause(line: &str) -> &'static str {
     }
 }
 
-/// Any file of settings, without its byte order mark.
-pub fn read_text(path: &Path) -> Result<String, String> {
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -118,7 +123,12 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(format!("{} is larger than the limit of 1 MiB", path.display()));
     }
-    let text =
-        String::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+    Ok(bytes)
+}
+
+/// Any file that people write, without its byte order mark.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let text = String::from_utf8(read_bytes(path)?)
+        .map_err(|_| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

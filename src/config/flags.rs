@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
+use super::addresses::Servers;
 use super::pattern::Pattern;
 use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
 use super::shard::Shard;
-use super::values::{Count, EngineChoice, GoDuration, LabelList, Secret, Servers, Switch};
+use super::values::{Count, EngineChoice, GoDuration, LabelList, Secret, Switch};
 
 const GRAMMAR: &str = "\
 A switch is turned off with --no-NAME. @FILE stands for the arguments in FILE, one on each line.
@@ -16,7 +17,7 @@ A flag beats the environment, which beats the file.";
 
 /// A Prometheus exporter for Kafka consumer lag
 #[derive(Debug, Parser)]
-#[command(name = "lagscope", version, after_help = GRAMMAR, override_usage = "lagscope --kafka.server=HOST:PORT [FLAGS]")]
+#[command(name = "lagscope", version, after_help = GRAMMAR, override_usage = "lagscope --kafka.server=HOST:PORT [FLAGS]\n       lagscope COMMAND [FLAGS]")]
 pub struct Flags {
     /// A YAML file, for several clusters and for rules
     #[arg(id = "config.file", long, value_name = "FILE", help_heading = "Settings")]
@@ -46,6 +47,8 @@ pub struct Flags {
     #[command(flatten, next_help_heading = "Serving")]
     pub web: Web,
     #[command(flatten)]
+    pub server_tls: ServerTls,
+    #[command(flatten)]
     pub burrow: Burrow,
     #[command(flatten, next_help_heading = "TLS to brokers")]
     pub tls: Tls,
@@ -71,8 +74,11 @@ pub struct Flags {
 #[derive(Args, Debug)]
 pub struct Kafka {
     /// A broker to start from; repeat it, or separate with commas [default: kafka:9092]
-    #[arg(id = "kafka.server", long, value_name = "HOST:PORT")]
+    #[arg(id = "kafka.server", long, visible_alias = "bootstrap-server", value_name = "HOST:PORT")]
     pub servers: Vec<Servers>,
+    /// The client.properties that Kafka's Java tools use, for TLS and the login
+    #[arg(id = "kafka.properties", long, visible_alias = "command-config", value_name = "FILE")]
+    pub properties: Option<PathBuf>,
     /// Labels to add to every series of a cluster
     #[arg(id = "kafka.labels", long, value_name = "A=1,B=2")]
     pub labels: Option<LabelList>,
@@ -92,6 +98,9 @@ pub struct Selection {
     /// Leave out groups that match
     #[arg(id = "group.exclude", long, value_name = "REGEX")]
     pub group_exclude: Option<Pattern>,
+    /// Ask about this group even if no broker lists it; may be repeated
+    #[arg(id = "group.name", long, value_name = "GROUP")]
+    pub group_names: Vec<String>,
     /// Report only topics that match (unanchored)
     #[arg(id = "topic.filter", long, value_name = "REGEX")]
     pub topic_filter: Option<Pattern>,
@@ -145,28 +154,23 @@ pub struct Unsupported {
     /// For --use.consumelag.zookeeper
     #[arg(id = "zookeeper.server", long, value_name = "HOST:PORT")]
     zookeeper_servers: Vec<String>,
-    /// HTTPS on the exporter's own port
+}
+
+#[derive(Args, Debug)]
+pub struct ServerTls {
+    /// Serve HTTPS; --web.config.file can do more
     #[arg(id = "server.tls.enabled", long, value_name = "BOOL")]
-    pub web_tls: Option<Switch>,
-    /// For --server.tls.enabled
+    pub enabled: Option<Switch>,
+    /// Demand a client certificate, on every route
     #[arg(id = "server.tls.mutual-auth-enabled", long, value_name = "BOOL")]
-    web_mutual_tls: Option<Switch>,
-    /// For --server.tls.enabled
+    pub mutual: Option<Switch>,
+    /// The PEM certificates that sign those of clients
     #[arg(id = "server.tls.ca-file", long, value_name = "FILE")]
-    web_ca_file: Option<String>,
-    /// For --server.tls.enabled
+    pub ca_file: Option<PathBuf>,
+    /// This port's PEM certificate
     #[arg(id = "server.tls.cert-file", long, value_name = "FILE")]
-    web_cert_file: Option<String>,
-    /// For --server.tls.enabled
+    pub cert_file: Option<PathBuf>,
+    /// Its PEM key
     #[arg(id = "server.tls.key-file", long, value_name = "FILE")]
-    web_key_file: Option<String>,
-    /// For --sasl.mechanism=awsiam
-    #[arg(id = "sasl.aws-region", long, value_name = "REGION")]
-    aws_region: Option<String>,
-    /// For --sasl.mechanism=oauthbearer
-    #[arg(id = "sasl.oauthbearer-token-url", long, value_name = "URL")]
-    token_url: Option<Secret>,
-    /// For --sasl.mechanism=oauthbearer
-    #[arg(id = "sasl.oauthbearer-scopes", long, value_name = "SCOPES")]
-    scopes: Option<String>,
+    pub key_file: Option<PathBuf>,
 }

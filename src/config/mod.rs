@@ -1,28 +1,39 @@
 //! Flags, environment and YAML, resolved once into validated settings.
 
+mod addresses;
 mod arguments;
 mod connection;
 mod file;
 mod flags;
+mod jaas;
 mod pattern;
+mod properties;
 mod resolve;
 mod rules;
+mod sasl;
 mod sections;
 mod shard;
+mod tls;
 mod values;
+mod web;
 mod yaml;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use connection::{Connection, Sasl, Tls};
+use crate::model::Name;
+
+pub use addresses::ListenAddress;
+pub use connection::Connection;
 pub use pattern::Filter;
 pub use rules::{Policy, Rules};
+pub use sasl::{Kerberos, Proof, Sasl, TokenSource};
 pub use shard::Shard;
-pub use values::{Detail, EngineChoice, ListenAddress, LogFormat, LogLevel};
+pub use tls::{Identity, Store, Tls};
+pub use values::{Detail, EngineChoice, Extensions, LogFormat, LogLevel, Secret};
+pub use web::{WebAccess, WebSource, WebTls};
 
 /// Label names that identify series in kafka_exporter's families, which a constant label cannot take.
 pub const RESERVED_LABELS: [&str; 5] = ["address", "consumergroup", "id", "partition", "topic"];
@@ -32,6 +43,8 @@ pub struct Settings {
     pub check_only: bool,
     pub listen_address: ListenAddress,
     pub telemetry_path: String,
+    pub web_access: Option<WebSource>,
+    pub limits: Limits,
     pub detail: Detail,
     pub timing: Timing,
     pub effort: Effort,
@@ -49,11 +62,23 @@ pub struct Timing {
     pub max_idle: Option<Duration>,
 }
 
+/// What clients of our own port may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub connections: usize,
+    pub requests: usize,
+    pub client_timeout: Duration,
+}
+
 /// How much brokers may be asked for beyond offsets.
 #[derive(Clone, Copy, Debug)]
 pub struct Effort {
     pub lookups_per_second: i64,
     pub read_records: bool,
+}
+
+impl Effort {
+    pub const NONE: Self = Self { lookups_per_second: 0, read_records: false };
 }
 
 #[derive(Debug)]
@@ -64,7 +89,8 @@ pub struct Burrow {
 
 #[derive(Debug)]
 pub struct Log {
-    pub level: tracing::Level,
+    /// The default depends on the command.
+    pub level: Option<tracing::Level>,
     pub format: LogFormat,
     pub client_library: bool,
 }
@@ -83,6 +109,8 @@ pub struct Cluster {
 #[derive(Debug, Default)]
 pub struct Scope {
     pub groups: Filter,
+    /// Asked about even if no broker lists them.
+    pub named_groups: Vec<Name>,
     pub topics: Filter,
     pub shard: Shard,
     /// Leave out topics that none of the groups reads.
@@ -99,15 +127,18 @@ pub enum Error {
 }
 
 impl Settings {
-    pub fn load(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, Error> {
-        let (flags, given) = arguments::parse(arguments)?;
+    /// Also returns the command that was chosen, if any.
+    pub fn load<C: clap::Subcommand>(
+        arguments: impl IntoIterator<Item = OsString>,
+    ) -> Result<(Self, Option<C>), Error> {
+        let (flags, given, command) = arguments::parse(arguments)?;
         let source = flags.config_file.as_deref().map(file::Source::read).transpose().map_err(Error::Invalid)?;
-        resolve::settings(flags, &given, source.as_ref()).map_err(Error::Invalid)
+        Ok((resolve::settings(flags, &given, source.as_ref()).map_err(Error::Invalid)?, command))
     }
 
-    /// Kerberos reads one configuration per process; loading checks that the clusters agree on it.
-    pub fn kerberos_config(&self) -> Option<&Path> {
-        self.clusters.iter().find_map(|cluster| cluster.connection.kerberos_config())
+    /// Kerberos has one configuration and one identity per process; loading checks that the clusters agree on them.
+    pub fn kerberos(&self) -> Option<&Kerberos> {
+        self.clusters.iter().find_map(|cluster| cluster.connection.kerberos())
     }
 }
 
@@ -122,5 +153,9 @@ struct Problem {
 impl Problem {
     fn new(flag: &'static str, key: &'static str, message: impl Into<String>) -> Self {
         Self { flag, key, message: message.into() }
+    }
+
+    fn at(flag: &'static str, key: &'static str) -> impl Fn(String) -> Self {
+        move |message| Self { flag, key, message }
     }
 }

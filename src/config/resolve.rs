@@ -7,20 +7,22 @@ use std::time::Duration;
 use tracing::Level;
 
 use super::arguments::Given;
+use super::connection::Sources;
 use super::file::{self, File, Source};
 use super::flags::Flags;
 use super::rules::Rule;
 use super::values::{EngineChoice, ReadRecords, Secret, Switch};
 use super::{
-    Burrow, Cluster, Connection, Detail, Effort, Filter, ListenAddress, Log, LogFormat, Problem, Rules, Sasl, Scope,
-    Settings, Shard, Timing, Tls,
+    Burrow, Cluster, Connection, Detail, Effort, Filter, Kerberos, Limits, ListenAddress, Log, LogFormat, Problem,
+    Rules, Scope, Settings, Shard, Timing, WebSource, sections,
 };
 
+const UNLIMITED: usize = 1 << 20;
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
 
 pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<Settings, String> {
     refuse_unsupported(&flags)?;
-    let file = source.map(Source::parse).transpose()?.unwrap_or_default();
+    let file: File = source.map(Source::parse).transpose()?.unwrap_or_default();
     if let Some((source, index)) = source.zip(file.rules.iter().position(Rule::silences_a_group)) {
         return Err(format!(
             "{}: silence is a matter of topics; move it to a rule without group",
@@ -36,8 +38,8 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         _ => format!("--{}: {}", problem.flag, problem.message),
     })?;
     for (section, in_use) in [
-        ("tls", clusters.iter().any(|cluster| cluster.connection.tls.is_some())),
-        ("sasl", clusters.iter().any(|cluster| cluster.connection.sasl.is_some())),
+        ("tls", clusters.iter().any(|cluster| cluster.connection.login.tls.is_some())),
+        ("sasl", clusters.iter().any(|cluster| cluster.connection.login.sasl.is_some())),
     ] {
         let switch = format!("{section}.enabled");
         if !in_use && !given.contains(&switch) && given.iter().any(|flag| flag.starts_with(&format!("{section}."))) {
@@ -55,6 +57,14 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         check_only: Switch::or(flags.config_check, false),
         listen_address: web.listen_address.unwrap_or(ListenAddress { host: None, port: 9308 }),
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
+        web_access: WebSource::new(web.config_file, &flags.server_tls)?,
+        limits: Limits {
+            connections: web.max_connections.map_or(512, |count| count.0.max(1) as usize),
+            requests: web
+                .max_requests
+                .map_or(40, |count| if count.0 == 0 { UNLIMITED } else { (count.0 as usize).min(UNLIMITED) }),
+            client_timeout: web.client_timeout.map_or(Duration::from_secs(90), |timeout| timeout.0),
+        },
         detail: flags.metrics.or(file.metrics).detail.unwrap_or(Detail::Partition),
         timing,
         effort: Effort {
@@ -63,7 +73,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         },
         burrow: Burrow { read_only: Switch::or(burrow.read_only, false), allow_origin: burrow.allow_origin },
         log: Log {
-            level: verbosity.or(log.level.map(|level| level.0)).unwrap_or(Level::INFO),
+            level: verbosity.or(log.level.map(|level| level.0)),
             format: log.format.unwrap_or(LogFormat::Text),
             client_library: Switch::or(flags.client_library_log, false),
         },
@@ -75,9 +85,6 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
 fn refuse_unsupported(flags: &Flags) -> Result<(), String> {
     if Switch::or(flags.unsupported.zookeeper, false) {
         return Err("--use.consumelag.zookeeper: offsets in ZooKeeper are not supported; remove the flag".into());
-    }
-    if Switch::or(flags.unsupported.web_tls, false) {
-        return Err("--server.tls.enabled: HTTPS is not supported; remove the flag and put a TLS proxy in front".into());
     }
     Ok(())
 }
@@ -122,8 +129,9 @@ fn check_among_others(
     cluster: &Cluster,
     others: &[Cluster],
 ) -> Result<(), Problem> {
-    let kerberos = cluster.connection.kerberos_config();
-    let other_kerberos = others.iter().find_map(|other| other.connection.kerberos_config());
+    let identity =
+        |cluster: &Cluster| Some(Kerberos { service_name: String::new(), ..cluster.connection.kerberos()?.clone() });
+    let (kerberos, other_kerberos) = (identity(cluster), others.iter().find_map(identity));
     Err(if !flags.kafka.servers.is_empty() {
         Problem::new("kafka.server", "servers", "the file has several clusters; give each its servers there")
     } else if entry.name.is_none() {
@@ -133,7 +141,7 @@ fn check_among_others(
     } else if cluster.labels.contains_key("cluster") {
         Problem::new("kafka.labels", "labels.cluster", "with several clusters, this label holds the cluster's name")
     } else if kerberos.zip(other_kerberos).is_some_and(|(ours, theirs)| ours != theirs) {
-        Problem::new("", "sasl.kerberos_config_path", "all clusters must share one Kerberos configuration")
+        Problem::new("", "sasl", "all clusters must share one Kerberos configuration, principal and keytab")
     } else {
         return Ok(());
     })
@@ -173,6 +181,12 @@ fn cluster(
         scope: Scope {
             shard,
             consumed_only,
+            named_groups: selection
+                .group_names
+                .iter()
+                .chain(&entry.named_groups)
+                .map(|name| name.as_str().into())
+                .collect(),
             groups: Filter::new(
                 selection.group_filter.clone().or(entry.groups.include),
                 selection.group_exclude.clone().or(entry.groups.exclude),
@@ -194,8 +208,11 @@ fn connection(
     timing: Timing,
     warnings: &mut Vec<String>,
 ) -> Result<Connection, Problem> {
-    let servers = if flags.kafka.servers.is_empty() { &entry.servers } else { &flags.kafka.servers };
-    let mut servers: Vec<String> = servers.iter().flat_map(|servers| servers.0.clone()).collect();
+    let sources = sources(flags, entry);
+    let java = sources.properties()?;
+    let servers =
+        [&flags.kafka.servers[..], &entry.servers, java.servers.as_slice()].into_iter().find(|list| !list.is_empty());
+    let mut servers: Vec<String> = servers.into_iter().flatten().flat_map(|servers| servers.0.clone()).collect();
     if servers.is_empty() {
         if !implicit {
             return Err(Problem::new("kafka.server", "servers", "a cluster needs at least one HOST:PORT"));
@@ -214,24 +231,36 @@ fn connection(
         options.insert(key.to_owned(), value.into());
     }
 
-    // In the file, having the section switches it on.
-    let tls = flags.tls.clone().or(entry.tls.clone().unwrap_or_default());
-    let tls = Switch::or(tls.enabled, entry.tls.is_some()).then(|| Tls::resolve(tls, warnings)).transpose()?;
-    let mut sasl = flags.sasl.clone();
-    if sasl.password.as_ref().is_none_or(|password| password.reveal().is_empty()) && sasl.password_file.is_none() {
-        sasl.password =
-            std::env::var("SASL_USER_PASSWORD").ok().filter(|text| !text.is_empty()).as_deref().map(Secret::from);
+    if let Some(id) = java.client_id {
+        options.entry("client.id".into()).or_insert(id);
     }
-    let mut from_file = entry.sasl.clone().unwrap_or_default();
-    from_file.password = from_file.password.filter(|_| sasl.password_file.is_none());
-    let sasl = sasl.or(from_file);
-    let sasl = Switch::or(sasl.enabled, entry.sasl.is_some()).then(|| Sasl::resolve(sasl)).transpose()?;
+
+    let login = sources.read(&servers, warnings)?;
     let engine = flags.kafka.engine.or(entry.engine).unwrap_or(EngineChoice::Auto);
-    let connection = Connection { servers, engine, tls, sasl, options, timeout: timing.timeout };
+    let connection =
+        Connection { servers, engine, login, options, timeout: timing.timeout, sources: Arc::new(sources) };
     match connection.need_of_librdkafka().filter(|_| engine == EngineChoice::Batched) {
         Some(reason) => {
             Err(Problem::new("kafka.engine", "engine", format!("librdkafka is needed, because {reason}; use auto")))
         }
         None => Ok(connection),
+    }
+}
+
+fn sources(flags: &Flags, entry: &file::Cluster) -> Sources {
+    let variable = |name: &str| std::env::var(name).ok().filter(|text| !text.is_empty()).as_deref().map(Secret::from);
+    let environment = sections::Sasl {
+        password: variable("SASL_USER_PASSWORD"),
+        oauthbearer_token_url: variable("SASL_OAUTHBEARER_TOKEN_URL"),
+        ..sections::Sasl::default()
+    };
+    // In the file, having the section switches it on.
+    let on = Some(Switch(true));
+    let tls = entry.tls.clone().map(|tls| sections::Tls { enabled: tls.enabled.or(on), ..tls });
+    let sasl = entry.sasl.clone().map(|sasl| sections::Sasl { enabled: sasl.enabled.or(on), ..sasl });
+    Sources {
+        tls: [flags.tls.clone()].into_iter().chain(tls).collect(),
+        sasl: [flags.sasl.clone(), environment].into_iter().chain(sasl).collect(),
+        properties: flags.kafka.properties.clone().or(entry.properties.clone()),
     }
 }

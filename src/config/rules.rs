@@ -3,8 +3,9 @@
 use ipnet::IpNet;
 use serde::Deserialize;
 
+use super::addresses::Network;
 use super::pattern::Pattern;
-use super::values::{Count, Network, Seconds, Span, Switch};
+use super::values::{Count, Seconds, Span, Switch};
 use super::yaml::{text, texts};
 use crate::model::Millis;
 

@@ -6,9 +6,9 @@ use clap::Args;
 use hyper::header::HeaderValue;
 use serde::Deserialize;
 
+use super::addresses::ListenAddress;
 use super::values::{
-    Count, Detail, GoDuration, ListenAddress, LogFormat, LogLevel, Mechanism, ReadRecords, Secret, Span, Switch,
-    UrlPath,
+    Count, Detail, Extensions, GoDuration, LogFormat, LogLevel, Mechanism, ReadRecords, Secret, Span, Switch, UrlPath,
 };
 use super::yaml::text;
 
@@ -39,6 +39,14 @@ section!(Web {
     "web.listen-address" "[HOST]:PORT" listen_address: ListenAddress,
     /// Where to serve the metrics [default: /metrics]
     "web.telemetry-path" "PATH" telemetry_path: UrlPath,
+    /// TLS and users for this port, in the format of Prometheus's exporters
+    "web.config.file" "FILE" config_file: PathBuf,
+    /// Past this many connections, the one that has gone longest without a request is closed [default: 512]
+    "web.max-connections" "N" max_connections: Count,
+    /// Past this many scrapes under way, the answer is 503; 0 is no limit [default: 40]
+    "web.max-requests" "N" max_requests: Count,
+    /// How long a client may take to send a request, or to read the answer [default: 90s]
+    "web.client-timeout" "DURATION" client_timeout: GoDuration,
 });
 
 section!(Cache {
@@ -97,14 +105,30 @@ section!(Log {
 section!(Tls {
     /// Connect to brokers with TLS; the other tls flags need this one
     "tls.enabled" "BOOL" enabled: Switch,
-    /// PEM certificates to trust, in place of the system's
+    /// Certificates to trust, in place of the system's: PEM, PKCS12 or JKS
     "tls.ca-file" "FILE" ca_file: PathBuf,
+    /// The password of a PKCS12 or JKS trust store
+    "tls.ca-password" "PASSWORD" ca_password: Secret,
+    /// A file that holds it
+    "tls.ca-password-file" "FILE" ca_password_file: PathBuf,
     /// PEM client certificate
     "tls.cert-file" "FILE" cert_file: PathBuf,
     /// PEM client key
     "tls.key-file" "FILE" key_file: PathBuf,
+    /// The client's certificate and key in one file: PEM, PKCS12 or JKS
+    "tls.keystore-file" "FILE" keystore_file: PathBuf,
+    /// The password of the key store
+    "tls.keystore-password" "PASSWORD" keystore_password: Secret,
+    /// A file that holds it
+    "tls.keystore-password-file" "FILE" keystore_password_file: PathBuf,
+    /// The password of an encrypted key [default: that of the key store]
+    "tls.key-password" "PASSWORD" key_password: Secret,
+    /// A file that holds it
+    "tls.key-password-file" "FILE" key_password_file: PathBuf,
     /// Verify every broker's certificate against this name
     "tls.server-name" "NAME" server_name: String,
+    /// Accept a trusted certificate whatever name it bears
+    "tls.skip-hostname-check" "BOOL" skip_hostname_check: Switch,
     /// Accept any certificate
     "tls.insecure-skip-tls-verify" "BOOL" insecure_skip_tls_verify: Switch,
 });
@@ -112,21 +136,33 @@ section!(Tls {
 section!(Sasl {
     /// Log in to brokers; the other sasl flags need this one
     "sasl.enabled" "BOOL" enabled: Switch,
-    /// plain, scram-sha-256, scram-sha-512 or gssapi [default: plain, or gssapi with a keytab]
+    /// plain, scram-sha-256, scram-sha-512, oauthbearer, awsiam or gssapi [default: plain, or gssapi with a keytab]
     "sasl.mechanism" "NAME" mechanism: Mechanism,
-    /// The user, or the Kerberos principal
+    /// The user, the OAuth client id or the Kerberos principal
     "sasl.username" "NAME" username: String,
-    /// The password; also read from SASL_USER_PASSWORD
+    /// The password or OAuth client secret; also read from SASL_USER_PASSWORD
     "sasl.password" "PASSWORD" password: Secret,
-    /// A file that holds the password
+    /// A file that holds it
     "sasl.password-file" "FILE" password_file: PathBuf,
+    /// The issuer of OAuth tokens; also read from SASL_OAUTHBEARER_TOKEN_URL
+    "sasl.oauthbearer-token-url" "URL" oauthbearer_token_url: Secret,
+    /// The scopes to ask the issuer for, separated by commas
+    "sasl.oauthbearer-scopes" "SCOPES" oauthbearer_scopes: String,
+    /// SASL extensions to send with the token
+    "sasl.oauthbearer-extensions" "A=1,B=2" oauthbearer_extensions: Extensions,
+    /// A file that holds the token, in place of an issuer
+    "sasl.oauthbearer-token-file" "FILE" oauthbearer_token_file: PathBuf,
+    /// The MSK cluster's region [default: AWS_REGION, or the one in the brokers' names]
+    "sasl.aws-region" "NAME" aws_region: String,
+    /// The AWS profile to use [default: AWS_PROFILE]
+    "sasl.aws-profile" "NAME" aws_profile: String,
     /// The brokers' Kerberos service [default: kafka]
     "sasl.service-name" "NAME" service_name: String,
     /// The principal's Kerberos realm
     "sasl.realm" "REALM" realm: String,
     /// The krb5.conf to use
     "sasl.kerberos-config-path" "FILE" kerberos_config_path: PathBuf,
-    /// keytabAuth uses the keytab, anything else the ticket cache
+    /// keytabAuth uses the keytab; anything else the password, or without one the ticket cache
     "sasl.kerberos-auth-type" "TYPE" kerberos_auth_type: String,
     /// The Kerberos keytab
     "sasl.keytab-path" "FILE" keytab_path: PathBuf,

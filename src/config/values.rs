@@ -2,11 +2,8 @@
 
 use std::convert::Infallible;
 use std::fmt;
-use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
-
-use ipnet::IpNet;
 
 use crate::model::Millis;
 
@@ -18,7 +15,7 @@ pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
 }
 
 /// Picks by name, in any letter case.
-fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
+pub fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     if let Some(&(_, value)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())) {
         return Ok(value);
     }
@@ -110,11 +107,11 @@ pub enum Mechanism {
 named_values!(Mechanism {
     "plain" => Self::Plain, "scram-sha-256" => Self::ScramSha256, "scram-sha256" => Self::ScramSha256,
     "scram-sha-512" => Self::ScramSha512, "scram-sha512" => Self::ScramSha512, "gssapi" => Self::Gssapi,
-    "oauthbearer" => Self::OauthBearer, "awsiam" => Self::AwsIam,
+    "oauthbearer" => Self::OauthBearer, "awsiam" => Self::AwsIam, "aws_msk_iam" => Self::AwsIam,
 });
 
 /// Text that never shows in logs or errors.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Secret(String);
 
 impl Secret {
@@ -215,74 +212,30 @@ impl FromStr for Seconds {
     }
 }
 
-/// A network in CIDR form, or one address.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Network(pub IpNet);
+/// The extensions of RFC 7628, as `a=1,b=2`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Extensions(pub Vec<(String, String)>);
 
-impl FromStr for Network {
+impl Extensions {
+    pub fn new<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self, String> {
+        let checked = pairs.map(|(key, value)| {
+            let well_formed = !key.is_empty() && key != "auth" && key.chars().all(|c| c.is_ascii_alphabetic());
+            if well_formed && !value.is_empty() && value.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
+                return Ok((key.to_owned(), value.to_owned()));
+            }
+            Err("an extension is a name of letters and a value, such as logicalCluster=lkc-1".to_owned())
+        });
+        checked.collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl FromStr for Extensions {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let network = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
-        network.map(Self).map_err(|_| {
-            format!("{text:?} is not an IP address or network, such as 10.2.0.0/16; brokers do not report host names")
-        })
+        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+        Self::new(items.map(|item| item.split_once('=').unwrap_or((item, ""))))
     }
-}
-
-/// One or more bootstrap addresses, separated by commas.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Servers(pub Vec<String>);
-
-impl FromStr for Servers {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.contains('@') {
-            return Err("an address takes no user or password; use the SASL settings".into());
-        }
-        let server = |address: &str| match host_and_port(address) {
-            Some((host, 1..)) if !host.is_empty() => Ok(address.to_owned()),
-            _ => Err(format!("{address:?} is not HOST:PORT, such as kafka-1:9092")),
-        };
-        text.split(',').map(str::trim).map(server).collect::<Result<_, _>>().map(Self)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ListenAddress {
-    /// `None` is every interface, IPv4 and IPv6.
-    pub host: Option<String>,
-    pub port: u16,
-}
-
-impl FromStr for ListenAddress {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (host, port) =
-            host_and_port(text.trim()).ok_or_else(|| format!("{text:?} is not [HOST]:PORT, such as :9308"))?;
-        Ok(Self { host: Some(host.to_owned()).filter(|host| !host.is_empty()), port })
-    }
-}
-
-impl fmt::Display for ListenAddress {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.host.as_deref().unwrap_or_default() {
-            host if host.contains(':') => write!(out, "[{host}]:{}", self.port),
-            host => write!(out, "{host}:{}", self.port),
-        }
-    }
-}
-
-fn host_and_port(address: &str) -> Option<(&str, u16)> {
-    let (host, port) = address.rsplit_once(':')?;
-    let host = match host.strip_prefix('[') {
-        Some(bracketed) => bracketed.strip_suffix(']')?,
-        None if host.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) => host,
-        None => return None,
-    };
-    Some((host, port.parse().ok()?))
 }
 
 #[derive(Clone, Debug)]
@@ -366,16 +319,6 @@ mod tests {
         for text in ["", "5", "s", "-5s", "1,5s", "99999999999999999999h", "9999999999h", "5é", ".s"] {
             assert!(text.parse::<GoDuration>().is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn addresses_need_a_host_and_a_port() {
-        assert_eq!("a:1, [::1]:2".parse(), Ok(Servers(vec!["a:1".into(), "[::1]:2".into()])));
-        for text in ["", "a", ":1", "a:0", "a:99999", "::1:2", "PLAINTEXT://a:1", "a:1,"] {
-            assert!(text.parse::<Servers>().is_err(), "{text}");
-        }
-        assert_eq!(":9308".parse(), Ok(ListenAddress { host: None, port: 9308 }));
-        assert_eq!("[::1]:0".parse(), Ok(ListenAddress { host: Some("::1".into()), port: 0 }));
     }
 
     #[test]

@@ -2,29 +2,35 @@
 
 mod body;
 mod burrow;
+mod gate;
 mod routes;
+mod seats;
+mod tls;
 
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::rt::TokioIo;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use openssl::ssl::Ssl;
 use socket2::{Domain, Socket, Type};
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
+use tokio_openssl::SslStream;
 
 pub use self::burrow::Burrow;
+pub use self::gate::Gate;
 pub use self::routes::Routes;
-use crate::config::ListenAddress;
+use self::seats::{Seat, Seats};
+use crate::config::{Limits, ListenAddress};
 
-/// For a request's head, and so also for an idle connection. It is longer than the usual scrape intervals.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
 
 pub async fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
@@ -50,12 +56,19 @@ fn listen_on_both_stacks(port: u16) -> io::Result<TcpListener> {
     TcpListener::from_std(socket.into())
 }
 
-/// Serves until `stop`, then gives the requests under way `grace` to finish.
-pub async fn serve(listener: TcpListener, routes: Routes, stop: impl Future<Output = ()>, grace: Duration) {
-    let routes = Arc::new(routes);
+pub struct Server {
+    pub routes: Routes,
+    pub gate: Gate,
+    pub limits: Limits,
+    /// The longest that an answer takes to make.
+    pub answer_time: Duration,
+}
+
+/// Serves until `stop`, then lets the requests under way finish.
+pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Output = ()>) {
+    let server = Arc::new(server);
     let connections = GracefulShutdown::new();
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_BUFFER_BYTES);
+    let mut seats = Seats::new(server.limits.connections, server.limits.client_timeout);
     let mut stop = pin!(stop);
     let mut failing = false;
     loop {
@@ -75,15 +88,50 @@ pub async fn serve(listener: TcpListener, routes: Routes, stop: impl Future<Outp
         };
         failing = false;
         drop(stream.set_nodelay(true));
-        let routes = Arc::clone(&routes);
-        let service = service_fn(move |request| {
-            let routes = Arc::clone(&routes);
-            async move { Ok::<_, Infallible>(routes.answer(request).await) }
+        let (server, seat, watcher) = (Arc::clone(&server), seats.take(), connections.watcher());
+        tokio::spawn(async move {
+            tokio::select! {
+                () = seat.lost() => {}
+                () = server.receive(stream, &seat, watcher) => {}
+            }
         });
-        tokio::spawn(connections.watch(builder.serve_connection(TokioIo::new(stream), service)));
     }
     drop(listener);
-    if timeout(grace, connections.shutdown()).await.is_err() {
+    if timeout(server.answer_time, connections.shutdown()).await.is_err() {
         tracing::warn!("closing connections that did not finish in time");
+    }
+}
+
+impl Server {
+    async fn receive(&self, stream: TcpStream, seat: &Seat, watcher: Watcher) {
+        let Some(acceptor) = self.gate.terms().acceptor.clone() else {
+            return self.converse(stream, seat, watcher).await;
+        };
+        let Ok(mut stream) = Ssl::new(acceptor.context()).and_then(|session| SslStream::new(session, stream)) else {
+            return;
+        };
+        match Pin::new(&mut stream).accept().await {
+            Ok(()) => self.converse(stream, seat, watcher).await,
+            Err(error) => tracing::debug!("a client's TLS handshake failed: {error}"),
+        }
+    }
+
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static, seat: &Seat, watcher: Watcher) {
+        let service = service_fn(|request: hyper::Request<hyper::body::Incoming>| async move {
+            let terms = self.gate.terms();
+            let mut response = match self.gate.refuse(&terms, request.headers()).await {
+                Some(refusal) => refusal,
+                None => {
+                    seat.extend(self.answer_time);
+                    self.routes.answer(request).await
+                }
+            };
+            seat.extend(Duration::ZERO);
+            response.headers_mut().extend(terms.headers().clone());
+            Ok::<_, Infallible>(response)
+        });
+        let connection =
+            http1::Builder::new().max_buf_size(MAX_BUFFER_BYTES).serve_connection(TokioIo::new(stream), service);
+        drop(watcher.watch(connection).await);
     }
 }

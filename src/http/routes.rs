@@ -1,5 +1,6 @@
 //! What each path answers.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -7,6 +8,8 @@ use hyper::body::Incoming;
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
+
+use tokio::sync::Semaphore;
 
 use super::Burrow;
 use super::body::{self, Body, PLAIN, reply};
@@ -25,6 +28,8 @@ pub struct Routes {
     pub telemetry_path: String,
     pub detail: Detail,
     pub burrow: Burrow,
+    /// A permit for each scrape under way.
+    pub readers: Arc<Semaphore>,
 }
 
 impl Routes {
@@ -54,6 +59,13 @@ impl Routes {
             let names: Vec<&str> = self.clusters.iter().map(|cluster| cluster.name.as_str()).collect();
             return not_found(format!("there is no cluster {unknown:?}; the clusters are: {}\n", names.join(", ")));
         }
+        let Ok(permit) = Arc::clone(&self.readers).try_acquire_owned() else {
+            return reply(
+                StatusCode::SERVICE_UNAVAILABLE,
+                PLAIN,
+                body::whole("too many scrapes at once; see --web.max-requests\n"),
+            );
+        };
         let patience = patience(&request.headers);
         let clusters =
             self.clusters.iter().filter(|cluster| wanted.is_empty() || wanted.iter().any(|name| *name == cluster.name));
@@ -61,7 +73,8 @@ impl Routes {
             let report = cluster.cache.report(patience).await;
             metrics::ClusterView { labels: cluster.labels.clone(), report, counters: cluster.counters.clone() }
         });
-        let page = metrics::Page::new(join_all(views).await, self.detail);
+        // The permit lasts as long as the page that is being read.
+        let page = metrics::Page::new(join_all(views).await, self.detail).inspect(move |_| _ = &permit);
 
         let gzip = accepts_gzip(&request.headers);
         let body = if gzip { body::streamed(body::gzip(page)) } else { body::streamed(page.map(Ok)) };

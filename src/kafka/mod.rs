@@ -5,14 +5,16 @@
 
 mod batched;
 mod consumer_protocol;
+pub mod credentials;
 mod engine;
 pub mod librdkafka;
 mod wire;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use tokio::time::Instant;
 
+pub use self::batched::{Dialer, Step};
 pub use self::engine::Engine;
 use crate::model::{
     BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Name, Stamped, TopicAccess,
@@ -144,8 +146,4 @@ fn request_name(api_key: i16) -> &'static str {
         90 => "DescribeShareGroupOffsets",
         _ => "Other",
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -58,7 +58,7 @@ impl ErrorKind {
     pub fn advice(self) -> &'static str {
         match self {
             Self::Timeout => "check the broker, or raise --collect.timeout",
-            Self::Unreachable => "check the address, the network, and the TLS and SASL settings",
+            Self::Unreachable => "check the address, the network and the login, as lagscope doctor does",
             Self::Denied => "grant Describe on it, or exclude it with a filter",
             Self::Moved | Self::Loading | Self::Missing => "this should pass by itself",
             Self::NoLeader => "bring back a broker that holds a replica",
@@ -128,6 +128,18 @@ pub struct Failure {
     /// The first group or topic that it hit.
     pub example: Option<Name>,
     pub count: usize,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "cannot read {}", self.stage.label())?;
+        match (&self.example, self.count) {
+            (None, _) => {}
+            (Some(example), 1) => write!(out, " of {example:?}")?,
+            (Some(example), count) => write!(out, " of {example:?} and {} more", count - 1)?,
+        }
+        write!(out, ": {}; {}", self.error, self.error.kind.advice())
+    }
 }
 
 /// Failures merged by kind, so a dead broker is one entry and not one per partition.

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Age, Broker, Cause, Description, Group, Member, Millis, Name, Sighting, Status, Topic};
+use super::{
+    Age, Broker, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Sighting, Stage, Status, Topic,
+};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -12,6 +14,7 @@ pub struct Report {
     pub duration: Duration,
     /// False if any offset or group could not be read.
     pub complete: bool,
+    pub failures: Failures,
     pub brokers: Vec<Broker>,
     pub shard: ShardRole,
     pub topics: Vec<Topic>,
@@ -40,6 +43,14 @@ impl Report {
 
     pub fn group(&self, name: &str) -> Option<&GroupReport> {
         self.groups.get(self.groups.binary_search_by(|group| (*group.name).cmp(name)).ok()?)
+    }
+
+    pub fn denied_groups(&self) -> usize {
+        let denials = self
+            .failures
+            .iter()
+            .filter(|failure| (failure.stage, failure.error.kind) == (Stage::Commits, ErrorKind::Denied));
+        denials.map(|failure| failure.count).sum()
     }
 
     pub fn unknown_groups(&self) -> usize {

@@ -225,6 +225,11 @@ pub static FAMILIES: &[Family] = &[
         "Groups whose commits could not be read.",
         Source::Cluster(|report| known(report?.unknown_groups())),
     ),
+    Family::new(
+        "lagscope_denied_groups",
+        "Those of the unknown groups that this login may not describe.",
+        Source::Cluster(|report| known(report?.denied_groups())),
+    ),
     Family::new("lagscope_collections_total", "Collections made.", Source::Counter(|counters| &counters.collections)),
     Family::new(
         "lagscope_timestamp_lookups_total",

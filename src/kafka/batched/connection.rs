@@ -121,11 +121,16 @@ async fn read_frame(input: &mut (impl AsyncRead + Unpin), frame: &mut Vec<u8>) -
 
 pub fn broken(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::UnexpectedEof => {
-            Error::new(ErrorKind::Unreachable, "the broker closed the connection; it may want TLS or a SASL login")
-        }
-        _ => Error::new(ErrorKind::Unreachable, error.to_string()),
+        io::ErrorKind::UnexpectedEof => Error::new(
+            ErrorKind::Unreachable,
+            "the broker closed the connection; it may want TLS, a client certificate or a SASL login",
+        ),
+        _ => refused(error),
     }
+}
+
+pub fn refused(error: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Unreachable, error.to_string())
 }
 
 fn malformed(api: &Api) -> Error {

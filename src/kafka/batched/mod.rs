@@ -2,6 +2,7 @@
 
 mod connection;
 mod dial;
+mod login;
 mod pool;
 mod replies;
 mod requests;
@@ -14,17 +15,18 @@ use futures_util::future::{join, join_all};
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, timeout};
 
-use self::dial::Dialer;
+pub use self::dial::{Dialer, Step};
 use self::pool::{Batch, Pool};
 use self::replies::Named;
 use self::requests::{Api, Body};
+use super::credentials::Access;
 use super::wire::{Decoded, Reader};
-use super::{At, Bound, Client, GroupRef, RequestObserver, Result, librdkafka, lock};
-use crate::config::Connection;
+use super::{At, Bound, Client, GroupRef, RequestObserver, Result, librdkafka};
 use crate::model::{
     BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Name, Stamped, TopicAccess,
     TopicCommits, TopicSettings,
 };
+use crate::sync::lock;
 
 const GROUPS_PER_REQUEST: usize = 250;
 const TOPICS_PER_REQUEST: usize = 2000;
@@ -49,11 +51,14 @@ struct Directory {
 }
 
 impl Engine {
-    pub fn new(settings: &Connection, observer: RequestObserver) -> Self {
-        let records = librdkafka::Probe::new(settings.clone(), Arc::clone(&observer));
-        let dialer = Arc::new(Dialer { settings: settings.clone(), observer });
-        let pools = settings.servers.iter().map(|address| Pool::new(address.clone(), Arc::clone(&dialer))).collect();
-        Self { dialer, directory: Mutex::new(Directory { pools, ..Directory::default() }), records }
+    /// It starts from the configured servers, and from the `known` brokers.
+    pub fn new(access: &Arc<Access>, known: &[String], observer: RequestObserver) -> Self {
+        let records = librdkafka::Probe::new(access, known, Arc::clone(&observer));
+        let dialer = Arc::new(Dialer::new(access, observer));
+        let pools =
+            access.settings.servers.iter().chain(known).map(|address| Pool::new(address.clone(), Arc::clone(&dialer)));
+        let directory = Mutex::new(Directory { pools: pools.collect(), ..Directory::default() });
+        Self { dialer, directory, records }
     }
 
     fn update_directory(&self, metadata: &Metadata, source: &str) {
@@ -67,7 +72,7 @@ impl Engine {
         };
         directory.brokers = metadata.brokers.iter().map(|broker| (broker.id, pool(&broker.address))).collect();
         let mut addresses: Vec<&String> =
-            metadata.brokers.iter().map(|broker| &broker.address).chain(&self.dialer.settings.servers).collect();
+            metadata.brokers.iter().map(|broker| &broker.address).chain(&self.dialer.access.settings.servers).collect();
         addresses.sort_by_key(|&address| (address != source, address));
         addresses.dedup();
         directory.pools = addresses.into_iter().map(pool).collect();

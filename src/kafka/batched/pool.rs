@@ -13,8 +13,9 @@ use super::connection::Connection;
 use super::dial::Dialer;
 use super::requests::{Api, Body};
 use crate::kafka::wire::{Decoded, Reader};
-use crate::kafka::{Result, lock, request_name};
+use crate::kafka::{Result, request_name};
 use crate::model::{Error, ErrorKind};
+use crate::sync::lock;
 
 const MAX_IDLE: usize = 3;
 
@@ -133,7 +134,8 @@ impl Pool {
     async fn connect(self: &Arc<Self>) -> Result<Connection> {
         let (pool, (reply, connected)) = (Arc::clone(self), oneshot::channel());
         tokio::spawn(async move {
-            if let Ok(outcome) = timeout(pool.dialer.settings.timeout, pool.dialer.dial(&pool.address)).await
+            if let Ok(outcome) =
+                timeout(pool.dialer.access.settings.timeout, pool.dialer.dial(&pool.address, &|_| ())).await
                 && let Err(Ok(unclaimed)) = reply.send(outcome)
             {
                 pool.put_back(unclaimed);

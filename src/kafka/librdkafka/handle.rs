@@ -14,11 +14,12 @@ use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use super::ffi;
 use super::hooks::Hooks;
-use crate::config::Connection;
-use crate::kafka::{RequestObserver, Result, lock};
+use super::{ffi, token};
+use crate::kafka::credentials::{Access, Tokens};
+use crate::kafka::{RequestObserver, Result};
 use crate::model::{BrokerId, Error, ErrorKind};
+use crate::sync::lock;
 
 /// How long the event thread may outlive the last use of its handle.
 const POLL_MS: c_int = 500;
@@ -53,16 +54,18 @@ pub struct Handle {
     next_call: AtomicUsize,
     waiting: Mutex<HashMap<usize, Continuation>>,
     connection_error: Mutex<Option<String>>,
+    /// Without a runtime to fetch them on, as when settings are only checked, it gets no tokens.
+    tokens: Option<(Arc<Tokens>, tokio::runtime::Handle)>,
 }
 
 impl Handle {
     pub fn new(
-        connection: &Connection,
+        access: &Access,
         config: ClientConfig,
         observer: RequestObserver,
     ) -> std::result::Result<Arc<Self>, String> {
         let native = config.create_native_config().map_err(refusal)?;
-        let hooks = Hooks::install(&native, connection, observer);
+        let hooks = Hooks::install(&native, &access.settings, observer);
         // A consumer that never joins its group: on other handles a NOT_COORDINATOR reply crashes librdkafka.
         let client = Client::new(&config, native, RDKafkaType::RD_KAFKA_CONSUMER, hooks).map_err(refusal)?;
         // SAFETY: the client is live.
@@ -73,6 +76,7 @@ impl Handle {
             next_call: AtomicUsize::new(1),
             waiting: Mutex::default(),
             connection_error: Mutex::default(),
+            tokens: access.tokens.clone().zip(tokio::runtime::Handle::try_current().ok()),
         });
         let weak = Arc::downgrade(&handle);
         let span = tracing::Span::current();
@@ -148,7 +152,7 @@ impl Handle {
 
     /// # Safety
     /// `event` must be live.
-    unsafe fn dispatch(&self, event: Event) {
+    unsafe fn dispatch(self: &Arc<Self>, event: Event) {
         // SAFETY: each getter is called on an event of its type, and its strings are used before the event ends.
         unsafe {
             match rd::rd_kafka_event_type(event) {
@@ -166,6 +170,11 @@ impl Handle {
                         && ffi::check(code).is_err_and(|error| error.kind != ErrorKind::Denied)
                     {
                         *self.connection_error() = Some(reason.into_owned());
+                    }
+                }
+                rd::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH => {
+                    if let Some((tokens, runtime)) = &self.tokens {
+                        runtime.spawn(token::supply(Arc::downgrade(self), Arc::clone(tokens)));
                     }
                 }
                 _ => {

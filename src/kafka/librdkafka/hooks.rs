@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::net::IpAddr;
-use std::path::Path;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,17 +9,26 @@ use rdkafka::ClientContext;
 use rdkafka::bindings as rd;
 use rdkafka::config::NativeClientConfig;
 
-use crate::config::Connection;
+use tempfile::TempDir;
+
+use crate::config::{Connection, Kerberos, Sasl};
 use crate::kafka::{RequestObserver, request_name};
 
-/// Call before any thread is started.
-pub fn prepare_process(kerberos_config: Option<&Path>) {
+/// Call before any thread is started, and keep the result: it holds our Kerberos tickets, apart from the user's own.
+pub fn prepare_process(kerberos: Option<&Kerberos>) -> Result<Option<TempDir>, String> {
     // This also stops OpenSSL from freeing its state at exit, while librdkafka's threads still use it.
     openssl_sys::init();
-    if let Some(path) = kerberos_config {
-        // SAFETY: no other thread exists to read the environment, which is Kerberos's only way in.
-        unsafe { std::env::set_var("KRB5_CONFIG", path) }
+    let Some(kerberos) = kerberos else { return Ok(None) };
+    let tickets = kerberos.proof.as_ref().map(|_| tempfile::tempdir()).transpose();
+    let tickets = tickets.map_err(|error| format!("Kerberos needs a directory to write to; set TMPDIR: {error}"))?;
+    let cache = tickets.as_ref().map(|directory| directory.path().join("tickets"));
+    for (name, path) in [("KRB5_CONFIG", &kerberos.config), ("KRB5CCNAME", &cache)] {
+        if let Some(path) = path {
+            // SAFETY: no other thread exists to read the environment, which is Kerberos's only way in.
+            unsafe { std::env::set_var(name, path) }
+        }
     }
+    Ok(tickets)
 }
 
 /// The client's context. rdkafka makes it librdkafka's opaque pointer, and keeps it until the client is destroyed.
@@ -35,10 +43,12 @@ impl ClientContext for Hooks {}
 impl Hooks {
     /// The result must become the context of the client that is made from `config`.
     pub fn install(config: &NativeClientConfig, connection: &Connection, observer: RequestObserver) -> Self {
-        let server_name = connection.tls.as_ref().and_then(|tls| tls.name_to_verify()).map(str::to_owned);
+        let server_name = connection.login.tls.as_ref().and_then(|tls| tls.name_to_verify()).map(str::to_owned);
+        let bearer = matches!(connection.login.sasl, Some(Sasl::Bearer { .. }));
+        let tokens = if bearer { rd::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH } else { 0 };
         // SAFETY: the configuration is live, and the callbacks have the signatures that librdkafka declares.
         unsafe {
-            rd::rd_kafka_conf_set_events(config.ptr(), rd::RD_KAFKA_EVENT_ERROR | rd::RD_KAFKA_EVENT_LOG);
+            rd::rd_kafka_conf_set_events(config.ptr(), rd::RD_KAFKA_EVENT_ERROR | rd::RD_KAFKA_EVENT_LOG | tokens);
             rd::rd_kafka_conf_interceptor_add_on_new(config.ptr(), c"lagscope".as_ptr(), Some(on_new), ptr::null_mut());
             if server_name.is_some() {
                 rd::rd_kafka_conf_set_ssl_cert_verify_cb(config.ptr(), Some(verify_server_name));

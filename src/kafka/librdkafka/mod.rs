@@ -13,6 +13,7 @@ mod offsets;
 mod probe;
 mod properties;
 mod records;
+mod token;
 mod topics;
 
 use std::collections::HashMap;
@@ -25,8 +26,8 @@ use tokio::time::Instant;
 use self::handle::Handle;
 pub use self::hooks::prepare_process;
 pub use self::probe::Probe;
+use super::credentials::Access;
 use super::{At, Bound, Client, GroupRef, RequestObserver, Result};
-use crate::config::Connection;
 use crate::model::{
     BrokerId, Description, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Name, Stamped, TopicAccess,
     TopicCommits, TopicSettings,
@@ -46,9 +47,9 @@ pub struct Engine {
 
 impl Engine {
     /// Fails only on bad settings. It connects in the background, and again whenever needed.
-    pub fn new(connection: &Connection, observer: RequestObserver) -> std::result::Result<Self, String> {
-        let handle = Handle::new(connection, properties::to_connect(connection), Arc::clone(&observer))?;
-        let probe = Probe::new(connection.clone(), observer);
+    pub fn new(access: &Arc<Access>, known: &[String], observer: RequestObserver) -> std::result::Result<Self, String> {
+        let handle = Handle::new(access, properties::to_connect(access, known), Arc::clone(&observer))?;
+        let probe = Probe::new(access, known, observer);
         Ok(Self { handle, probe, metadata: metadata::Fetcher::default() })
     }
 
@@ -73,8 +74,8 @@ impl Engine {
     }
 
     /// Has librdkafka load the settings, certificates and keys without contacting anything.
-    pub fn check(connection: &Connection) -> std::result::Result<(), String> {
-        Handle::new(connection, properties::to_check(connection), Arc::new(|_| ())).map(drop)
+    pub fn check(access: &Access) -> std::result::Result<(), String> {
+        Handle::new(access, properties::to_check(access), Arc::new(|_| ())).map(drop)
     }
 }
 

@@ -6,19 +6,21 @@ use tokio::time::Instant;
 
 use super::handle::Handle;
 use super::{properties, records};
-use crate::config::Connection;
-use crate::kafka::{At, RequestObserver, Result, lock};
+use crate::kafka::credentials::Access;
+use crate::kafka::{At, RequestObserver, Result};
 use crate::model::{Error, ErrorKind, FirstRecord};
+use crate::sync::lock;
 
 pub struct Probe {
-    settings: Connection,
+    access: Arc<Access>,
+    known: Vec<String>,
     observer: RequestObserver,
     handle: Mutex<Option<Arc<Handle>>>,
 }
 
 impl Probe {
-    pub fn new(settings: Connection, observer: RequestObserver) -> Self {
-        Self { settings, observer, handle: Mutex::default() }
+    pub fn new(access: &Arc<Access>, known: &[String], observer: RequestObserver) -> Self {
+        Self { access: Arc::clone(access), known: known.to_vec(), observer, handle: Mutex::default() }
     }
 
     pub(super) fn handle(&self) -> Result<Arc<Handle>> {
@@ -26,7 +28,8 @@ impl Probe {
         if let Some(handle) = &*slot {
             return Ok(Arc::clone(handle));
         }
-        let made = Handle::new(&self.settings, properties::to_probe(&self.settings), Arc::clone(&self.observer));
+        let made =
+            Handle::new(&self.access, properties::to_probe(&self.access, &self.known), Arc::clone(&self.observer));
         Ok(Arc::clone(slot.insert(made.map_err(|cause| Error::new(ErrorKind::Other, cause))?)))
     }
 

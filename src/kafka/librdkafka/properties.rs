@@ -1,15 +1,19 @@
 //! Connection settings as librdkafka's properties.
 
+use openssl::x509::X509;
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 
 use crate::config::{Connection, Sasl, Tls};
+use crate::kafka::credentials::Access;
 
-pub fn to_connect(connection: &Connection) -> ClientConfig {
+/// It starts from the configured servers, and from the `known` brokers.
+pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
+    let connection = &access.settings;
     let mut config = ClientConfig::new();
     // Dropping a silent connection soon keeps a frozen broker from being picked for metadata again.
     let patience_ms = connection.timeout.as_millis().clamp(1_000, 300_000).to_string();
     config
-        .set("bootstrap.servers", connection.servers.join(","))
+        .set("bootstrap.servers", [&connection.servers, known].concat().join(","))
         .set("client.id", connection.client_id())
         .set("group.id", "lagscope")
         .set("enable.auto.commit", "false")
@@ -19,10 +23,10 @@ pub fn to_connect(connection: &Connection) -> ClientConfig {
         .set("reconnect.backoff.max.ms", "2000")
         .set("security.protocol", security_protocol(connection))
         .set_log_level(RDKafkaLogLevel::Debug);
-    if let Some(tls) = &connection.tls {
-        set_tls(&mut config, tls);
+    if let Some(tls) = &connection.login.tls {
+        set_tls(&mut config, tls, access);
     }
-    if let Some(sasl) = &connection.sasl {
+    if let Some(sasl) = &connection.login.sasl {
         set_sasl(&mut config, sasl);
     }
     for (key, value) in &connection.options {
@@ -33,8 +37,8 @@ pub fn to_connect(connection: &Connection) -> ClientConfig {
 }
 
 /// The same, for the client that looks up timestamps and reads single records. It has no group.
-pub fn to_probe(connection: &Connection) -> ClientConfig {
-    let mut config = to_connect(connection);
+pub fn to_probe(access: &Access, known: &[String]) -> ClientConfig {
+    let mut config = to_connect(access, known);
     config
         .remove("group.id")
         .set("isolation.level", "read_committed")
@@ -50,14 +54,14 @@ pub fn to_probe(connection: &Connection) -> ClientConfig {
 }
 
 /// The same, less everything that makes a new client reach out.
-pub fn to_check(connection: &Connection) -> ClientConfig {
-    let mut config = to_connect(connection);
-    config.remove("bootstrap.servers").remove("group.id").set("sasl.kerberos.min.time.before.relogin", "0");
+pub fn to_check(access: &Access) -> ClientConfig {
+    let mut config = to_connect(access, &[]);
+    config.remove("bootstrap.servers").remove("group.id");
     config
 }
 
 fn security_protocol(connection: &Connection) -> &'static str {
-    match (&connection.sasl, &connection.tls) {
+    match (&connection.login.sasl, &connection.login.tls) {
         (None, None) => "plaintext",
         (None, Some(_)) => "ssl",
         (Some(_), None) => "sasl_plaintext",
@@ -65,41 +69,41 @@ fn security_protocol(connection: &Connection) -> &'static str {
     }
 }
 
-fn set_tls(config: &mut ClientConfig, tls: &Tls) {
-    if let Some(ca_file) = &tls.ca_file {
-        config.set("ssl.ca.location", ca_file.to_string_lossy());
+fn set_tls(config: &mut ClientConfig, tls: &Tls, access: &Access) {
+    let text = |pem: Vec<u8>| String::from_utf8_lossy(&pem).into_owned();
+    let pem = |certificates: &[X509]| {
+        text(certificates.iter().flat_map(|certificate| certificate.to_pem()).flatten().collect())
+    };
+    if let Some(trusted) = &access.trusted {
+        config.set("ssl.ca.pem", pem(trusted));
     }
-    if let Some((cert_file, key_file)) = &tls.identity {
-        config.set("ssl.certificate.location", cert_file.to_string_lossy());
-        config.set("ssl.key.location", key_file.to_string_lossy());
+    if let Some(identity) = &access.identity {
+        config.set("ssl.certificate.pem", pem(&identity.chain));
+        config.set("ssl.key.pem", text(identity.key.private_key_to_pem_pkcs8().unwrap_or_default()));
     }
     if tls.skip_verify {
         config.set("enable.ssl.certificate.verification", "false");
     }
     // A configured name is verified by a hook, in place of the broker's own.
-    if tls.skip_verify || tls.name_to_verify().is_some() {
+    if !tls.checks_names() || tls.server_name.is_some() {
         config.set("ssl.endpoint.identification.algorithm", "none");
     }
 }
 
 fn set_sasl(config: &mut ClientConfig, sasl: &Sasl) {
+    config.set("sasl.mechanism", sasl.mechanism());
     match sasl {
-        Sasl::Password { mechanism, username, password } => {
-            config
-                .set("sasl.mechanism", *mechanism)
-                .set("sasl.username", username)
-                .set("sasl.password", password.reveal());
+        Sasl::Password { username, password, .. } => {
+            config.set("sasl.username", username).set("sasl.password", password.reveal());
         }
-        Sasl::Kerberos { service_name, principal, keytab, .. } => {
-            config.set("sasl.mechanism", "GSSAPI").set("sasl.kerberos.service.name", service_name);
-            if let Some(principal) = principal {
+        // It asks for each token with an event.
+        Sasl::Bearer { .. } => {}
+        Sasl::Kerberos(kerberos) => {
+            config.set("sasl.kerberos.service.name", &kerberos.service_name);
+            config.set("sasl.kerberos.min.time.before.relogin", "0");
+            if let Some(principal) = &kerberos.principal {
                 config.set("sasl.kerberos.principal", principal);
             }
-            match keytab {
-                Some(keytab) => config.set("sasl.kerberos.keytab", keytab.to_string_lossy()),
-                // Whoever filled the ticket cache renews it.
-                None => config.set("sasl.kerberos.min.time.before.relogin", "0"),
-            };
         }
     }
 }

@@ -1,0 +1,157 @@
+//! `lagscope doctor`: can each broker be reached, logged in to and asked? If not, what to change.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, timeout};
+
+use super::Outcome;
+use super::terminal::say;
+use crate::collect::Collector;
+use crate::config::{Cluster, Effort, Sasl, Settings, TokenSource};
+use crate::kafka::{Client, Dialer, Engine, Step};
+use crate::model::{Error, ErrorKind, Name, Report, TopicAccess};
+use crate::sync::lock;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Fine,
+    Doubtful,
+    Failed,
+}
+
+struct Finding(Verdict, String);
+
+pub async fn run(settings: Settings) -> Outcome {
+    let mut healthy = true;
+    for cluster in settings.clusters {
+        say(&format!("Cluster {}", cluster.name))?;
+        for Finding(verdict, text) in examine(cluster).await {
+            healthy &= verdict != Verdict::Failed;
+            let word = match verdict {
+                Verdict::Fine => "ok",
+                Verdict::Doubtful => "note",
+                Verdict::Failed => "FAIL",
+            };
+            say(&format!("  {word:4}  {text}"))?;
+        }
+    }
+    say(if healthy { "Lag can be read." } else { "Some lag cannot be read; start with the first FAIL." })?;
+    Ok(u8::from(!healthy))
+}
+
+async fn examine(cluster: Cluster) -> Vec<Finding> {
+    let (servers, patience) = (cluster.connection.servers.clone(), cluster.connection.timeout);
+    let mut collector = match Collector::start(cluster, Effort::NONE) {
+        Ok(collector) => collector,
+        Err(cause) => return vec![Finding(Verdict::Failed, cause)],
+    };
+    let dialer = Dialer::new(&collector.client().access().await, Arc::new(|_| ()));
+    let mut findings = join_all(servers.iter().map(|address| reach(&dialer, None, address, patience))).await;
+    let report = collector.collect(Instant::now() + patience).await;
+    findings.extend(
+        join_all(report.brokers.iter().map(|broker| reach(&dialer, Some(broker.id), &broker.address, patience))).await,
+    );
+    // Whatever has failed so far would only be said again.
+    let explained = findings.iter().any(|finding| finding.0 == Verdict::Failed);
+    let failures = report.failures.iter().filter(|failure| !explained || failure.error.kind == ErrorKind::Denied);
+    findings.extend(failures.map(|failure| Finding(Verdict::Failed, failure.to_string())));
+    if report.kafka_up() {
+        findings.extend(rights(collector.client(), &report, Instant::now() + patience).await);
+    }
+    findings
+}
+
+/// `broker` is `None` for an address from the settings.
+async fn reach(dialer: &Dialer, broker: Option<i32>, address: &str, patience: Duration) -> Finding {
+    let begun = Mutex::new(Vec::new());
+    let outcome = timeout(patience, dialer.try_out(address, &|step| lock(&begun).push(step))).await;
+    let outcome = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Timeout, "no answer in time")));
+    let subject =
+        broker.map_or_else(|| format!("server {address}"), |id| format!("broker {id}, advertised as {address}"));
+    let steps = lock(&begun);
+    match (outcome, steps.last()) {
+        (Err(error), _) if error.kind == ErrorKind::Unsupported => {
+            Finding(Verdict::Doubtful, format!("{subject}: {error}; librdkafka is used for brokers before Kafka 2.1"))
+        }
+        (Err(error), Some(&step)) => {
+            let advice = advice(step, broker.is_some(), dialer.access.settings.login.sasl.as_ref());
+            Finding(Verdict::Failed, format!("{subject}: {}: {error}. {advice}", name(step)))
+        }
+        _ => Finding(
+            Verdict::Fine,
+            format!("{subject}: {}", steps.iter().map(|&step| name(step)).collect::<Vec<_>>().join(", ")),
+        ),
+    }
+}
+
+fn name(step: Step) -> &'static str {
+    match step {
+        Step::Name => "name resolution",
+        Step::Connection => "connection",
+        Step::Tls => "TLS",
+        Step::Versions => "versions",
+        Step::Login => "login",
+    }
+}
+
+fn advice(step: Step, advertised: bool, sasl: Option<&Sasl>) -> &'static str {
+    match (step, sasl) {
+        (Step::Name | Step::Connection, _) if advertised => {
+            "Clients must use the address that a broker advertises: make it reachable from here, or change advertised.listeners"
+        }
+        (Step::Name, _) => "Check the spelling in --kafka.server, and DNS",
+        (Step::Connection, _) => "Check the port, that the broker is running, and any firewall",
+        (Step::Tls, _) => {
+            "For an unknown issuer set --tls.ca-file; for a mismatch of names, --tls.server-name; for a plain port, drop --tls.enabled"
+        }
+        (Step::Versions, _) => {
+            "Check that this is a Kafka listener, and whether it needs --tls.enabled or a client certificate"
+        }
+        (Step::Login, Some(Sasl::Bearer { source: TokenSource::Aws { .. }, .. })) => {
+            "Check the region, the credentials, and that their policy allows kafka-cluster:Connect"
+        }
+        (Step::Login, Some(Sasl::Bearer { .. })) => {
+            "Check the token's source, and the audience and scopes that the broker expects"
+        }
+        (Step::Login, _) => "Check --sasl.mechanism, the user and the password",
+    }
+}
+
+async fn rights(client: &Engine, report: &Report, deadline: Instant) -> Vec<Finding> {
+    let groups = report.groups.len() + report.share_groups.len() - report.unknown_groups();
+    let mut findings = Vec::from([("topic", report.topics.len()), ("group", groups)].map(|(kind, count)| match count {
+        0 => Finding(Verdict::Doubtful, format!("no {kind} can be seen. Brokers hide what a login may not describe, so an empty list may mean a missing right: grant Describe on {kind}s")),
+        _ => Finding(Verdict::Fine, format!("Describe on {kind}s: {count} can be seen. Any that this login may not describe are hidden")),
+    }));
+    let topics: Vec<Name> =
+        report.topics.iter().map(|topic| topic.name.clone()).filter(|name| !name.starts_with("__")).collect();
+    let Some(broker) = report.brokers.iter().find(|broker| {
+        report
+            .failures
+            .iter()
+            .all(|failure| failure.broker != Some(broker.id) || failure.error.kind == ErrorKind::Denied)
+    }) else {
+        return findings;
+    };
+    let access: Vec<TopicAccess> =
+        client.topic_access(broker.id, &topics, deadline).await.into_iter().flatten().collect();
+    let optional = [
+        (
+            "DescribeConfigs",
+            access.iter().filter(|topic| topic.may_describe_settings).count(),
+            "there is no retention headroom",
+        ),
+        ("Read", access.iter().filter(|topic| topic.may_read).count(), "no record is read to settle a doubt"),
+    ];
+    findings.extend(optional.into_iter().filter(|_| !access.is_empty()).map(|(right, granted, loss)| {
+        let counted = format!("{right} on topics: {granted} of {}", access.len());
+        if granted == access.len() {
+            Finding(Verdict::Fine, counted)
+        } else {
+            Finding(Verdict::Doubtful, format!("{counted}. It is optional; without it {loss}"))
+        }
+    }));
+    findings
+}

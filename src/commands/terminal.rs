@@ -1,0 +1,35 @@
+//! Writing for people. What brokers and users have named is never allowed to steer the terminal.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+/// With control characters, and those that reverse text, spelled out.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// Writes to standard output. A reader that has left is no error; a full disk is.
+pub fn write(bytes: &[u8]) -> Result<(), String> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write the output: {error}")),
+        _ => Ok(()),
+    }
+}
+
+pub fn say(line: &str) -> Result<(), String> {
+    write(format!("{}\n", visible(line)).as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_what_would_steer_a_terminal_is_spelled_out() {
+        assert_eq!(super::visible("주문 \\ \"🚀\""), "주문 \\ \"🚀\"");
+        assert_eq!(super::visible("a\n\x1b[2J\u{9b}\u{202e}"), "a\\n\\u{1b}[2J\\u{9b}\\u{202e}");
+    }
+}

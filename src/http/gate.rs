@@ -1,0 +1,135 @@
+//! Who gets in: TLS, users and the rate limit, all following their files as those change.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Response, StatusCode};
+use openssl::ssl::SslAcceptor;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::body::{self, Body, PLAIN, reply};
+use super::tls;
+use crate::config::{WebAccess, WebSource};
+use crate::sync::lock;
+
+/// How often the files are read again, at most.
+const RECHECK: Duration = Duration::from_secs(1);
+
+pub struct Gate {
+    source: Option<WebSource>,
+    state: Mutex<State>,
+    /// Guessing passwords may keep one core busy, and no more.
+    hashing: Arc<Semaphore>,
+}
+
+struct State {
+    terms: Arc<Terms>,
+    read_at: Instant,
+    unreadable: Option<String>,
+    /// When the rate limit will have forgotten every request so far.
+    paid_until: Instant,
+}
+
+#[derive(Default)]
+pub struct Terms {
+    access: WebAccess,
+    pub acceptor: Option<SslAcceptor>,
+    /// Digests of the credentials that were found right. bcrypt is too slow to run for each scrape.
+    proven: Mutex<HashSet<[u8; 32]>>,
+}
+
+impl Terms {
+    fn new(access: WebAccess) -> Result<Self, String> {
+        Ok(Self { acceptor: access.tls.as_ref().map(tls::acceptor).transpose()?, access, proven: Mutex::default() })
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        &self.access.headers
+    }
+}
+
+impl Gate {
+    pub fn new(source: Option<WebSource>) -> Result<Self, String> {
+        let terms = Terms::new(source.as_ref().map(WebSource::read).transpose()?.unwrap_or_default())?;
+        let state =
+            State { terms: Arc::new(terms), read_at: Instant::now(), unreadable: None, paid_until: Instant::now() };
+        Ok(Self { source, state: Mutex::new(state), hashing: Arc::new(Semaphore::new(1)) })
+    }
+
+    /// A file that has become unusable leaves the last good terms in force.
+    pub fn terms(&self) -> Arc<Terms> {
+        let mut state = lock(&self.state);
+        if let Some(source) = self.source.as_ref().filter(|_| state.read_at.elapsed() >= RECHECK) {
+            state.read_at = Instant::now();
+            let outcome = source.read().and_then(|access| state.adopt(access)).err();
+            if let Some(cause) = outcome.as_ref().filter(|_| outcome != state.unreadable) {
+                tracing::warn!("keeping the old settings for this port: {cause}");
+            }
+            state.unreadable = outcome;
+        }
+        Arc::clone(&state.terms)
+    }
+
+    /// The refusal, if there is one.
+    pub async fn refuse(&self, terms: &Terms, headers: &HeaderMap) -> Option<Response<Body>> {
+        if terms.access.rate_limit.is_some_and(|(interval, burst)| !lock(&self.state).pay(interval, burst)) {
+            return Some(reply(
+                StatusCode::TOO_MANY_REQUESTS,
+                PLAIN,
+                body::whole("over the rate_limit of --web.config.file\n"),
+            ));
+        }
+        if terms.access.users.is_empty() || self.knows(terms, headers).await.is_some() {
+            return None;
+        }
+        let mut response = reply(StatusCode::UNAUTHORIZED, PLAIN, body::whole("this needs a user and password\n"));
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"lagscope\""));
+        Some(response)
+    }
+
+    async fn knows(&self, terms: &Terms, headers: &HeaderMap) -> Option<()> {
+        let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        let given = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+        let (user, password) = str::from_utf8(&given).ok()?.split_once(':')?;
+        // bcrypt reads 72 bytes, so longer passwords that start alike are one entry.
+        let digest = openssl::sha::sha256(&given[..given.len().min(user.len() + 1 + 72)]);
+        if lock(&terms.proven).contains(&digest) {
+            return Some(());
+        }
+        // An unknown user costs the same time as a known one.
+        let own = terms.access.users.get(user);
+        let (hash, password) = (own.or(terms.access.users.values().next())?.clone(), password.to_owned());
+        let turn = Arc::clone(&self.hashing).acquire_owned().await.ok()?;
+        let check = tokio::task::spawn_blocking(move || (bcrypt::verify(password, hash.reveal()), turn).0);
+        (check.await.ok()?.ok()? && own.is_some()).then(|| lock(&terms.proven).extend([digest]))
+    }
+}
+
+impl State {
+    fn adopt(&mut self, access: WebAccess) -> Result<(), String> {
+        // A file that is being rewritten is empty for a moment, and must not leave the port open.
+        let old = &self.terms.access;
+        if access.tls.is_some() != old.tls.is_some() || access.users.is_empty() && !old.users.is_empty() {
+            return Err("switching TLS on or off, or removing every user, needs a restart".into());
+        }
+        if access != *old {
+            self.terms = Arc::new(Terms::new(access)?);
+            tracing::info!("the settings for this port have changed");
+        }
+        Ok(())
+    }
+
+    fn pay(&mut self, interval: Duration, burst: u32) -> bool {
+        let now = Instant::now();
+        let paid_until = self.paid_until.max(now) + interval;
+        let allowed = paid_until - now <= interval.saturating_mul(burst);
+        if allowed {
+            self.paid_until = paid_until;
+        }
+        allowed
+    }
+}

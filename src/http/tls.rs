@@ -1,0 +1,74 @@
+//! TLS on our own port.
+
+use openssl::error::ErrorStack;
+use openssl::ssl::{SslAcceptor, SslMethod, SslVerifyMode, SslVersion};
+use openssl::x509::{X509, X509Ref};
+
+use crate::config::WebTls;
+use crate::kafka::credentials::{KeyPair, certificates};
+
+pub fn acceptor(settings: &WebTls) -> Result<SslAcceptor, String> {
+    let identity = KeyPair::open(&settings.identity)?;
+    let client_ca = settings.client_ca.as_ref().map(certificates).transpose()?.unwrap_or_default();
+    let suites = settings.cipher_suites.iter().map(|name| match openssl::ssl::cipher_name(&name.replace('\0', "")) {
+        "(NONE)" => Err(format!("cipher_suites: OpenSSL has no {name:?}")),
+        known => Ok(known),
+    });
+    let curves = settings.curves.iter().map(|name| match name.as_str() {
+        "CurveP256" => Ok("P-256"),
+        "CurveP384" => Ok("P-384"),
+        "CurveP521" => Ok("P-521"),
+        "X25519" => Ok("X25519"),
+        _ => Err(format!("curve_preferences: {name:?} is not CurveP256, CurveP384, CurveP521 or X25519")),
+    });
+    let (suites, curves): (Vec<&str>, Vec<&str>) =
+        (suites.collect::<Result<_, _>>()?, curves.collect::<Result<_, _>>()?);
+    build(settings, &identity, client_ca, &suites.join(":"), &curves.join(":"))
+        .map_err(|error| format!("cannot set up TLS: {error}"))
+}
+
+fn build(
+    settings: &WebTls,
+    identity: &KeyPair,
+    client_ca: Vec<X509>,
+    suites: &str,
+    curves: &str,
+) -> Result<SslAcceptor, ErrorStack> {
+    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())?;
+    identity.present_in(&mut builder)?;
+    let [lowest, highest] =
+        settings.versions.map(|digit| if digit < 3 { SslVersion::TLS1_2 } else { SslVersion::TLS1_3 });
+    builder.set_min_proto_version(Some(lowest))?;
+    builder.set_max_proto_version(Some(highest))?;
+    if !suites.is_empty() {
+        builder.set_cipher_list(suites)?;
+    }
+    if !curves.is_empty() {
+        builder.set_groups_list(curves)?;
+    }
+    client_ca.into_iter().try_for_each(|certificate| builder.cert_store_mut().add_cert(certificate))?;
+    // Without one, OpenSSL fails a client that has a certificate and resumes a session.
+    builder.set_session_id_context(b"lagscope")?;
+    let (auth, allowed) = (settings.client_auth, settings.allowed_sans.clone());
+    if auth.ask {
+        let mut mode = SslVerifyMode::PEER;
+        mode.set(SslVerifyMode::FAIL_IF_NO_PEER_CERT, auth.require || !allowed.is_empty());
+        builder.set_verify_callback(mode, move |trusted, chain| {
+            let named = allowed.is_empty()
+                || chain.error_depth() > 0
+                || chain.current_cert().is_some_and(|own| bears_any(own, &allowed));
+            named && (trusted || !auth.verify)
+        });
+    }
+    Ok(builder.build())
+}
+
+fn bears_any(certificate: &X509Ref, allowed: &[String]) -> bool {
+    certificate.subject_alt_names().iter().flatten().any(|name| {
+        allowed.iter().any(|allowed| match allowed.parse() {
+            Ok(std::net::IpAddr::V4(address)) => name.ipaddress() == Some(&address.octets()),
+            Ok(std::net::IpAddr::V6(address)) => name.ipaddress() == Some(&address.octets()),
+            Err(_) => [name.dnsname(), name.email(), name.uri()].contains(&Some(allowed)),
+        })
+    })
+}

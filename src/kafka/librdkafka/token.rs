@@ -1,0 +1,49 @@
+//! Gives librdkafka the OAUTHBEARER token that it has asked for.
+
+use std::ffi::{CString, c_char};
+use std::ptr;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, UNIX_EPOCH};
+
+use rdkafka::bindings as rd;
+
+use super::ffi;
+use super::handle::Handle;
+use crate::kafka::credentials::{Token, Tokens};
+
+/// librdkafka itself would wait ten seconds after a failure.
+const RETRY: Duration = Duration::from_secs(1);
+
+pub async fn supply(handle: Weak<Handle>, tokens: Arc<Tokens>) {
+    loop {
+        let token = tokens.current().await;
+        let Some(handle) = handle.upgrade() else { return };
+        let Err(cause) = token.and_then(|token| set(&handle, &token, &tokens)) else { return };
+        *handle.connection_error() = Some(cause);
+        drop(handle);
+        tokio::time::sleep(RETRY).await;
+    }
+}
+
+fn set(handle: &Handle, token: &Token, tokens: &Tokens) -> Result<(), String> {
+    let c_string = |text: &str| CString::new(text).map_err(|_| "the token holds a NUL byte".to_owned());
+    let value = c_string(token.value.reveal())?;
+    let extensions = tokens.extensions.0.iter().flat_map(|(key, value)| [c_string(key), c_string(value)]);
+    let extensions: Vec<CString> = extensions.collect::<Result<_, _>>()?;
+    let mut pointers: Vec<*const c_char> = extensions.iter().map(|text| text.as_ptr()).collect();
+    let expires = token.expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+    // SAFETY: the client is live, and copies the strings, which outlive the call. Its message could quote the token.
+    let code = unsafe {
+        rd::rd_kafka_oauthbearer_set_token(
+            handle.client(),
+            value.as_ptr(),
+            expires,
+            c"lagscope".as_ptr(),
+            pointers.as_mut_ptr(),
+            pointers.len(),
+            ptr::null_mut(),
+            0,
+        )
+    };
+    ffi::check(code as i32).map_err(|_| "librdkafka refuses the token: it is malformed or has expired".into())
+}
