@@ -29,6 +29,8 @@ public final class Driver {
     private static String run(Command command, State state, Live live, Tap tap) throws Exception {
         switch (command.word(0)) {
             case "brokers" -> state.awaitBrokers(command.number(1));
+            case "whole" -> state.awaitWhole(command.number(1));
+            case "plod" -> live.plod(command.word(1), command.word(2));
             case "topic" -> state.createTopic(command);
             case "delete-topic" -> state.deleteTopic(command.word(1));
             case "delete-group" -> state.deleteGroup(command.word(1));
@@ -41,6 +43,8 @@ public final class Driver {
             case "recommit" -> state.commitAtScale(command);
             case "scale" -> state.scale(command);
             case "allow" -> state.allow(command);
+            case "scram" -> state.scram(command.word(1), command.word(2));
+            case "fault" -> tap.fault(command.word(1), (int) command.number(2));
             case "stamp-at" -> { return state.stampAt(command.partition(1), command.number(3)); }
             case "topics" -> { return state.topics(); }
             case "traffic" -> live.traffic(command);

@@ -1,6 +1,7 @@
 import java.time.Duration;
 import java.util.*;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
@@ -108,6 +109,25 @@ final class Live {
                     for (int sent = 0; sent < 99; sent++) producer.send(new ProducerRecord<>(topic, 0, null, "x"));
                     long end = producer.send(new ProducerRecord<>(topic, 0, null, "x")).get().offset() + 1;
                     consumer.commitSync(Map.of(new TopicPartition(topic, 0), new OffsetAndMetadata(end - gap)));
+                }
+            }
+        });
+    }
+
+    /** plod GROUP TOPIC: five times a second, writes ten records and commits five before the end, through any fault. */
+    void plod(String group, String topic) {
+        var brisk = Map.of("request.timeout.ms", "1000", "default.api.timeout.ms", "1500", "socket.connection.setup.timeout.ms", "1000");
+        start(group, 0, job -> {
+            var partition = new TopicPartition(topic, 0);
+            try (var producer = clients.producer(brisk); var admin = Admin.create(clients.settings(brisk))) {
+                for (; job.running; Thread.sleep(200)) {
+                    try {
+                        for (int sent = 0; sent < 9; sent++) producer.send(new ProducerRecord<>(topic, 0, null, "x"));
+                        long end = producer.send(new ProducerRecord<>(topic, 0, null, "x")).get().offset() + 1;
+                        admin.alterConsumerGroupOffsets(group, Map.of(partition, new OffsetAndMetadata(end - 5))).all().get();
+                    } catch (java.util.concurrent.ExecutionException again) {
+                        // A broker is away.
+                    }
                 }
             }
         });

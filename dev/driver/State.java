@@ -26,6 +26,21 @@ final class State {
         Clients.patiently(() -> require(admin.describeCluster().nodes().get().size() == count));
     }
 
+    /** whole BROKERS: they are all there, every replica is in sync, and every log and group can be read. */
+    void awaitWhole(long count) throws Exception {
+        awaitBrokers(count);
+        Clients.patiently(() -> {
+            var names = admin.listTopics(new ListTopicsOptions().listInternal(true)).names().get();
+            for (var topic : admin.describeTopics(names).allTopicNames().get().values())
+                for (var partition : topic.partitions()) {
+                    require(partition.leader() != null && partition.isr().size() == partition.replicas().size());
+                    end(new TopicPartition(topic.name(), partition.partition()));
+                }
+            for (var group : admin.listGroups().all().get()) admin.listConsumerGroupOffsets(group.groupId()).all().get();
+            return true;
+        });
+    }
+
     /** topic NAME PARTITIONS [spread=BROKERS] [TOPIC_SETTING=VALUE...]; with spread, broker N + 1 holds partition N. */
     void createTopic(Command command) throws Exception {
         String name = command.word(1);
@@ -127,6 +142,12 @@ final class State {
         var binding = new AclBinding(pattern, entry);
         admin.createAcls(List.of(binding)).all().get();
         Clients.patiently(() -> require(!admin.describeAcls(binding.toFilter()).values().get().isEmpty()));
+    }
+
+    /** scram USER PASSWORD */
+    void scram(String user, String password) throws Exception {
+        for (var mechanism : List.of(ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512))
+            admin.alterUserScramCredentials(List.of(new UserScramCredentialUpsertion(user, new ScramCredentialInfo(mechanism, 4096), password))).all().get();
     }
 
     /** trim TOPIC PARTITION OFFSET: deletes the records before the offset. */

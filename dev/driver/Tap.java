@@ -1,9 +1,10 @@
 import java.io.*;
 import java.net.*;
+import java.util.Map;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** A relay in front of each broker's second listener (see KAFKA_TAP in ../kafka) that counts and delays. */
+/** A relay in front of each broker's second listener (see KAFKA_TAP in ../kafka) that counts, delays and spoils. */
 final class Tap {
     private static final int LISTENER_OFFSET = 3, ADVERTISED_OFFSET = 6;
 
@@ -16,6 +17,7 @@ final class Tap {
     private final AtomicLong requests = new AtomicLong();
     private final int firstPort;
     private volatile long delayNanos;
+    private final Map<Integer, String> faults = new ConcurrentHashMap<>();
 
     Tap(int firstPort) {
         this.firstPort = firstPort;
@@ -37,13 +39,24 @@ final class Tap {
         delayNanos = TimeUnit.MILLISECONDS.toNanos(millis);
     }
 
+    /** fault swallow|cut|none BROKER: its replies never arrive, or end half way. */
+    void fault(String kind, int broker) {
+        faults.put(firstPort + broker - 1 + LISTENER_OFFSET, kind);
+    }
+
     /** requests: how many have passed so far. */
     long requests() {
         return requests.get();
     }
 
     private void relay(Socket client, int target) throws IOException {
-        var broker = new Socket(InetAddress.getLoopbackAddress(), target);
+        var broker = new Socket();
+        try {
+            broker.connect(new InetSocketAddress(InetAddress.getLoopbackAddress(), target));
+        } catch (IOException down) {
+            client.close();
+            return;
+        }
         client.setTcpNoDelay(true);
         broker.setTcpNoDelay(true);
         var replies = new LinkedBlockingQueue<Chunk>();
@@ -69,8 +82,17 @@ final class Tap {
         });
         start(() -> {
             try (client) {
-                for (Chunk chunk; (chunk = replies.take()).bytes != null; client.getOutputStream().write(chunk.bytes))
+                for (Chunk chunk; (chunk = replies.take()).bytes != null; ) {
                     TimeUnit.NANOSECONDS.sleep(chunk.due - System.nanoTime());
+                    switch (faults.getOrDefault(target, "none")) {
+                        case "swallow" -> {}
+                        case "cut" -> {
+                            client.getOutputStream().write(chunk.bytes, 0, chunk.bytes.length / 2);
+                            return;
+                        }
+                        default -> client.getOutputStream().write(chunk.bytes);
+                    }
+                }
             }
         });
     }

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::support::{Exporter, Kafka, NEWEST, Page, eventually};
+use crate::support::{Exporter, Kafka, NEWEST, Page, Sample, eventually, now_ms};
 
 #[test]
 fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
@@ -25,46 +25,122 @@ fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
     exporter.await_page("kafka_up 1\ngroup_lag 6\nlagscope_unknown_groups 0");
 }
 
-#[test]
-fn a_lost_broker_costs_only_its_own_partitions_and_never_a_wrong_number() {
-    let kafka = Kafka::start(NEWEST, 3, &[]);
-    kafka.run("topic orders 3 spread=3\nproduce orders 0 10\nproduce orders 1 20\nproduce orders 2 30");
-    commit_six_groups(&kafka);
-    let exporter = kafka.exporter(&["--topic.filter=^orders$", "--collect.timeout=4s"]);
-    let await_truthfully = |expectations: &str| {
-        eventually(|| {
-            let page = exporter.scrape();
-            assert_truthful(&page);
-            page.check(expectations).map_err(|miss| format!("{miss}\n{}", exporter.process.log()))
-        });
-    };
-    let whole = "group_lag x18\nlagscope_collection_complete 1";
-    await_truthfully(whole);
+/// Scrapes three brokers through faults, and holds every page to the truth.
+struct Storm {
+    kafka: Kafka,
+    exporter: Exporter,
+}
 
+impl Storm {
+    const WHOLE: &str =
+        "group_lag{topic=\"orders\"} x18\ngroup_status{consumergroup=\"live\"} 1\nlagscope_collection_complete 1";
+
+    fn start() -> Self {
+        let kafka = Kafka::reserve(NEWEST);
+        kafka.boot(
+            3,
+            &["broker.session.timeout.ms=3000", "broker.heartbeat.interval.ms=500", "replica.lag.time.max.ms=3000"],
+        );
+        kafka.run("tap 3\ntopic orders 3 spread=3\nproduce orders 0 10\nproduce orders 1 20\nproduce orders 2 30");
+        commit_six_groups(&kafka);
+        // It always has lag, and always moves unless Kafka stops it.
+        kafka.run("topic live 1\ncommit live live 0 0\nplod live live");
+        let tapped = format!("--kafka.server=127.0.0.1:{}", kafka.port + 6);
+        let rules = kafka.config_flag("rules: [{group: live, stall_after: 12s}]");
+        let exporter = Exporter::start(&[&tapped, &rules, "--topic.filter=^(orders|live)$", "--collect.timeout=4s"]);
+        Self { kafka, exporter }
+    }
+
+    fn scrape(&self) -> Page {
+        let page = self.exporter.scrape();
+        assert_truthful(&page);
+        let stuck = |status: &&Sample| status.labels["consumergroup"] == "live" && status.value >= 3.0;
+        assert!(!page.select("group_status").iter().any(stuck), "{}", page.text);
+        page
+    }
+
+    #[track_caller]
+    fn await_page(&self, expectations: &str) {
+        eventually(|| {
+            self.scrape().check(expectations).map_err(|miss| format!("{miss}\n{}", self.exporter.process.log()))
+        });
+    }
+
+    /// Scrapes all the while.
+    fn control(&self, arguments: &[&str]) {
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| self.kafka.control(arguments));
+            eventually(|| (self.scrape(), running.is_finished()).1.then_some(()).ok_or(format!("{arguments:?}")));
+        });
+    }
+
+    /// Kafka's own client says when the cluster is whole again.
+    #[track_caller]
+    fn assert_recovers(&self) {
+        self.kafka.run("whole 3");
+        let collections = |page: &Page| page.value("lagscope_collections_total");
+        let recovered_at = collections(&self.scrape());
+        eventually(|| {
+            let page = self.scrape();
+            let outcome = page.check(Self::WHOLE);
+            assert!(
+                outcome.is_ok() || collections(&page) < recovered_at + 2.0,
+                "{outcome:?}\n{}",
+                self.exporter.process.log()
+            );
+            outcome
+        });
+    }
+}
+
+#[test]
+fn no_fault_gives_a_wrong_number_or_costs_more_than_it_touches() {
+    let storm = Storm::start();
+    storm.await_page(Storm::WHOLE);
     // Every group is found again, at a new coordinator if need be.
     let without = |partition: u8| {
         format!(
-            "group_lag x12\ngroup_lag{{partition=\"{partition}\"}} absent\ngroup_unknown_partitions x6\nlagscope_unknown_groups 0"
+            r#"group_lag{{topic="orders"}} x12
+            group_lag{{topic="orders",partition="{partition}"}} absent
+            group_unknown_partitions{{topic="orders"}} x6
+            lagscope_unknown_groups 0"#
         )
     };
-    kafka.control(&["signal", "2", "STOP"]);
-    await_truthfully(&without(1));
-    kafka.control(&["signal", "2", "CONT"]);
-    await_truthfully(whole);
+    for fault in ["swallow", "cut"] {
+        storm.kafka.run(&format!("fault {fault} 1"));
+        storm.await_page("kafka_topic_partition_current_offset{topic=\"orders\"} x2\nlagscope_collection_complete 0");
+        storm.kafka.run("fault none 1");
+        storm.assert_recovers();
+    }
+    storm.exporter.process.await_log("broker=1");
 
-    // The only broker that the exporter was told of.
-    kafka.control(&["signal", "1", "KILL"]);
-    await_truthfully(&format!("{}\nkafka_brokers 2\nkafka_topic_partition_leader x2", without(0)));
-    kafka.control(&["restart", "1"]);
-    await_truthfully(whole);
+    storm.control(&["signal", "2", "STOP"]);
+    storm.await_page(&without(1));
+    storm.control(&["signal", "2", "CONT"]);
+    storm.assert_recovers();
+
+    // A rolling restart, which starts by killing the only broker that the exporter was told of.
+    for (broker, signal) in [(1, "KILL"), (2, "TERM"), (3, "TERM")] {
+        storm.control(&["signal", &broker.to_string(), signal]);
+        storm.await_page(&format!("{}\nkafka_brokers 2", without(broker - 1)));
+        storm.control(&["restart", &broker.to_string()]);
+        storm.assert_recovers();
+    }
+
+    // An outage longer than the live group's patience.
+    ["1", "2", "3"].into_iter().for_each(|broker| drop(storm.kafka.control(&["signal", broker, "STOP"])));
+    let since = now_ms() as f64 / 1000.0;
+    storm.await_page(&format!("kafka_up 0\ngroup_* absent\nlagscope_collection_timestamp_seconds >{}", since + 13.0));
+    ["1", "2", "3"].into_iter().for_each(|broker| drop(storm.kafka.control(&["signal", broker, "CONT"])));
+    storm.await_page(Storm::WHOLE);
 }
 
 fn assert_truthful(page: &Page) {
-    let lags = page.select("group_lag");
+    let lags = page.select("group_lag{topic=\"orders\"}");
     for lag in &lags {
         assert_eq!(lag.value, lag.labels["partition"].parse::<f64>().unwrap() * 10.0 + 5.0, "{lag:?}");
     }
-    assert!(page.select("group_lag_sum").iter().all(|sum| sum.value == 45.0), "{}", page.text);
+    assert!(page.select("group_lag_sum{topic=\"orders\"}").iter().all(|sum| sum.value == 45.0), "{}", page.text);
     if lags.len() < 18 {
         page.assert("lagscope_collection_complete 0");
     }

@@ -67,11 +67,12 @@ fn bad_flags_are_explained() {
         ("--sasl.pasword=hunter2", &["--sasl.password"]),
         ("--sasl.enabled --sasl.username=a", &["--sasl.password", "needs a password"]),
         ("--tls.enabled --tls.ca-file=gone.pem", &["--tls.ca-file", "gone.pem"]),
-        ("--tls.enabled --tls.ca-file=text", &["ssl.ca.location"]),
+        ("--tls.enabled --tls.ca-file=text", &["text", "not PEM, PKCS12 or JKS"]),
         ("--tls.enabled --tls.cert-file=text --tls.key-file=gone", &["--tls.key-file", "gone"]),
         ("--use.consumelag.zookeeper", &["ZooKeeper", "not supported"]),
-        ("--server.tls.enabled", &["HTTPS", "not supported"]),
-        ("--sasl.enabled --sasl.mechanism=awsiam", &["MSK", "not supported"]),
+        ("--server.tls.enabled", &["--server.tls.cert-file"]),
+        ("--sasl.enabled --sasl.mechanism=awsiam", &["--sasl.aws-region"]),
+        ("--sasl.enabled --sasl.mechanism=oauthbearer", &["--sasl.oauthbearer-token-url"]),
         ("--config.file=gone.yaml", &["gone.yaml", "No such file"]),
     ] {
         assert_refused(check(flags, &[("text", b"not a certificate")], &[]), parts);
@@ -144,6 +145,36 @@ fn files_work_as_people_save_them() {
     }
     assert!(check_yaml("# nothing yet\n").is_ok());
     assert_refused(check("--config.file=a", &[("a", b"\xff\xfec\0")], &[]), &["UTF-8"]);
+}
+
+#[test]
+fn properties_work_as_people_save_them_or_the_message_names_the_cause() {
+    let check = |text: &[u8]| check("--kafka.properties=c.properties", &[("c.properties", text)], &[]);
+    let clean = "bootstrap.servers=127.0.0.1:1,\\\n  127.0.0.1:2\nsecurity.protocol=SASL_SSL\nsasl.mechanism=PLAIN
+        sasl.jaas.config=a.Module required \\\n  username=\"u\" password=\"hunter2\";\n";
+    let expected = check(clean.as_bytes()).unwrap();
+    assert!(expected.contains("127.0.0.1:1, 127.0.0.1:2"), "{expected}");
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        clean.to_uppercase(),
+        clean.replace("PLAIN\n", "plain \t\n\n! note\n"),
+        clean.replace("security.protocol=", "security.protocol  "),
+    ] {
+        assert_eq!(check(saved.as_bytes()).unwrap(), expected, "{saved:?}");
+    }
+    for (saved, parts) in [
+        (clean.replace("required \\", "required \\ "), &["c.properties:5", "no space after it"][..]),
+        (clean.replace("SASL_SSL", "SASL-SSL"), &["c.properties:3", "did you mean \"sasl_ssl\""]),
+        (clean.replace("security.protocol", "security.protocal"), &["c.properties:3", "\"security.protocol\""]),
+        (clean.replace("hunter2\"", "hunter2"), &["sasl.jaas.config", "quote"]),
+        (clean.replace("hunter2", "hunter2\\u12"), &["c.properties:5", "escape"]),
+        (clean.replace("password", "pass"), &["c.properties", "needs a password"]),
+        (clean.replace("hunter2", "${file:/a:b}"), &["config providers"]),
+        (format!("{clean}ssl.truststore.location=gone.jks"), &["c.properties", "gone.jks"]),
+    ] {
+        assert_refused(check(saved.as_bytes()), parts);
+    }
+    assert_refused(check(b"\xff\xfea\0=\0b\0"), &["UTF-16"]);
 }
 
 #[test]

@@ -11,8 +11,39 @@ pub fn engine() -> String {
 
 pub fn lagscope() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lagscope"));
-    command.env_clear().env("LAGSCOPE_KAFKA_ENGINE", engine());
+    command.env_clear().env("LAGSCOPE_KAFKA_ENGINE", engine()).env("AWS_EC2_METADATA_DISABLED", "true");
+    command.env("PATH", std::env::var_os("PATH").unwrap());
     command
+}
+
+/// What a command did.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code().unwrap(), out, err }
+    }
+
+    /// Expects the status, and each of the parts in what it printed.
+    #[track_caller]
+    pub fn expect(self, status: i32, parts: &[&str]) -> Self {
+        let missing = parts.iter().find(|&part| !self.out.contains(part) && !self.err.contains(part));
+        assert!(
+            self.status == status && missing.is_none(),
+            "status {}, lacking {missing:?}:\n{}\n{}",
+            self.status,
+            self.out,
+            self.err
+        );
+        self
+    }
 }
 
 pub fn get(url: &str, headers: &[(&str, &str)]) -> Result<Response<Vec<u8>>, ureq::Error> {
@@ -41,14 +72,17 @@ pub struct Exporter {
 impl Exporter {
     /// Collects on every scrape and only then, with time to spare on a busy machine, unless `flags` say otherwise.
     pub fn start(flags: &[&str]) -> Self {
-        let mut command = lagscope();
-        command.args(flags).envs([
+        Self::with_test_defaults(lagscope().args(flags))
+    }
+
+    pub fn with_test_defaults(command: &mut Command) -> Self {
+        command.envs([
             ("LAGSCOPE_WEB_LISTEN_ADDRESS", "127.0.0.1:0"),
             ("LAGSCOPE_CACHE_TTL", "0s"),
             ("LAGSCOPE_COLLECT_MAX_IDLE", "0s"),
             ("LAGSCOPE_COLLECT_TIMEOUT", "60s"),
         ]);
-        Self::from_command(&mut command)
+        Self::from_command(command)
     }
 
     pub fn from_command(command: &mut Command) -> Self {
@@ -56,7 +90,10 @@ impl Exporter {
         let address = eventually(|| {
             let log = process.log();
             assert!(process.exited().is_none() || log.is_empty(), "lagscope exited:\n{log}");
-            let (_, url) = log.split_once("serving http://").ok_or("lagscope is not serving")?;
+            let (_, url) = log
+                .split_once("serving http")
+                .and_then(|(_, url)| url.split_once("://"))
+                .ok_or("lagscope is not serving")?;
             Ok(url.split('/').next().unwrap().to_owned())
         });
         Self { process, address }

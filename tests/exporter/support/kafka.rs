@@ -59,7 +59,7 @@ impl Kafka {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(repository("dev/kafka"));
         command.args(arguments).env("KAFKA_VERSION", self.version).env("KAFKA_DIR", &self.dir);
-        command.env("KAFKA_PORT", self.port.to_string());
+        command.env("KAFKA_PORT", self.port.to_string()).env("KAFKA_TAP", "1");
         command
     }
 

@@ -3,14 +3,16 @@ mod kafka;
 mod page;
 mod process;
 mod prometheus;
+mod secured;
 
 use std::time::{Duration, Instant};
 
-pub use exporter::{Exporter, get, lagscope};
+pub use exporter::{Exporter, Ran, get, lagscope};
 pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
-pub use page::Page;
+pub use page::{Page, Sample};
 pub use process::Process;
 pub use prometheus::Prometheus;
+pub use secured::{SEES_LAG, Secured};
 
 /// Generous, since a busy machine may take this long to start a JVM. Only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(180);
