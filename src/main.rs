@@ -10,12 +10,13 @@ mod http;
 mod kafka;
 mod logging;
 mod model;
+mod mysql;
+mod signals;
 mod sync;
+mod zookeeper;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-
-use tokio::signal::unix::{SignalKind, signal};
 
 use tracing::Level;
 
@@ -25,17 +26,18 @@ use crate::config::Settings;
 use crate::kafka::{Engine, librdkafka};
 
 fn main() -> ExitCode {
+    let failure = Command::failure_status(std::env::args_os());
     let outcome = match Settings::load(std::env::args_os().skip(1)) {
         Ok((settings, command)) => run(settings, command),
         Err(config::Error::Invalid(message)) => Err(message),
         Err(config::Error::Usage(usage)) => {
             drop(usage.print());
-            Ok(u8::from(usage.use_stderr()))
+            Ok(if usage.use_stderr() { failure } else { 0 })
         }
     };
     ExitCode::from(outcome.unwrap_or_else(|message| {
-        drop(writeln!(io::stderr(), "error: {message}"));
-        1
+        format!("error: {message}").lines().for_each(commands::tell);
+        failure
     }))
 }
 
@@ -45,7 +47,8 @@ fn run(settings: Settings, command: Option<Command>) -> Outcome {
     let log_level = logging::start(&settings.log, if command.is_some() { Level::ERROR } else { Level::INFO });
     for warning in &settings.warnings {
         match command {
-            Some(_) => drop(writeln!(io::stderr(), "warning: {warning}")),
+            Some(ref command) if !command.uses_kafka() => {}
+            Some(_) => commands::tell(&format!("warning: {warning}")),
             None => tracing::warn!("{warning}"),
         }
     }
@@ -66,6 +69,7 @@ fn run(settings: Settings, command: Option<Command>) -> Outcome {
 
 fn check(settings: Settings) -> Result<(), String> {
     http::Gate::new(settings.web_access)?;
+    settings.mysql.map(|mysql| mysql::Database::new(&mysql.url)).transpose()?;
     for cluster in &settings.clusters {
         Engine::check(cluster.connection.clone()).map_err(|cause| in_cluster(&cluster.name, &cause))?;
     }
@@ -79,10 +83,20 @@ fn check(settings: Settings) -> Result<(), String> {
 
 async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<(), String> {
     let Settings {
-        listen_address, telemetry_path, web_access, limits, detail, timing, effort, burrow, clusters, ..
+        listen_address,
+        telemetry_path,
+        web_access,
+        limits,
+        detail,
+        timing,
+        effort,
+        burrow,
+        mysql,
+        clusters,
+        ..
     } = settings;
     let gate = http::Gate::new(web_access)?;
-    let stop = stop_signal().map_err(|error| format!("cannot watch for signals: {error}"))?;
+    let stop = signals::stop()?;
     let cannot_listen =
         |error: io::Error| format!("cannot listen on {listen_address}: {error}; change --web.listen-address");
     let listener = http::listen(&listen_address).await.map_err(cannot_listen)?;
@@ -95,21 +109,15 @@ async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<
     let readers = tokio::sync::Semaphore::new(limits.requests).into();
     let routes =
         http::Routes { clusters: clusters.collect::<Result<_, _>>()?, telemetry_path, detail, burrow, readers };
+    if let Some(config::Mysql { url, interval, cluster: only }) = mysql {
+        let written = routes.clusters.iter().filter(|cluster| only.as_ref().is_none_or(|name| *name == cluster.name));
+        let caches = written.map(|cluster| cluster.cache.clone()).collect();
+        tokio::spawn(mysql::keep_history(mysql::Database::new(&url)?, caches, interval)?);
+    }
     let scheme = if gate.terms().acceptor.is_some() { "https" } else { "http" };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
     http::serve(listener, http::Server { routes, gate, limits, answer_time: timing.timeout }, stop).await;
     Ok(())
-}
-
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("stopping");
-    })
 }
 
 fn in_cluster(name: &str, cause: &str) -> String {

@@ -3,10 +3,12 @@
 use std::net::IpAddr;
 
 use crate::config::Rules;
-use crate::model::{GroupReport, Member};
+use crate::model::{GroupReport, GroupType, Member};
 
 pub fn unexpected_members(group: &GroupReport, rules: &Rules) -> Option<usize> {
-    let members = &group.description.as_ref()?.members;
+    // ZooKeeper does not record addresses.
+    let members =
+        &group.description.as_ref().filter(|description| description.group_type != GroupType::ZooKeeper)?.members;
     let allowed = rules.allowed_hosts(&group.name, group.topics.iter().map(|lag| &*lag.topic))?;
     let expected = |member: &Member| {
         address(member).is_some_and(|address| allowed.iter().any(|network| network.contains(&address)))
@@ -22,7 +24,7 @@ fn address(member: &Member) -> Option<IpAddr> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Description, GroupState, GroupType};
+    use crate::model::{Description, GroupState};
 
     #[test]
     fn hosts_are_read_as_brokers_print_them() {

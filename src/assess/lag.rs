@@ -4,7 +4,7 @@ use crate::config::Rules;
 use crate::model::{Commit, Group, GroupReport, Name, PartitionLag, Topic, TopicLag};
 
 pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
-    let Group { name, description, commits, .. } = group;
+    let Group { name, coordinator, description, commits, .. } = group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
     let find = |name: &Name| Topic::find(topics, name);
 
@@ -26,7 +26,14 @@ pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
         lags.sort_by(|a, b| a.topic.cmp(&b.topic));
         lags.shrink_to_fit();
     }
-    GroupReport { name, commits_known: commits.is_some(), description, topics: lags, ..GroupReport::default() }
+    GroupReport {
+        name,
+        coordinator,
+        commits_known: commits.is_some(),
+        description,
+        topics: lags,
+        ..GroupReport::default()
+    }
 }
 
 fn measure(lag: &mut TopicLag, commits: &[Commit], topic: Option<&Topic>, backlog_threshold: i64) {

@@ -25,7 +25,8 @@ use crate::config::Rules;
 use crate::model::{GroupType, Report, Snapshot, Topic, TopicLag};
 
 pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
-    let Snapshot { brokers, topics, groups, failures } = snapshot;
+    let Snapshot { brokers, topics, groups, zookeeper_groups, failures } = snapshot;
+    let zookeeper_groups = zookeeper_groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
     let (share_groups, groups): (Vec<_>, Vec<_>) =
         groups.into_iter().partition(|group| group.group_type == Some(GroupType::Share));
     let mut groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
@@ -39,5 +40,5 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let complete = failures.is_empty()
         && shared.all(|commit| commit.offset.is_some())
         && !groups.iter().flat_map(|group| &group.topics).any(short);
-    Report { complete, failures, brokers, topics, groups, share_groups, ..Report::default() }
+    Report { complete, failures, brokers, topics, groups, share_groups, zookeeper_groups, ..Report::default() }
 }

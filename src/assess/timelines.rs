@@ -118,6 +118,7 @@ fn snapshot(logs: &[Log; 2], second: Second) -> Snapshot {
             name: "g".into(),
             group_type: None,
             description: Some(Description::of_consumers(GroupType::Classic, second.state, members, Vec::new())),
+            coordinator: None,
             commits: Some(vec![TopicCommits { topic: "orders".into(), commits }]),
         }],
         ..Snapshot::default()

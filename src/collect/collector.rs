@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::future::{OptionFuture, join};
 use tokio::time::Instant;
 
 use super::extras::Extras;
 use super::groups::Roster;
 use super::journal::Journal;
+use super::legacy::{self, Legacy};
 use super::{Counters, logs, wall_clock};
 use crate::assess;
 use crate::config::{self, Effort, Rules, Scope};
@@ -33,6 +35,7 @@ pub struct Collector<C> {
     scope: Scope,
     rules: Arc<Rules>,
     roster: Roster,
+    legacy: Option<Legacy>,
     extras: Extras,
     journal: Journal,
     pub counters: Counters,
@@ -43,7 +46,10 @@ impl Collector<Engine> {
     pub fn start(cluster: config::Cluster, effort: Effort) -> Result<Self, String> {
         let counters = Counters::new().map_err(|error| error.to_string())?;
         let engine = Engine::new(cluster.connection, counters.request_observer())?;
-        Ok(Self::new(engine, cluster.scope, cluster.rules, effort, counters))
+        Ok(Self {
+            legacy: cluster.zookeeper.map(Legacy::new),
+            ..Self::new(engine, cluster.scope, cluster.rules, effort, counters)
+        })
     }
 }
 
@@ -54,7 +60,16 @@ impl<C: Client> Collector<C> {
 
     pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
         let extras = Extras::new(Arc::clone(&rules), effort, counters.clone());
-        Self { client, scope, rules, roster: Roster::default(), extras, journal: Journal::default(), counters }
+        Self {
+            client,
+            scope,
+            rules,
+            roster: Roster::default(),
+            legacy: None,
+            extras,
+            journal: Journal::default(),
+            counters,
+        }
     }
 
     pub async fn collect(&mut self, deadline: Instant) -> Report {
@@ -92,14 +107,22 @@ impl<C: Client> Collector<C> {
         }
 
         let ids: Vec<BrokerId> = brokers.iter().map(|broker| broker.id).collect();
-        let mut groups = self.roster.list(&self.client, &self.scope, &ids, by(LISTING_BY), &mut failures).await;
+        let listing = self.roster.list(&self.client, &self.scope, &ids, by(LISTING_BY), &mut failures);
+        let legacy = OptionFuture::from(self.legacy.as_mut().map(|legacy| legacy.read(&self.scope, by(LISTING_BY))));
+        let (mut groups, legacy) = join(listing, legacy).await;
+        let (zookeeper_groups, legacy_failures) = legacy.unwrap_or_default();
+        failures.append(legacy_failures);
+        // Only Kafka's word that it has no commit lets ZooKeeper's count.
+        groups.include(self.scope.named_groups.iter().filter(|name| self.scope.shard.owns(name)));
+        groups.include(zookeeper_groups.iter().map(|group| &group.name));
         groups.read_commits(&self.client, &ids, by(COMMITS_BY), &mut failures).await;
         let descriptions = groups.ask_members(&self.client, by(MEMBERS_BY)).await;
-        let groups = self.roster.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
+        let mut groups = self.roster.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
+        legacy::merge(&mut groups, &zookeeper_groups);
         narrow(&mut topics, &groups, &self.scope);
         // Ends only now: one read before a commit would make the lag too low.
         logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
-        Snapshot { brokers, topics, groups, failures }
+        Snapshot { brokers, topics, groups, zookeeper_groups, failures }
     }
 }
 

@@ -63,19 +63,11 @@ impl Roster {
                 failures.add(Stage::Groups, broker, None, error);
             }
         }
-        let named = scope
-            .named_groups
-            .iter()
-            .filter(|name| scope.shard.owns(name))
-            .map(|name| (name.clone(), Entry::default()));
         let known = self.known.iter().map(|&Known { ref group, coordinator, was_read }| {
             (group.name.clone(), Entry { group: unread(group), coordinator, was_read, ..Entry::default() })
         });
-        let mut entries: BTreeMap<Name, Entry> = named.chain(known).collect();
-        for listed in listing.groups.into_iter().filter(|listed| {
-            scope.shard.owns(&listed.name)
-                && (scope.groups.allows(&listed.name) || scope.named_groups.contains(&listed.name))
-        }) {
+        let mut entries: BTreeMap<Name, Entry> = known.collect();
+        for listed in listing.groups.into_iter().filter(|listed| scope.has_group(&listed.name)) {
             let entry = entries.entry(listed.name).or_default();
             // Of two brokers that list a group one is out of date, so neither is believed.
             (entry.coordinator, entry.group.description) =
@@ -110,7 +102,8 @@ impl Roster {
         self.known = remembered
             .map(|entry| Known { group: entry.reference(), coordinator: entry.coordinator, was_read: entry.was_read })
             .collect();
-        let mut groups: Vec<Group> = entries.into_iter().map(|entry| entry.group).collect();
+        let mut groups: Vec<Group> =
+            entries.into_iter().map(|entry| Group { coordinator: entry.coordinator, ..entry.group }).collect();
         for commits in groups.iter_mut().filter_map(|group| group.commits.as_mut()) {
             tidy(commits, topics, topic_filter);
         }
@@ -133,6 +126,18 @@ impl Entry {
 }
 
 impl Groups {
+    /// Has these asked about too, listed or not.
+    pub fn include<'a>(&mut self, names: impl Iterator<Item = &'a Name>) {
+        for name in names {
+            if let Err(index) = self.0.binary_search_by(|entry| entry.group.name.cmp(name)) {
+                self.0.insert(
+                    index,
+                    Entry { group: Group { name: name.clone(), ..Group::default() }, ..Entry::default() },
+                );
+            }
+        }
+    }
+
     pub async fn read_commits(
         &mut self,
         client: &impl Client,

@@ -9,6 +9,7 @@ mod extras;
 mod fake;
 mod groups;
 mod journal;
+mod legacy;
 mod logs;
 
 use std::collections::BTreeMap;

@@ -93,6 +93,7 @@ fn name(step: Step) -> &'static str {
         Step::Tls => "TLS",
         Step::Versions => "versions",
         Step::Login => "login",
+        Step::Request => "a request",
     }
 }
 
@@ -115,6 +116,8 @@ fn advice(step: Step, advertised: bool, sasl: Option<&Sasl>) -> &'static str {
         (Step::Login, Some(Sasl::Bearer { .. })) => {
             "Check the token's source, and the audience and scopes that the broker expects"
         }
+        (Step::Request, None) => "The listener probably wants a SASL login: set --sasl.enabled, or --kafka.properties",
+        (Step::Request, Some(_)) => "See the broker's log",
         (Step::Login, _) => "Check --sasl.mechanism, the user and the password",
     }
 }

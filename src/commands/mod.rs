@@ -1,16 +1,51 @@
 //! The commands. Each has a file, and all share the exporter's settings and connection code.
 
+mod check;
+mod delete_records;
+mod describe;
 mod doctor;
+mod list;
+mod offsets;
+mod reset;
+mod session;
+mod table;
 mod terminal;
+mod verify;
+
+use std::ffi::OsString;
 
 use clap::Subcommand;
 
-use crate::config::Settings;
+pub use self::terminal::tell;
+use crate::config::{self, Settings};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Check that every broker can be reached and logged in to, and each right; say what to change
     Doctor,
+    /// Check backlogs, lateness and silence once, with the exit status of a monitoring plugin
+    Check(check::Options),
+    /// List and describe consumer groups, and reset their offsets
+    #[command(subcommand)]
+    Groups(Groups),
+    /// Print TOPIC:PARTITION:OFFSET for the start or end of each log, or for a time
+    Offsets(offsets::Options),
+    /// Delete the records before given offsets; shows its plan unless told to --execute
+    DeleteRecords(delete_records::Options),
+    /// Write numbered records to a topic and read them back
+    Verify(verify::Options),
+    /// Print the script that completes flags and commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Groups {
+    /// List consumer groups
+    List(list::Options),
+    /// Show a group's lag, its members or its state
+    Describe(describe::Options),
+    /// Move an inactive group's offsets; shows its plan unless told to --execute
+    ResetOffsets(reset::Options),
 }
 
 /// The exit status; or why the command failed.
@@ -20,6 +55,28 @@ impl Command {
     pub async fn run(self, settings: Settings) -> Outcome {
         match self {
             Self::Doctor => doctor::run(settings).await,
+            Self::Check(options) => check::run(options, settings).await,
+            Self::Groups(Groups::List(options)) => list::run(options, settings).await,
+            Self::Groups(Groups::Describe(options)) => describe::run(options, settings).await,
+            Self::Groups(Groups::ResetOffsets(options)) => reset::run(options, settings).await,
+            Self::Offsets(options) => offsets::run(options, settings).await,
+            Self::DeleteRecords(options) => delete_records::run(options, settings).await,
+            Self::Verify(options) => verify::run(options, settings).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut config::command_line::<Self>(), "lagscope", &mut script);
+                terminal::write(&script).map(|()| 0)
+            }
         }
+    }
+
+    pub fn uses_kafka(&self) -> bool {
+        !matches!(self, Self::Completions { .. })
+    }
+
+    /// Judged by the bare words, since a command line that cannot be parsed needs a status too.
+    pub fn failure_status(mut arguments: impl Iterator<Item = OsString>) -> u8 {
+        let command = arguments.find_map(|word| word.into_string().ok().filter(|word| Self::has_subcommand(word)));
+        if command.as_deref() == Some("check") { check::UNKNOWN } else { 1 }
     }
 }

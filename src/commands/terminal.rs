@@ -2,10 +2,19 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-/// With control characters, and those that reverse text, spelled out.
+use indicatif::{ProgressBar, ProgressFinish};
+
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
+/// Control characters, and those that reverse text.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 pub fn visible(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();
     }
@@ -16,9 +25,29 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 pub fn write(bytes: &[u8]) -> Result<(), String> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write the output: {error}")),
-        _ => Ok(()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            return Err(format!("cannot write the output: {error}"));
+        }
+        Err(_) => READER_LEFT.store(true, Ordering::Relaxed),
+        Ok(()) => {}
     }
+    Ok(())
+}
+
+pub fn reader_left() -> bool {
+    READER_LEFT.load(Ordering::Relaxed)
+}
+
+/// A line on standard error.
+pub fn tell(line: &str) {
+    drop(writeln!(io::stderr(), "{}", visible(line)));
+}
+
+/// Shows on a terminal until it is dropped.
+pub fn progress(doing: impl Into<Cow<'static, str>>) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(doing).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
 }
 
 pub fn say(line: &str) -> Result<(), String> {

@@ -40,6 +40,34 @@ impl FromStr for Servers {
     }
 }
 
+/// ZooKeeper's `HOST:PORT[,HOST:PORT][/CHROOT]`, in which a port may be left out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ensemble {
+    servers: Vec<String>,
+    chroot: String,
+}
+
+impl Ensemble {
+    /// As one connection string.
+    pub fn join(parts: &[Self]) -> String {
+        let servers: Vec<&str> = parts.iter().flat_map(|part| &part.servers).map(String::as_str).collect();
+        servers.join(",") + parts.iter().rfind(|part| !part.chroot.is_empty()).map_or("", |part| &part.chroot)
+    }
+}
+
+impl FromStr for Ensemble {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (servers, chroot) = text.split_at(text.find('/').unwrap_or(text.len()));
+        let with_port =
+            |server: &str| if server.contains(':') { server.to_owned() } else { format!("{}:2181", server.trim()) };
+        let servers = servers.split(',').map(with_port).collect::<Vec<_>>().join(",").parse::<Servers>();
+        let servers = servers.map_err(|_| "write HOST:PORT or HOST:PORT/CHROOT, such as zk-1:2181/kafka")?;
+        Ok(Self { servers: servers.0, chroot: chroot.trim().trim_end_matches('/').to_owned() })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ListenAddress {
     /// `None` is every interface, IPv4 and IPv6.

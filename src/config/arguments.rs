@@ -32,7 +32,7 @@ const SHARED: [&str; 18] = [
     "log.level",
     "zookeeper.",
     "use.",
-    "mysql.",
+    "mysql.url",
 ];
 
 struct Argument {

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::addresses::Servers;
+use super::addresses::{Ensemble, Servers};
 use super::pattern::Pattern;
 use super::rules::Rule;
-use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
+use super::sections::{
+    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, Status, Tls, Topic, Web,
+};
 use super::values::{ClusterName, EngineChoice, LabelName, Secret};
 use super::yaml::{self, Text, text, texts};
 
@@ -33,6 +35,7 @@ pub struct File {
     pub status: Status,
     pub topic: Topic,
     pub burrow: Burrow,
+    pub mysql: Mysql,
     pub log: Log,
 }
 
@@ -50,6 +53,8 @@ pub struct Cluster {
     pub properties: Option<PathBuf>,
     #[serde(deserialize_with = "texts")]
     pub named_groups: Vec<String>,
+    #[serde(deserialize_with = "texts")]
+    pub zookeeper: Vec<Ensemble>,
     pub groups: Selection,
     pub topics: Selection,
     pub tls: Option<Tls>,

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
-use super::addresses::Servers;
+use super::addresses::{Ensemble, Servers};
 use super::pattern::Pattern;
-use super::sections::{Burrow, Cache, Collect, LagSeconds, Log, Metrics, Records, Sasl, Status, Tls, Topic, Web};
+use super::sections::{
+    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, Status, Tls, Topic, Web,
+};
 use super::shard::Shard;
 use super::values::{Count, EngineChoice, GoDuration, LabelList, Secret, Switch};
 
@@ -54,6 +56,10 @@ pub struct Flags {
     pub tls: Tls,
     #[command(flatten, next_help_heading = "Logging in to brokers")]
     pub sasl: Sasl,
+    #[command(flatten, next_help_heading = "Offsets in ZooKeeper")]
+    pub zookeeper: ZooKeeper,
+    #[command(flatten, next_help_heading = "History in MySQL")]
+    pub mysql: Mysql,
     #[command(flatten, next_help_heading = "Logs")]
     pub log: Log,
     /// 1 is --log.level=debug, 2 is trace
@@ -64,11 +70,6 @@ pub struct Flags {
     pub client_library_log: Option<Switch>,
     #[command(flatten, next_help_heading = "From kafka_exporter, accepted with no effect")]
     pub inert: Inert,
-    #[command(
-        flatten,
-        next_help_heading = "From kafka_exporter, not supported: the feature is refused if switched on"
-    )]
-    pub unsupported: Unsupported,
 }
 
 #[derive(Args, Debug)]
@@ -147,13 +148,13 @@ pub struct Inert {
 }
 
 #[derive(Args, Debug)]
-pub struct Unsupported {
-    /// Offsets kept in ZooKeeper
+pub struct ZooKeeper {
+    /// Also read the offsets that old consumers keep in ZooKeeper
     #[arg(id = "use.consumelag.zookeeper", long, value_name = "BOOL")]
-    pub zookeeper: Option<Switch>,
-    /// For --use.consumelag.zookeeper
+    pub enabled: Option<Switch>,
+    /// Repeat it, or separate with commas; the last may end in /CHROOT [default: localhost:2181]
     #[arg(id = "zookeeper.server", long, value_name = "HOST:PORT")]
-    zookeeper_servers: Vec<String>,
+    pub servers: Vec<Ensemble>,
 }
 
 #[derive(Args, Debug)]

@@ -25,14 +25,17 @@ use std::time::Duration;
 
 use crate::model::Name;
 
-pub use addresses::ListenAddress;
+pub use addresses::{Ensemble, ListenAddress};
+pub use arguments::command_line;
 pub use connection::Connection;
-pub use pattern::Filter;
+pub use file::read_text;
+pub use pattern::{Filter, Pattern};
+pub use properties::Properties;
 pub use rules::{Policy, Rules};
 pub use sasl::{Kerberos, Proof, Sasl, TokenSource};
 pub use shard::Shard;
 pub use tls::{Identity, Store, Tls};
-pub use values::{Detail, EngineChoice, Extensions, LogFormat, LogLevel, Secret};
+pub use values::{Detail, EngineChoice, Extensions, GoDuration, LogFormat, LogLevel, Seconds, Secret, Span, nearest};
 pub use web::{WebAccess, WebSource, WebTls};
 
 /// Label names that identify series in kafka_exporter's families, which a constant label cannot take.
@@ -49,6 +52,7 @@ pub struct Settings {
     pub timing: Timing,
     pub effort: Effort,
     pub burrow: Burrow,
+    pub mysql: Option<Mysql>,
     pub log: Log,
     pub clusters: Vec<Cluster>,
     /// Settings that were accepted, but may not do what their author expects.
@@ -87,6 +91,13 @@ pub struct Burrow {
     pub allow_origin: Option<hyper::header::HeaderValue>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Mysql {
+    pub url: Secret,
+    pub interval: Duration,
+    pub cluster: Option<String>,
+}
+
 #[derive(Debug)]
 pub struct Log {
     /// The default depends on the command.
@@ -101,6 +112,8 @@ pub struct Cluster {
     /// On each of the cluster's series. With several clusters it includes `cluster`.
     pub labels: BTreeMap<String, String>,
     pub connection: Connection,
+    /// A connection string.
+    pub zookeeper: Option<String>,
     pub scope: Scope,
     pub rules: Arc<Rules>,
 }
@@ -115,6 +128,16 @@ pub struct Scope {
     pub shard: Shard,
     /// Leave out topics that none of the groups reads.
     pub consumed_only: bool,
+}
+
+impl Scope {
+    pub fn has_group(&self, name: &str) -> bool {
+        self.shard.owns(name) && (self.groups.allows(name) || self.named_groups.iter().any(|named| **named == *name))
+    }
+
+    pub fn only_groups(&mut self, names: &[String]) {
+        (self.groups, self.named_groups) = (Filter::nothing(), names.iter().map(|name| name.as_str().into()).collect());
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -94,18 +94,24 @@ fn is_repetition(braces: &str) -> bool {
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    allows_nothing: bool,
     include: Option<Pattern>,
     exclude: Option<Pattern>,
 }
 
 impl Filter {
-    pub(super) fn new(include: Option<Pattern>, exclude: Option<Pattern>) -> Self {
+    pub fn nothing() -> Self {
+        Self { allows_nothing: true, ..Self::default() }
+    }
+
+    pub fn new(include: Option<Pattern>, exclude: Option<Pattern>) -> Self {
         // An empty pattern matches everything, but comes from a template with nothing to exclude.
-        Self { include, exclude: exclude.filter(|pattern| !pattern.0.as_str().is_empty()) }
+        Self { allows_nothing: false, include, exclude: exclude.filter(|pattern| !pattern.0.as_str().is_empty()) }
     }
 
     pub fn allows(&self, name: &str) -> bool {
-        self.include.as_ref().is_none_or(|include| include.matches(name))
+        !self.allows_nothing
+            && self.include.as_ref().is_none_or(|include| include.matches(name))
             && !self.exclude.as_ref().is_some_and(|exclude| exclude.matches(name))
     }
 }

@@ -7,21 +7,20 @@ use std::time::Duration;
 use tracing::Level;
 
 use super::arguments::Given;
-use super::connection::Sources;
+use super::connection::{Sources, first_secret};
 use super::file::{self, File, Source};
 use super::flags::Flags;
 use super::rules::Rule;
 use super::values::{EngineChoice, ReadRecords, Secret, Switch};
 use super::{
-    Burrow, Cluster, Connection, Detail, Effort, Filter, Kerberos, Limits, ListenAddress, Log, LogFormat, Problem,
-    Rules, Scope, Settings, Shard, Timing, WebSource, sections,
+    Burrow, Cluster, Connection, Detail, Effort, Ensemble, Filter, Kerberos, Limits, ListenAddress, Log, LogFormat,
+    Mysql, Problem, Rules, Scope, Settings, Shard, Timing, WebSource, sections,
 };
 
 const UNLIMITED: usize = 1 << 20;
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(3600);
 
 pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<Settings, String> {
-    refuse_unsupported(&flags)?;
     let file: File = source.map(Source::parse).transpose()?.unwrap_or_default();
     if let Some((source, index)) = source.zip(file.rules.iter().position(Rule::silences_a_group)) {
         return Err(format!(
@@ -77,16 +76,20 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
             format: log.format.unwrap_or(LogFormat::Text),
             client_library: Switch::or(flags.client_library_log, false),
         },
+        mysql: mysql(flags.mysql.or(file.mysql), &clusters)?,
         clusters,
         warnings,
     })
 }
 
-fn refuse_unsupported(flags: &Flags) -> Result<(), String> {
-    if Switch::or(flags.unsupported.zookeeper, false) {
-        return Err("--use.consumelag.zookeeper: offsets in ZooKeeper are not supported; remove the flag".into());
+fn mysql(given: sections::Mysql, clusters: &[Cluster]) -> Result<Option<Mysql>, String> {
+    if let Some(name) = given.cluster.as_ref().filter(|&name| clusters.iter().all(|cluster| cluster.name != *name)) {
+        return Err(format!("mysql.cluster: there is no cluster {name:?}"));
     }
-    Ok(())
+    let url = first_secret([(&given.url, &given.url_file)].into_iter())
+        .map_err(|cause| format!("mysql.url_file: {cause}"))?;
+    let interval = Duration::from_millis(given.interval.map_or(300_000, |span| span.0 as u64));
+    Ok(url.map(|url| Mysql { url, interval, cluster: given.cluster }))
 }
 
 fn timing(flags: &Flags, file: &File) -> Result<Timing, String> {
@@ -175,7 +178,11 @@ fn cluster(
         topic.silence_window,
     );
     let rules = rules.cloned().chain([fallback]).collect();
+    let ensemble = if flags.zookeeper.servers.is_empty() { &entry.zookeeper } else { &flags.zookeeper.servers };
+    let zookeeper = Switch::or(flags.zookeeper.enabled, !entry.zookeeper.is_empty())
+        .then(|| if ensemble.is_empty() { "localhost:2181".into() } else { Ensemble::join(ensemble) });
     Ok(Cluster {
+        zookeeper,
         labels: from_file.chain(from_flags).map(|(name, value)| (name.0, value)).collect(),
         connection,
         scope: Scope {

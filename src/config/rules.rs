@@ -83,6 +83,18 @@ impl Rules {
         }
     }
 
+    /// With thresholds that beat every rule, and a silence window for the topics that no rule gives one.
+    pub fn adjusted(
+        &self,
+        backlog: Option<i64>,
+        max_lag_seconds: Option<Seconds>,
+        silence_window: Option<Span>,
+    ) -> Self {
+        let first = Rule { backlog_threshold: backlog.map(Count), max_lag_seconds, ..Rule::default() };
+        let last = Rule { silence_window, ..Rule::default() };
+        Self([&[first], &self.0[..], &[last]].concat())
+    }
+
     pub fn silence_window(&self, topic: &str) -> Millis {
         let window = self.0.iter().find_map(|rule| rule.silence_window.filter(|_| fits(rule.topic.as_ref(), topic)));
         window.map_or(SILENCE_WINDOW, |span| span.0)

@@ -95,6 +95,17 @@ section!(Burrow {
     "burrow.allow-origin" "ORIGIN" allow_origin: HeaderValue,
 });
 
+section!(Mysql {
+    /// Write a row for each group and topic to mysql://USER:PASSWORD@HOST:PORT/DATABASE
+    "mysql.url" "URL" url: Secret,
+    /// A file that holds the URL
+    "mysql.url-file" "FILE" url_file: PathBuf,
+    /// How often the exporter writes [default: 5m]
+    "mysql.interval" "DURATION" interval: Span,
+    /// The one cluster to write, since the table has no column for it [default: all]
+    "mysql.cluster" "NAME" cluster: String,
+});
+
 section!(Log {
     /// trace, debug, info, warn or error [default: info]
     "log.level" "LEVEL" level: LogLevel,

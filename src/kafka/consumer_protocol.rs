@@ -21,7 +21,7 @@ pub fn describe(protocol: &str, state: GroupState, members: Vec<(Member, &[u8], 
     });
     let members = members.collect();
     let description = Description::of_consumers(GroupType::Classic, state, members, asked_for);
-    Description { subscribed: description.subscribed.filter(|_| decoded), ..description }
+    Description { subscribed: description.subscribed.filter(|_| decoded), ..description }.with_protocol(protocol)
 }
 
 fn subscription(bytes: &[u8]) -> Option<Vec<Name>> {

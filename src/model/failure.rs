@@ -87,6 +87,7 @@ pub enum Stage {
     Groups,
     Commits,
     Members,
+    ZooKeeper,
     Offsets,
     Settings,
     Timestamps,
@@ -94,11 +95,12 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Metadata,
         Self::Groups,
         Self::Commits,
         Self::Members,
+        Self::ZooKeeper,
         Self::Offsets,
         Self::Settings,
         Self::Timestamps,
@@ -111,6 +113,7 @@ impl Stage {
             Self::Groups => "groups",
             Self::Commits => "commits",
             Self::Members => "members",
+            Self::ZooKeeper => "zookeeper",
             Self::Offsets => "offsets",
             Self::Settings => "settings",
             Self::Timestamps => "timestamps",
@@ -138,7 +141,11 @@ impl std::fmt::Display for Failure {
             (Some(example), 1) => write!(out, " of {example:?}")?,
             (Some(example), count) => write!(out, " of {example:?} and {} more", count - 1)?,
         }
-        write!(out, ": {}; {}", self.error, self.error.kind.advice())
+        match self.stage {
+            // Its errors carry their own advice.
+            Stage::ZooKeeper => write!(out, ": {}", self.error),
+            _ => write!(out, ": {}; {}", self.error, self.error.kind.advice()),
+        }
     }
 }
 

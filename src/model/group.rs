@@ -11,9 +11,12 @@ pub enum GroupType {
     Streams,
     /// KIP-932.
     Share,
+    /// Old consumers, of which Kafka knows nothing.
+    ZooKeeper,
 }
 
 impl GroupType {
+    /// Those that brokers have.
     pub const ALL: [Self; 4] = [Self::Classic, Self::Consumer, Self::Streams, Self::Share];
 
     pub fn parse(name: &str) -> Option<Self> {
@@ -26,6 +29,7 @@ impl GroupType {
             Self::Consumer => "consumer",
             Self::Streams => "streams",
             Self::Share => "share",
+            Self::ZooKeeper => "zookeeper",
         }
     }
 }
@@ -84,7 +88,18 @@ pub struct Member {
     pub client_id: String,
     /// As the broker prints it: `/10.0.0.1`.
     pub host: String,
-    pub assignment: Vec<(Name, Vec<i32>)>,
+    pub assignment: Assignment,
+    /// Only where the broker assigns partitions.
+    pub reconciliation: Option<Reconciliation>,
+}
+
+pub type Assignment = Vec<(Name, Vec<i32>)>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reconciliation {
+    pub epoch: i32,
+    pub target_epoch: i32,
+    pub target: Assignment,
 }
 
 impl Member {
@@ -101,11 +116,22 @@ pub struct Description {
     pub members: Vec<Member>,
     /// The topics that members read, sorted. `None` unless that is known for every member.
     pub subscribed: Option<Vec<Name>>,
+    /// Empty if there is none, or it is not known.
+    pub assignor: Box<str>,
+    /// Connect workers and the like, which use a group for something other than consuming.
+    pub foreign: bool,
 }
 
 impl Description {
     pub fn empty(group_type: GroupType) -> Self {
-        Self { group_type, state: GroupState::Empty, members: Vec::new(), subscribed: None }
+        Self {
+            group_type,
+            state: GroupState::Empty,
+            members: Vec::new(),
+            subscribed: None,
+            assignor: Box::default(),
+            foreign: false,
+        }
     }
 
     /// Describes a group of consumers, who read what they are assigned and what they `asked_for`.
@@ -119,6 +145,15 @@ impl Description {
             topics.dedup();
             topics
         });
-        Self { group_type, state, members, subscribed }
+        Self { state, members, subscribed, ..Self::empty(group_type) }
+    }
+
+    pub fn assigned_by(self, assignor: &str) -> Self {
+        Self { assignor: assignor.into(), ..self }
+    }
+
+    /// A group that only commits has no protocol.
+    pub fn with_protocol(self, protocol: &str) -> Self {
+        Self { foreign: self.group_type == GroupType::Classic && !matches!(protocol, "" | "consumer"), ..self }
     }
 }

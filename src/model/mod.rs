@@ -10,7 +10,7 @@ mod verdict;
 
 pub use answer::{ListedGroup, Listing, Metadata};
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
-pub use group::{Description, GroupState, GroupType, Member};
+pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
 pub use report::{GroupReport, PartitionLag, Report, ShardRole, TopicLag};
 pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};

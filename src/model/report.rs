@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Age, Broker, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Sighting, Stage, Status, Topic,
+    Age, Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Sighting, Stage,
+    Status, Topic,
 };
 
 #[derive(Debug, Default)]
@@ -21,6 +22,8 @@ pub struct Report {
     pub groups: Vec<GroupReport>,
     /// As the brokers report them: the formula for lag does not apply.
     pub share_groups: Vec<Group>,
+    /// Lag by ZooKeeper's offsets alone, without seconds or status.
+    pub zookeeper_groups: Vec<GroupReport>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -62,6 +65,7 @@ impl Report {
 #[derive(Debug, Default)]
 pub struct GroupReport {
     pub name: Name,
+    pub coordinator: Option<BrokerId>,
     pub description: Option<Description>,
     pub commits_known: bool,
     /// Topics with a commit or a subscriber, sorted.
@@ -72,10 +76,17 @@ pub struct GroupReport {
 }
 
 impl GroupReport {
+    pub fn members(&self) -> &[Member] {
+        self.description.as_ref().map_or(&[], |description| &description.members)
+    }
+
+    pub fn topic(&self, name: &str) -> Option<&TopicLag> {
+        self.topics.get(self.topics.binary_search_by(|lag| (*lag.topic).cmp(name)).ok()?)
+    }
+
     /// The member that is assigned each partition of a topic.
     pub fn owners(&self, topic: &str) -> BTreeMap<i32, &Member> {
-        let members = self.description.iter().flat_map(|description| &description.members);
-        let owned = members.flat_map(|member| {
+        let owned = self.members().iter().flat_map(|member| {
             let assigned = member.assignment.iter().filter(|(assigned, _)| **assigned == *topic);
             assigned.flat_map(|(_, partitions)| partitions).map(move |&partition| (partition, member))
         });
@@ -109,6 +120,10 @@ impl TopicLag {
 
     pub fn commit_sum(&self) -> Option<i64> {
         self.whole_sum(|partition| partition.commit)
+    }
+
+    pub fn end_sum(&self) -> Option<i64> {
+        self.whole_sum(|partition| partition.end)
     }
 
     /// The age on the worst partition, which is unknown if any is.

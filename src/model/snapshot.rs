@@ -10,6 +10,8 @@ pub struct Snapshot {
     pub topics: Vec<Topic>,
     /// Sorted by name.
     pub groups: Vec<Group>,
+    /// ZooKeeper's own offsets, also where a commit in Kafka overrides them in `groups`.
+    pub zookeeper_groups: Vec<Group>,
     pub failures: Failures,
 }
 
@@ -90,6 +92,7 @@ impl Partition {
 pub struct Group {
     pub name: Name,
     pub group_type: Option<GroupType>,
+    pub coordinator: Option<BrokerId>,
     pub description: Option<Description>,
     /// Sorted by topic.
     pub commits: Option<Vec<TopicCommits>>,

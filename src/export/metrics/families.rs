@@ -191,6 +191,11 @@ pub static FAMILIES: &[Family] = &[
     .labelled(&["client_id", "consumergroup", "host", "member_id", "partition", "topic"])
     .shown_from(Detail::Partition),
     Family::new(
+        "kafka_consumergroupzookeeper_lag_zookeeper",
+        "Log end less the offset in ZooKeeper, even where a commit in Kafka overrides that.",
+        Source::ZooKeeperPartition(|partition| known(partition.lag()?)),
+    ),
+    Family::new(
         "kafka_sharegroup_members",
         "Members of the share group.",
         Source::ShareGroup(|group| known(group.description.as_ref()?.members.len())),

@@ -32,12 +32,18 @@ pub enum Source {
     SharePartition(fn(&Commit) -> Option<Value>),
     GroupTopic(fn(&TopicLag) -> Option<Value>),
     GroupPartition(fn(&PartitionLag) -> Option<Value>),
+    ZooKeeperPartition(fn(&PartitionLag) -> Option<Value>),
 }
 
 impl Family {
     pub const fn new(name: &'static str, help: &'static str, source: Source) -> Self {
-        let per_partition =
-            matches!(source, Source::Partition(_) | Source::GroupPartition(_) | Source::SharePartition(_));
+        let per_partition = matches!(
+            source,
+            Source::Partition(_)
+                | Source::GroupPartition(_)
+                | Source::SharePartition(_)
+                | Source::ZooKeeperPartition(_)
+        );
         Self {
             name,
             help,
@@ -62,7 +68,7 @@ impl Family {
             Source::Partition(_) => &["partition", "topic"],
             Source::Group(_) => &["consumergroup"],
             Source::GroupTopic(_) => &["consumergroup", "topic"],
-            Source::GroupPartition(_) => &["consumergroup", "partition", "topic"],
+            Source::GroupPartition(_) | Source::ZooKeeperPartition(_) => &["consumergroup", "partition", "topic"],
             Source::ShareGroup(_) => &["sharegroup"],
             Source::SharePartition(_) => &["partition", "sharegroup", "topic"],
             _ => &[],
@@ -79,7 +85,10 @@ impl Source {
     pub fn write(&self, cluster: &ClusterView, item: usize, series: &mut Series<'_>) -> bool {
         let report = cluster.report.as_deref();
         let topic = report.and_then(|report| report.topics.get(item));
-        let group = report.and_then(|report| report.groups.get(item));
+        let group = report.and_then(|report| match self {
+            Self::ZooKeeperPartition(_) => report.zookeeper_groups.get(item),
+            _ => report.groups.get(item),
+        });
         let share_group = report.and_then(|report| report.share_groups.get(item));
         match (self, report, topic, share_group, group) {
             (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
@@ -99,7 +108,7 @@ impl Source {
                     series.write(&[Text(&group.name), Text(&lag.topic)], value(lag));
                 }
             }
-            (Self::GroupPartition(value), .., Some(group)) => {
+            (Self::GroupPartition(value) | Self::ZooKeeperPartition(value), .., Some(group)) => {
                 for lag in &group.topics {
                     for partition in &lag.partitions {
                         series.write(

@@ -23,6 +23,7 @@ fn snapshot(round: i64) -> Snapshot {
         Group {
             name: format!("group-{number:05}").into(),
             group_type: None,
+            coordinator: None,
             description: Some(Description::empty(GroupType::Classic)),
             commits: Some(
                 read.map(|topic| TopicCommits { topic: topic.name.clone(), commits: commits.clone() }).collect(),

@@ -13,7 +13,7 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio_openssl::SslStream;
 
 use super::connection::{Connection, Stream, broken, refused};
-use super::login;
+use super::{login, requests};
 use crate::config::{Sasl, Tls};
 use crate::kafka::credentials::Access;
 use crate::kafka::{RequestObserver, Result};
@@ -25,6 +25,7 @@ pub enum Step {
     Tls,
     Versions,
     Login,
+    Request,
 }
 
 pub struct Dialer {
@@ -41,10 +42,15 @@ impl Dialer {
 
     /// Connects and hangs up. It stops short of what only librdkafka can do.
     pub async fn try_out(&self, address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<()> {
-        match self.access.settings.librdkafka_option() {
-            Some(_) => connect(address, begins).await.map(drop),
-            None => self.dial(address, begins).await.map(drop),
+        if self.access.settings.librdkafka_option().is_some() {
+            return connect(address, begins).await.map(drop);
         }
+        let mut connection = self.dial(address, begins).await?;
+        if self.access.settings.kerberos().is_some() {
+            return Ok(());
+        }
+        begins(Step::Request);
+        connection.ask(&requests::METADATA, |version| requests::metadata(Some(&[]), version), |_, _| Ok(Ok(()))).await
     }
 
     pub(super) async fn dial(&self, address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<Connection> {

@@ -52,11 +52,14 @@ unsafe fn describe(group: &rd::rd_kafka_group_info) -> Option<Description> {
                 id: ffi::text(raw.member_id).into_owned(),
                 client_id: ffi::text(raw.client_id).into_owned(),
                 host: ffi::text(raw.client_host).into_owned(),
-                assignment: Vec::new(),
+                ..Member::default()
             };
             let subscription = ffi::array(raw.member_metadata.cast::<u8>(), raw.member_metadata_size);
             (member, subscription, ffi::array(raw.member_assignment.cast::<u8>(), raw.member_assignment_size))
         });
-        Some(consumer_protocol::describe(&ffi::text(group.protocol_type), state, members.collect()))
+        Some(
+            consumer_protocol::describe(&ffi::text(group.protocol_type), state, members.collect())
+                .assigned_by(&ffi::text(group.protocol)),
+        )
     }
 }

@@ -74,10 +74,14 @@ unsafe fn read_description(group: *const rd::rd_kafka_ConsumerGroupDescription_t
                 assignment: ffi::by_topic(ffi::partitions(assigned))
                     .map(|(topic, run)| (topic.into(), run.iter().map(|element| element.partition).collect()))
                     .collect(),
+                reconciliation: None,
             }
         });
         let state = state(rd::rd_kafka_ConsumerGroupDescription_state(group), group_type);
-        Ok(state.map(|state| Description::of_consumers(group_type, state, members.collect(), Vec::new())))
+        let assignor = ffi::text(rd::rd_kafka_ConsumerGroupDescription_partition_assignor(group));
+        Ok(state.map(|state| {
+            Description::of_consumers(group_type, state, members.collect(), Vec::new()).assigned_by(&assignor)
+        }))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use rdkafka::bindings as rd;
-use rdkafka::client::Client;
+use rdkafka::client::{Client, NativeClient};
 use rdkafka::config::ClientConfig;
 use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaType};
@@ -91,6 +91,10 @@ impl Handle {
         self.client.native_ptr()
     }
 
+    pub fn native(&self) -> &NativeClient {
+        self.client.native_client()
+    }
+
     /// The size of all replies to fetches so far.
     pub fn fetched_bytes(&self) -> u64 {
         self.client.context().fetched_bytes.load(Ordering::Relaxed)
@@ -104,10 +108,10 @@ impl Handle {
     /// Makes one admin call to one broker. `read` is given the call's own result event, if that has no error.
     ///
     /// Naming the broker spares a FindCoordinator per group, and librdkafka's coordinator cache, which never
-    /// notices a move.
+    /// notices a move. With `None`, librdkafka finds the broker.
     pub async fn request<T: Send + 'static>(
         &self,
-        broker: BrokerId,
+        broker: impl Into<Option<BrokerId>>,
         deadline: Instant,
         send: impl FnOnce(Call),
         read: impl FnOnce(Event) -> Result<T> + Send + 'static,
@@ -127,7 +131,9 @@ impl Handle {
         unsafe {
             let options = rd::rd_kafka_AdminOptions_new(self.client(), rd::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
             rd::rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, ptr::null_mut(), 0);
-            rd::rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+            if let Some(broker) = broker.into() {
+                rd::rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+            }
             rd::rd_kafka_AdminOptions_set_opaque(options, ptr::without_provenance_mut::<c_void>(id));
             send(Call { client: self.client(), options, queue: self.queue.0 });
             rd::rd_kafka_AdminOptions_destroy(options);
@@ -169,7 +175,9 @@ impl Handle {
                     if code != RDKafkaErrorCode::AllBrokersDown as c_int
                         && ffi::check(code).is_err_and(|error| error.kind != ErrorKind::Denied)
                     {
-                        *self.connection_error() = Some(reason.into_owned());
+                        let wrong_name = self.client.context().wrong_name.load(Ordering::Relaxed);
+                        *self.connection_error() =
+                            Some(reason.into_owned() + if wrong_name { ": hostname mismatch" } else { "" });
                     }
                 }
                 rd::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH => {
@@ -210,7 +218,7 @@ fn remaining_ms(deadline: Instant) -> Result<c_int> {
 }
 
 /// rdkafka's own message for a bad property repeats its value, which may be a secret.
-fn refusal(error: KafkaError) -> String {
+pub fn refusal(error: KafkaError) -> String {
     match error {
         KafkaError::ClientConfig(_, reason, key, _) => format!("librdkafka refuses the option {key}: {reason}"),
         KafkaError::ClientCreation(reason) => format!("librdkafka refuses the settings: {reason}"),

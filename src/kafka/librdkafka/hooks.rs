@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::net::IpAddr;
 use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rdkafka::ClientContext;
 use rdkafka::bindings as rd;
@@ -36,6 +36,8 @@ pub struct Hooks {
     observer: RequestObserver,
     server_name: Option<String>,
     pub fetched_bytes: AtomicU64,
+    /// The last certificate was for another name, which librdkafka would report only as a failed handshake.
+    pub wrong_name: AtomicBool,
 }
 
 impl ClientContext for Hooks {}
@@ -54,7 +56,7 @@ impl Hooks {
                 rd::rd_kafka_conf_set_ssl_cert_verify_cb(config.ptr(), Some(verify_server_name));
             }
         }
-        Self { observer, server_name, fetched_bytes: AtomicU64::new(0) }
+        Self { observer, server_name, fetched_bytes: AtomicU64::new(0), wrong_name: AtomicBool::new(false) }
     }
 }
 
@@ -135,6 +137,7 @@ unsafe extern "C" fn verify_server_name(
     if *verdict == openssl_sys::X509_V_OK && depth == 0 && !is_for_server() {
         *verdict = openssl_sys::X509_V_ERR_HOSTNAME_MISMATCH;
     }
+    hooks.wrong_name.store(*verdict == openssl_sys::X509_V_ERR_HOSTNAME_MISMATCH, Ordering::Relaxed);
     c_int::from(*verdict == openssl_sys::X509_V_OK)
 }
 

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod admin;
 mod census;
 mod commits;
 mod ffi;
@@ -15,6 +16,7 @@ mod properties;
 mod records;
 mod token;
 mod topics;
+pub mod traffic;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use futures_util::future::{join, join_all};
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 
+pub use self::admin::Admin;
 use self::handle::Handle;
 pub use self::hooks::prepare_process;
 pub use self::probe::Probe;

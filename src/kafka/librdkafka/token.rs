@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, UNIX_EPOCH};
 
 use rdkafka::bindings as rd;
+use rdkafka::client::NativeClient;
 
 use super::ffi;
 use super::handle::Handle;
@@ -18,14 +19,14 @@ pub async fn supply(handle: Weak<Handle>, tokens: Arc<Tokens>) {
     loop {
         let token = tokens.current().await;
         let Some(handle) = handle.upgrade() else { return };
-        let Err(cause) = token.and_then(|token| set(&handle, &token, &tokens)) else { return };
+        let Err(cause) = token.and_then(|token| set(handle.native(), &token, &tokens)) else { return };
         *handle.connection_error() = Some(cause);
         drop(handle);
         tokio::time::sleep(RETRY).await;
     }
 }
 
-fn set(handle: &Handle, token: &Token, tokens: &Tokens) -> Result<(), String> {
+pub fn set(client: &NativeClient, token: &Token, tokens: &Tokens) -> Result<(), String> {
     let c_string = |text: &str| CString::new(text).map_err(|_| "the token holds a NUL byte".to_owned());
     let value = c_string(token.value.reveal())?;
     let extensions = tokens.extensions.0.iter().flat_map(|(key, value)| [c_string(key), c_string(value)]);
@@ -35,7 +36,7 @@ fn set(handle: &Handle, token: &Token, tokens: &Tokens) -> Result<(), String> {
     // SAFETY: the client is live, and copies the strings, which outlive the call. Its message could quote the token.
     let code = unsafe {
         rd::rd_kafka_oauthbearer_set_token(
-            handle.client(),
+            client.ptr(),
             value.as_ptr(),
             expires,
             c"lagscope".as_ptr(),

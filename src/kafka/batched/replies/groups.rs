@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use super::{Named, status};
 use crate::kafka::consumer_protocol;
 use crate::kafka::wire::{Decoded, Malformed, Reader};
-use crate::model::{BrokerId, Description, Error, ErrorKind, GroupState, GroupType, ListedGroup, Member, Name};
+use crate::model::{
+    BrokerId, Description, Error, ErrorKind, GroupState, GroupType, ListedGroup, Member, Name, Reconciliation,
+};
 
 type Descriptions<'a> = Decoded<Named<'a, Option<Description>>>;
 
@@ -16,10 +18,12 @@ pub fn group_list(
 ) -> Decoded<Result<Vec<ListedGroup>, Error>> {
     let outcome = status(reader)?;
     let groups = reader.structures(|reader| {
-        let (name, _protocol) = (reader.text()?.into(), reader.text()?);
+        let (name, protocol) = (reader.text()?.into(), reader.text()?);
         let state = if version >= 4 { GroupState::parse(reader.text()?) } else { None };
         let group_type = if version >= 5 { GroupType::parse(reader.text()?) } else { Some(GroupType::Classic) };
-        let description = group_type.filter(|_| state == Some(GroupState::Empty)).map(Description::empty);
+        let description = group_type
+            .filter(|_| state == Some(GroupState::Empty))
+            .map(|group_type| Description::empty(group_type).with_protocol(protocol));
         Ok(ListedGroup { name, coordinator, group_type, description })
     })?;
     Ok(outcome.map(|()| groups))
@@ -27,7 +31,7 @@ pub fn group_list(
 
 pub fn classic_groups<'a>(reader: &mut Reader<'a>, version: i16) -> Descriptions<'a> {
     reader.structures(|reader| {
-        let (outcome, name, state, protocol, _assignor) =
+        let (outcome, name, state, protocol, assignor) =
             (status(reader)?, reader.text()?, reader.text()?, reader.text()?, reader.text()?);
         let members = reader.structures(|reader| {
             let id = reader.text()?;
@@ -35,7 +39,12 @@ pub fn classic_groups<'a>(reader: &mut Reader<'a>, version: i16) -> Descriptions
             Ok((member(id, reader)?, reader.bytes()?, reader.bytes()?))
         })?;
         let _rights = if version >= 3 { reader.i32()? } else { 0 };
-        Ok((name, described(outcome, state, |state| consumer_protocol::describe(protocol, state, members))))
+        Ok((
+            name,
+            described(outcome, state, |state| {
+                consumer_protocol::describe(protocol, state, members).assigned_by(assignor)
+            }),
+        ))
     })
 }
 
@@ -58,21 +67,26 @@ fn assigned_by_broker<'a>(reader: &mut Reader<'a>, group_type: GroupType) -> Des
     };
     reader.structures(|reader| {
         let (outcome, name, state) = group_header(reader)?;
-        let _assignor = reader.text()?;
+        let (_epoch, target_epoch, assignor) = (reader.i32()?, reader.i32()?, reader.text()?);
         let mut asked_for = Vec::new();
         let members = reader.structures(|reader| {
             let id = reader.text()?;
-            let (_instance, _rack, _epoch) =
-                (if consumer { reader.text()? } else { "" }, reader.text()?, reader.i32()?);
+            let (_instance, _rack, epoch) = (if consumer { reader.text()? } else { "" }, reader.text()?, reader.i32()?);
             let member = member(id, reader)?;
             asked_for.extend(reader.values(Reader::text)?.into_iter().map(Name::from));
             let _pattern = if consumer { reader.text()? } else { "" };
             let assigned = reader.structure(assignment)?;
-            let _target = if consumer { reader.structure(assignment)? } else { Vec::new() };
-            Ok(Member { assignment: assigned, ..member })
+            let target = consumer.then(|| reader.structure(assignment)).transpose()?;
+            let reconciliation = target.map(|target| Reconciliation { epoch, target_epoch, target });
+            Ok(Member { assignment: assigned, reconciliation, ..member })
         })?;
         let _rights = reader.i32()?;
-        Ok((name, described(outcome, state, |state| Description::of_consumers(group_type, state, members, asked_for))))
+        Ok((
+            name,
+            described(outcome, state, |state| {
+                Description::of_consumers(group_type, state, members, asked_for).assigned_by(assignor)
+            }),
+        ))
     })
 }
 
@@ -84,6 +98,7 @@ pub fn streams_groups<'a>(reader: &mut Reader<'a>) -> Descriptions<'a> {
     let mut allowance = MAX_STREAMS_PARTITIONS;
     reader.structures(|reader| {
         let (outcome, name, state) = group_header(reader)?;
+        let _epochs = reader.skip(8)?;
         let topology = reader.optional(|reader| reader.i32().and_then(|_epoch| reader.structures(subtopology)))?;
         let sources: HashMap<&str, Vec<Name>> = topology.into_iter().flatten().collect();
         let members = reader.structures(|reader| {
@@ -141,13 +156,12 @@ fn pairs(reader: &mut Reader<'_>) -> Decoded<Vec<()>> {
 
 /// The outcome, name and state with which the three newer descriptions begin.
 fn group_header<'a>(reader: &mut Reader<'a>) -> Decoded<(Result<(), Error>, &'a str, &'a str)> {
-    let (outcome, _message, name, state, _epochs) =
-        (status(reader)?, reader.text()?, reader.text()?, reader.text()?, reader.skip(8)?);
+    let (outcome, _message, name, state) = (status(reader)?, reader.text()?, reader.text()?, reader.text()?);
     Ok((outcome, name, state))
 }
 
 fn member(id: &str, reader: &mut Reader<'_>) -> Decoded<Member> {
-    Ok(Member { id: id.into(), client_id: reader.text()?.into(), host: reader.text()?.into(), assignment: Vec::new() })
+    Ok(Member { id: id.into(), client_id: reader.text()?.into(), host: reader.text()?.into(), ..Member::default() })
 }
 
 fn described(

@@ -1,0 +1,141 @@
+//! Where offsets are to go.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SpanRelativeTo, Timestamp};
+
+use crate::config::GoDuration;
+use crate::model::Millis;
+
+#[derive(Args, Debug)]
+#[group(required = true, multiple = false)]
+pub struct Targets {
+    /// To the start of each log
+    #[arg(long)]
+    to_earliest: bool,
+    /// To the end of each log
+    #[arg(long)]
+    to_latest: bool,
+    /// To this offset
+    #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
+    to_offset: Option<i64>,
+    /// Forward by this many, or back if it is negative
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    shift_by: Option<i64>,
+    /// To the first record from this time: 2026-01-31T08:00:00.000, in UTC unless it ends in an offset
+    #[arg(long, value_name = "TIME", value_parser = datetime)]
+    to_datetime: Option<Millis>,
+    /// To the first record from this long ago: PT1H30M, or 1h30m
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    by_duration: Option<Millis>,
+    /// To the offsets in a file with lines of TOPIC,PARTITION,OFFSET
+    #[arg(long, value_name = "FILE")]
+    from_file: Option<PathBuf>,
+}
+
+pub enum Given {
+    Each(Target),
+    Time(Millis),
+    File(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Target {
+    Earliest,
+    Latest,
+    /// Or the nearest that is in the log, as with Kafka's tool.
+    Near(i64),
+    Shift(i64),
+    /// Even outside the log; below 0 is no commit.
+    Exactly(i64),
+}
+
+impl Targets {
+    pub fn resolve(&self) -> Result<Given, String> {
+        let time = self.to_datetime.or(self.by_duration.map(|ago| Timestamp::now().as_millisecond() - ago));
+        let each = [
+            self.to_earliest.then_some(Target::Earliest),
+            self.to_latest.then_some(Target::Latest),
+            self.to_offset.map(Target::Near),
+            self.shift_by.map(Target::Shift),
+        ];
+        let given = each.into_iter().flatten().next().map(Given::Each).or(time.map(|time| Given::Time(time.max(0))));
+        given.or(self.from_file.clone().map(Given::File)).ok_or("say where to, as with --to-earliest".into())
+    }
+}
+
+impl Target {
+    /// The new offset, and a remark if it is not the one that was asked for.
+    pub fn offset(
+        self,
+        old: Option<i64>,
+        (start, end): (i64, i64),
+    ) -> Result<(Option<i64>, Option<String>), &'static str> {
+        let wanted = match self {
+            Self::Exactly(offset) => return Ok(((offset >= 0).then_some(offset), None)),
+            Self::Earliest => start,
+            Self::Latest => end,
+            Self::Near(offset) => offset,
+            Self::Shift(by) => old.ok_or("there is no commit to shift")?.saturating_add(by),
+        };
+        let new = wanted.min(end).max(start);
+        Ok((
+            Some(new),
+            (new != wanted)
+                .then(|| format!("{wanted} is outside the log, which runs from {start} to {end}; using {new}")),
+        ))
+    }
+}
+
+fn datetime(text: &str) -> Result<Millis, &'static str> {
+    let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
+    text.parse::<Timestamp>()
+        .or_else(in_utc)
+        .map(Timestamp::as_millisecond)
+        .or(Err("write it as 2026-01-31T08:00:00.000"))
+}
+
+fn duration(text: &str) -> Result<Millis, &'static str> {
+    let millis = if text.starts_with(['P', 'p']) {
+        let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+        span.ok().map(|duration| duration.as_millis() as Millis)
+    } else {
+        text.parse().ok().map(GoDuration::millis)
+    };
+    millis.ok_or("write it as P1DT2H30M, or as 26h30m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_and_durations_are_read_as_kafkas_tool_reads_them() {
+        for text in [
+            "1970-01-02T00:00:00.000",
+            "1970-01-02T00:00:00Z",
+            "1970-01-02T01:00:00.000+01:00",
+            "1970-01-02T01:00:00.000+01",
+        ] {
+            assert_eq!(datetime(text), Ok(86_400_000), "{text}");
+        }
+        assert_eq!(["P1DT1H", "pt25h", "25h"].map(duration), [Ok(90_000_000); 3]);
+        assert!(datetime("yesterday").is_err() && ["P1M", "5", "-5m"].into_iter().all(|text| duration(text).is_err()));
+    }
+
+    #[test]
+    fn only_saved_offsets_may_lie_outside_the_log() {
+        for (target, new) in [
+            (Target::Near(5), Some(10)),
+            (Target::Shift(i64::MAX), Some(20)),
+            (Target::Exactly(5), Some(5)),
+            (Target::Exactly(-1), None),
+        ] {
+            assert_eq!(target.offset(Some(15), (10, 20)).unwrap().0, new, "{target:?}");
+        }
+        assert!(Target::Shift(1).offset(None, (10, 20)).is_err());
+    }
+}

@@ -1,0 +1,100 @@
+//! History in MySQL: a row for each group and topic, in a table that existing reports read.
+
+mod queue;
+mod rows;
+
+use std::time::Duration;
+
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Error, Opts, TxOpts};
+
+pub use self::queue::keep_history;
+pub use self::rows::Sample;
+use crate::config::Secret;
+
+const CREATE: &str = "CREATE TABLE IF NOT EXISTS kafka_consumers_offset_monitor (
+    sys_time DATETIME NOT NULL,
+    kafka_topic VARCHAR(249) NOT NULL,
+    consumer_group_id VARCHAR(1000) NOT NULL,
+    topic_offset BIGINT NOT NULL,
+    consumer_group_offset BIGINT NOT NULL,
+    difference BIGINT NOT NULL,
+    topic_state VARCHAR(16) NOT NULL,
+    KEY by_time (sys_time)
+) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin";
+
+const INSERT: &str = "INSERT INTO kafka_consumers_offset_monitor
+    (sys_time, kafka_topic, consumer_group_id, topic_offset, consumer_group_offset, difference, topic_state)
+    VALUES (?, ?, ?, ?, ?, ?, ?)";
+
+/// Without the strict mode, a name that does not fit would be stored cut short.
+const SESSION: &str = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES'";
+
+const NO_SUCH_TABLE: u16 = 1146;
+
+/// A duplicate key, a number out of range, and three ways for text not to fit. Trying again cannot help.
+const UNFIT_ROW: [u16; 5] = [1062, 1264, 1265, 1366, 1406];
+
+/// For each step, so that a large sample on a slow link still gets through.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Database(Opts);
+
+/// The rows that the table would not take, and why it refused the last.
+pub type Refused = Option<(usize, String)>;
+
+impl Database {
+    /// Contacts nothing.
+    pub fn new(url: &Secret) -> Result<Self, String> {
+        // The library's message may quote the URL.
+        let options = Opts::from_url(url.reveal().trim()).ok().filter(|options| options.db_name().is_some());
+        let wrong = "mysql.url should look like mysql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded";
+        // Otherwise it would leave TCP for a socket file that the server names.
+        options
+            .map(|options| Self(mysql_async::OptsBuilder::from_opts(options).prefer_socket(false).into()))
+            .ok_or(wrong.into())
+    }
+
+    /// In one transaction.
+    pub async fn write(&self, sample: &Sample) -> Result<Refused, String> {
+        self.try_to_write(sample).await.map_err(|error| {
+            format!("cannot write to MySQL at {}:{}: {error}", self.0.ip_or_hostname(), self.0.tcp_port())
+        })
+    }
+
+    async fn try_to_write(&self, sample: &Sample) -> Result<Refused, Error> {
+        let mut connection = timely(Conn::new(self.0.clone())).await?;
+        timely(connection.query_drop(SESSION)).await?;
+        // Asking to create a table that exists would need a right that is otherwise of no use.
+        let insert = match timely(connection.prep(INSERT)).await {
+            Err(Error::Server(error)) if error.code == NO_SUCH_TABLE => {
+                timely(connection.query_drop(CREATE)).await?;
+                timely(connection.prep(INSERT)).await?
+            }
+            prepared => prepared?,
+        };
+        let mut transaction = timely(connection.start_transaction(TxOpts::default())).await?;
+        let mut refused: Refused = None;
+        for row in &sample.rows {
+            let values = (&sample.time, &*row.topic, &*row.group, row.end, row.commit, row.lag, row.state);
+            match timely(transaction.exec_drop(&insert, values)).await {
+                Err(Error::Server(error)) if UNFIT_ROW.contains(&error.code) => {
+                    refused = Some((
+                        refused.map_or(1, |(count, _)| count + 1),
+                        format!("group {:?}: {}", row.group, error.message),
+                    ));
+                }
+                outcome => outcome?,
+            }
+        }
+        timely(transaction.commit()).await?;
+        drop(timely(connection.disconnect()).await);
+        Ok(refused)
+    }
+}
+
+async fn timely<T>(step: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    tokio::time::timeout(PATIENCE, step)
+        .await
+        .unwrap_or_else(|_| Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into()))
+}
