@@ -18,7 +18,7 @@ public final class Driver {
         for (String line; (line = input.readLine()) != null; ) {
             if (line.isBlank() || line.startsWith("#")) continue;
             try {
-                System.out.println("ok " + run(Command.parse(line), state, live, tap));
+                System.out.println("ok " + run(Command.parse(line), arguments[0], state, live, tap));
             } catch (Exception failure) {
                 System.out.println("error " + line + ": " + failure.toString().replace('\n', ' '));
             }
@@ -26,7 +26,7 @@ public final class Driver {
         Runtime.getRuntime().halt(0);
     }
 
-    private static String run(Command command, State state, Live live, Tap tap) throws Exception {
+    private static String run(Command command, String bootstrap, State state, Live live, Tap tap) throws Exception {
         switch (command.word(0)) {
             case "brokers" -> state.awaitBrokers(command.number(1));
             case "whole" -> state.awaitWhole(command.number(1));
@@ -46,6 +46,7 @@ public final class Driver {
             case "scram" -> state.scram(command.word(1), command.word(2));
             case "fault" -> tap.fault(command.word(1), (int) command.number(2));
             case "stamp-at" -> { return state.stampAt(command.partition(1), command.number(3)); }
+            case "tool" -> { return Tools.run(command, bootstrap); }
             case "topics" -> { return state.topics(); }
             case "traffic" -> live.traffic(command);
             case "consumer" -> live.consumer(command);

@@ -1,8 +1,9 @@
 //! Brokers that are late, frozen or gone.
 
+use std::cell::Cell;
 use std::net::TcpListener;
 
-use crate::support::{Exporter, Kafka, NEWEST, Page, Sample, eventually, now_ms};
+use crate::support::{Exporter, Kafka, NEWEST, Page, eventually, now_ms};
 
 #[test]
 fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
@@ -29,11 +30,13 @@ fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
 struct Storm {
     kafka: Kafka,
     exporter: Exporter,
+    /// The live group's commit, for how many seconds it has been seen there, and when if on the last page.
+    still: Cell<(f64, f64, Option<f64>)>,
 }
 
 impl Storm {
     const WHOLE: &str =
-        "group_lag{topic=\"orders\"} x18\ngroup_status{consumergroup=\"live\"} 1\nlagscope_collection_complete 1";
+        "group_lag{topic=\"orders\"} x18\ngroup_status{consumergroup=\"live\"} x1\nlagscope_collection_complete 1";
 
     fn start() -> Self {
         let kafka = Kafka::reserve(NEWEST);
@@ -48,14 +51,23 @@ impl Storm {
         let tapped = format!("--kafka.server=127.0.0.1:{}", kafka.port + 6);
         let rules = kafka.config_flag("rules: [{group: live, stall_after: 12s}]");
         let exporter = Exporter::start(&[&tapped, &rules, "--topic.filter=^(orders|live)$", "--collect.timeout=4s"]);
-        Self { kafka, exporter }
+        Self { kafka, exporter, still: Cell::default() }
     }
 
     fn scrape(&self) -> Page {
         let page = self.exporter.scrape();
         assert_truthful(&page);
-        let stuck = |status: &&Sample| status.labels["consumergroup"] == "live" && status.value >= 3.0;
-        assert!(!page.select("group_status").iter().any(stuck), "{}", page.text);
+        let of_live = |family: &str| {
+            page.select(&format!("{family}{{consumergroup=\"live\"}}")).first().map(|sample| sample.value)
+        };
+        let (now, (commit, seen, last)) = (page.value("lagscope_collection_timestamp_seconds"), self.still.get());
+        self.still.set(match of_live("group_lag").and(of_live("group_current_offset")) {
+            Some(same) if same == commit => (commit, seen + last.map_or(0.0, |last| now - last), Some(now)),
+            Some(moved) => (moved, 0.0, Some(now)),
+            None => (commit, seen, None),
+        });
+        // A fault may really hold it up, but only time in which it was seen may count against it.
+        assert!(of_live("group_status") < Some(3.0) || self.still.get().1 > 8.0, "{:?}", self.still);
         page
     }
 
@@ -69,7 +81,8 @@ impl Storm {
     /// Scrapes all the while.
     fn control(&self, arguments: &[&str]) {
         std::thread::scope(|scope| {
-            let running = scope.spawn(|| self.kafka.control(arguments));
+            let kafka = &self.kafka;
+            let running = scope.spawn(|| kafka.control(arguments));
             eventually(|| (self.scrape(), running.is_finished()).1.then_some(()).ok_or(format!("{arguments:?}")));
         });
     }

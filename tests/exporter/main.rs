@@ -3,12 +3,16 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod burrow;
+mod changes;
+mod check;
 mod edges;
 mod engines;
 mod faults;
 mod groups;
 mod launchers;
+mod listings;
 mod logins;
+mod mysql;
 mod port;
 mod prometheus;
 mod rights;
@@ -18,3 +22,5 @@ mod settings;
 mod status;
 mod support;
 mod topics;
+mod verify;
+mod zookeeper;

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::{Exporter, repository};
+use super::{Exporter, Ran, lagscope, repository};
 
 pub const NEWEST: &str = "4.3.1";
 pub const MIDDLE: &str = "3.9.1";
@@ -95,6 +95,26 @@ impl Kafka {
 
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
+    }
+
+    /// A command of ours, run in the cluster's directory. A busy machine needs longer than the default timeout.
+    pub fn lagscope(&self, line: &str) -> Command {
+        let mut command = lagscope();
+        command.current_dir(&self.dir).env("LAGSCOPE_COLLECT_TIMEOUT", "60s");
+        command.args(line.split_whitespace()).args(["--bootstrap-server", &self.address()]);
+        command
+    }
+
+    pub fn ours(&self, line: &str) -> Ran {
+        Ran::of(&mut self.lagscope(line))
+    }
+
+    /// What one of Kafka's tools prints, such as `GetOffsetShell --topic a`. They share the driver's JVM.
+    pub fn theirs(&self, line: &str) -> String {
+        let words: Vec<String> =
+            line.split_whitespace().map(|word| form_urlencoded::byte_serialize(word.as_bytes()).collect()).collect();
+        let printed = self.run(&format!("tool {}", words.join(" ")));
+        form_urlencoded::parse(printed.as_bytes()).map(|(text, _)| text).collect()
     }
 
     pub fn exporter(&self, flags: &[&str]) -> Exporter {

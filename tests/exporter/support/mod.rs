@@ -7,9 +7,9 @@ mod secured;
 
 use std::time::{Duration, Instant};
 
-pub use exporter::{Exporter, Ran, get, lagscope};
+pub use exporter::{Exporter, Ran, engine, get, lagscope};
 pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
-pub use page::{Page, Sample};
+pub use page::Page;
 pub use process::Process;
 pub use prometheus::Prometheus;
 pub use secured::{SEES_LAG, Secured};
@@ -28,6 +28,14 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
         }
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// A table as awk sees it, in no particular order, and up to a number of columns.
+pub fn rows(table: &str, columns: usize) -> Vec<String> {
+    let cut = |line: &str| line.split_whitespace().take(columns).collect::<Vec<_>>().join(" ");
+    let mut rows: Vec<String> = table.lines().map(cut).filter(|row| !row.is_empty()).collect();
+    rows.sort();
+    rows
 }
 
 pub fn now_ms() -> i64 {

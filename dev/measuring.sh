@@ -1,0 +1,24 @@
+# shellcheck shell=bash
+# Shared by dev/bench and dev/soak: a release build, and three brokers with a driver, which end when the script does.
+
+work=$(mktemp -d)
+export KAFKA_DIR=$work/kafka KAFKA_PORT=${KAFKA_PORT:-19410} KAFKA_TAP=1
+started=()
+trap '((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null; dev/kafka stop; rm -rf "$work"' EXIT
+
+dev/setup demo
+cargo build --release --locked --quiet
+cp "${CARGO_TARGET_DIR:-target}/release/lagscope" "$work/"
+dev/kafka start 3
+coproc driver { dev/kafka driver; }
+
+drive() { # sets `answer`
+  echo "$*" >&"${driver[1]}"
+  read -r status answer <&"${driver[0]}"
+  [[ $status == ok ]] || { echo "$answer" >&2; exit 1; }
+}
+
+get() { curl --fail --silent --noproxy '*' "$@"; }
+
+drive brokers 3
+drive tap 3
