@@ -1,6 +1,6 @@
 //! How fast one group's topic is written and read, now and before trouble began.
 
-use crate::model::Millis;
+use crate::model::{Millis, Rates};
 
 const SAMPLES_PER_SPAN: Millis = 6;
 const SPANS_KEPT: Millis = 5;
@@ -16,20 +16,9 @@ struct Sample {
     lag: i64,
 }
 
-/// Offsets per second.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rates {
-    pub produced: f64,
-    pub consumed: f64,
-}
-
-impl Rates {
-    fn over(samples: &[Sample]) -> Option<Self> {
-        let (first, last) = (samples.first()?, samples.last()?);
-        let seconds = Some(last.at - first.at).filter(|&millis| millis > 0)? as f64 / 1000.0;
-        let consumed = (last.committed - first.committed) as f64 / seconds;
-        Some(Self { produced: consumed + (last.lag - first.lag) as f64 / seconds, consumed })
-    }
+fn rates_over(samples: &[Sample]) -> Option<Rates> {
+    let (first, last) = (samples.first()?, samples.last()?);
+    Rates::of(last.committed - first.committed, last.lag - first.lag, last.at - first.at)
 }
 
 /// Samples are taken when a commit has moved, so each is at the bottom of the sawtooth.
@@ -69,14 +58,14 @@ impl Flow {
     }
 
     pub fn rates(&self, span: Millis) -> Option<Rates> {
-        Rates::over(self.recent(span))
+        rates_over(self.recent(span))
     }
 
     /// The rates up to the last time that lag was near its lowest.
     pub fn rates_before_trouble(&self) -> Option<Rates> {
         let lowest = self.samples.iter().map(|sample| sample.lag).min()?;
         let calm = lowest + (self.samples.last()?.lag - lowest) / 10;
-        Rates::over(&self.samples[..=self.samples.iter().rposition(|sample| sample.lag <= calm)?])
+        rates_over(&self.samples[..=self.samples.iter().rposition(|sample| sample.lag <= calm)?])
     }
 
     /// How long `lag` will take to clear, judged by the time since it began to fall.
@@ -87,7 +76,7 @@ impl Flow {
         let falling = recent.get(peak + 1..).filter(|falling| {
             falling.len() >= 2 && falling[falling.len() - 1].at - falling[0].at >= span / SAMPLES_PER_SPAN
         })?;
-        let Rates { produced, consumed } = Rates::over(falling)?;
+        let Rates { produced, consumed } = rates_over(falling)?;
         (lag > 0 && consumed - produced > consumed * LEAST_GAIN)
             .then(|| (lag as f64 / (consumed - produced) * 1000.0) as Millis)
     }

@@ -18,7 +18,7 @@ pub struct TopicHistory {
     id: Option<u128>,
     /// With the time at which it was learned.
     access: Option<(Millis, TopicAccess)>,
-    settings: Option<TopicSettings>,
+    pub(super) settings: Option<TopicSettings>,
     settings_asked_at: Option<Millis>,
     /// The index is the partition's number.
     pub logs: Vec<Log>,

@@ -6,11 +6,13 @@
 mod ages;
 mod cause;
 mod commit;
+mod course;
 mod flow;
 mod history;
 mod hosts;
 mod lag;
 mod log;
+mod reading;
 mod search;
 mod status;
 #[cfg(test)]
@@ -41,4 +43,24 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
         && shared.all(|commit| commit.offset.is_some())
         && !groups.iter().flat_map(|group| &group.topics).any(short);
     Report { complete, failures, brokers, topics, groups, share_groups, zookeeper_groups, ..Report::default() }
+}
+
+/// Gives `kept` one entry for each of `current`, both being sorted, and keeps the entries that were there.
+fn align<K, C>(
+    kept: &mut Vec<K>,
+    current: &[C],
+    compare: impl Fn(&K, &C) -> std::cmp::Ordering,
+    fresh: impl Fn(&C) -> K,
+) {
+    if kept.len() == current.len() && kept.iter().zip(current).all(|(kept, current)| compare(kept, current).is_eq()) {
+        return;
+    }
+    let mut old = std::mem::take(kept).into_iter().peekable();
+    *kept = current
+        .iter()
+        .map(|item| {
+            while old.next_if(|entry| compare(entry, item).is_lt()).is_some() {}
+            old.next_if(|entry| compare(entry, item).is_eq()).unwrap_or_else(|| fresh(item))
+        })
+        .collect();
 }

@@ -77,14 +77,8 @@ pub fn of_partition(evidence: &Evidence<'_>, policy: &Policy, now: Millis) -> Fi
 
 /// From the statuses of the partitions that have a commit.
 pub fn of_group(partitions: impl Iterator<Item = Option<Status>>) -> Option<Status> {
-    let gravity = |status: &Option<Status>| match status {
-        Some(Status::Ok) => 0,
-        None => 1,
-        Some(Status::Warn) => 2,
-        Some(_) => 3,
-    };
-    let worst = partitions.max_by_key(gravity)?;
-    if gravity(&worst) == 3 { Some(Status::Err) } else { worst }
+    let worst = partitions.max_by_key(|&status| Status::gravity(status))?;
+    worst.map(|worst| if matches!(worst, Status::Ok | Status::Warn) { worst } else { Status::Err })
 }
 
 #[cfg(test)]

@@ -101,6 +101,7 @@ impl<C: Client> Collector<C> {
         brokers.sort_by_key(|broker| broker.id);
         topics.sort_by(|a, b| a.name.cmp(&b.name));
         note_hidden_groups(&topics, &mut failures);
+        let sees_offsets_topic = Topic::find(&topics, OFFSETS_TOPIC).is_some();
         topics.retain(|topic| self.scope.topics.allows(&topic.name));
         for (topic, error) in topic_errors.into_iter().filter(|(topic, _)| self.scope.topics.allows(topic)) {
             failures.add(Stage::Metadata, None, Some(&topic), error);
@@ -115,7 +116,11 @@ impl<C: Client> Collector<C> {
         // Only Kafka's word that it has no commit lets ZooKeeper's count.
         groups.include(self.scope.named_groups.iter().filter(|name| self.scope.shard.owns(name)));
         groups.include(zookeeper_groups.iter().map(|group| &group.name));
-        groups.read_commits(&self.client, &ids, by(COMMITS_BY), &mut failures).await;
+        if !sees_offsets_topic && groups.are_all_unlisted() && self.lacks_offsets_topic(ids[0], by(LISTING_BY)).await {
+            groups.have_no_commits();
+        } else {
+            groups.read_commits(&self.client, &ids, by(COMMITS_BY), &mut failures).await;
+        }
         let descriptions = groups.ask_members(&self.client, by(MEMBERS_BY)).await;
         let mut groups = self.roster.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
         legacy::merge(&mut groups, &zookeeper_groups);
@@ -123,6 +128,13 @@ impl<C: Client> Collector<C> {
         // Ends only now: one read before a commit would make the lag too low.
         logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
         Snapshot { brokers, topics, groups, zookeeper_groups, failures }
+    }
+
+    /// Until the first group comes, there is no offsets topic and so no coordinator. One that is only hidden from
+    /// this login is denied, not missing.
+    async fn lacks_offsets_topic(&self, broker: BrokerId, deadline: Instant) -> bool {
+        let answers = self.client.topic_access(broker, &[OFFSETS_TOPIC.into()], deadline).await;
+        matches!(&answers[..], [Err(error)] if error.kind == ErrorKind::Missing)
     }
 }
 

@@ -138,6 +138,15 @@ impl Groups {
         }
     }
 
+    /// And have never been read, and there are some.
+    pub fn are_all_unlisted(&self) -> bool {
+        !self.0.is_empty() && self.0.iter().all(|entry| !entry.listed && !entry.was_read)
+    }
+
+    pub fn have_no_commits(&mut self) {
+        self.0.iter_mut().for_each(|entry| entry.group.commits = Some(Vec::new()));
+    }
+
     pub async fn read_commits(
         &mut self,
         client: &impl Client,

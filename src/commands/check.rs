@@ -121,7 +121,7 @@ async fn sample(mut session: Session, window: Option<Duration>) -> Result<(Optio
 
 /// A row for each group on each of its topics, and one for each topic.
 fn findings(before: Option<&Report>, report: &Report, rules: &Rules) -> Vec<(State, Vec<Value>)> {
-    let elapsed = before.map(|before| (report.finished_at - before.finished_at).max(1));
+    let elapsed = before.map(|before| (report.observed_at - before.observed_at).max(1));
     let rate = |count: Option<i64>| Some((count? as f64 * 100_000.0 / elapsed? as f64).round() / 100.0);
     let end = |topic: &Topic| topic.partitions.iter().try_fold(0_i64, |sum, partition| sum.checked_add(partition.end?));
     let growth = |then: Option<i64>, now: Option<i64>| Some(now? - then?).filter(|&growth| growth >= 0);

@@ -4,6 +4,7 @@ mod check;
 mod delete_records;
 mod describe;
 mod doctor;
+mod explain;
 mod list;
 mod offsets;
 mod reset;
@@ -21,6 +22,8 @@ use crate::config::{self, Settings};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Say since when, where and why a group is behind, when that will hurt, and what to do
+    Explain(explain::Options),
     /// Check that every broker can be reached and logged in to, and each right; say what to change
     Doctor,
     /// Check backlogs, lateness and silence once, with the exit status of a monitoring plugin
@@ -54,6 +57,7 @@ pub type Outcome = Result<u8, String>;
 impl Command {
     pub async fn run(self, settings: Settings) -> Outcome {
         match self {
+            Self::Explain(options) => explain::run(options, settings).await,
             Self::Doctor => doctor::run(settings).await,
             Self::Check(options) => check::run(options, settings).await,
             Self::Groups(Groups::List(options)) => list::run(options, settings).await,
@@ -71,7 +75,7 @@ impl Command {
     }
 
     pub fn uses_kafka(&self) -> bool {
-        !matches!(self, Self::Completions { .. })
+        !matches!(self, Self::Completions { .. } | Self::Explain(explain::Options { url: Some(_), .. }))
     }
 
     /// Judged by the bare words, since a command line that cannot be parsed needs a status too.

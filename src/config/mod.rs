@@ -106,7 +106,7 @@ pub struct Log {
     pub client_library: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cluster {
     pub name: String,
     /// On each of the cluster's series. With several clusters it includes `cluster`.
@@ -119,7 +119,7 @@ pub struct Cluster {
 }
 
 /// Which groups and topics this process reports.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub groups: Filter,
     /// Asked about even if no broker lists them.

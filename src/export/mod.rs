@@ -1,5 +1,7 @@
 //! Reports as bytes.
 
 pub mod burrow;
-pub mod landing;
+pub mod explain;
 pub mod metrics;
+pub mod page;
+pub mod words;

@@ -3,6 +3,7 @@
 mod body;
 mod burrow;
 mod gate;
+mod people;
 mod routes;
 mod seats;
 mod tls;

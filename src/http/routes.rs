@@ -11,11 +11,11 @@ use hyper::{Method, Request, Response, StatusCode};
 
 use tokio::sync::Semaphore;
 
-use super::Burrow;
 use super::body::{self, Body, PLAIN, reply};
+use super::{Burrow, people};
 use crate::collect::Cluster;
 use crate::config::Detail;
-use crate::export::{landing, metrics};
+use crate::export::metrics;
 
 /// Kept back from Prometheus's timeout, for writing the page.
 const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
@@ -47,7 +47,8 @@ impl Routes {
             path if path == self.telemetry_path => self.metrics(&request).await,
             // Neither waits for Kafka: an outage is when the exporter must stay up and be scraped.
             "/healthz" | "/readyz" => reply(StatusCode::OK, PLAIN, body::whole("ok")),
-            "/" => reply(StatusCode::OK, "text/html; charset=utf-8", body::whole(landing::page(&self.telemetry_path))),
+            "/" => people::page(&self.clusters, &request, &self.telemetry_path).await,
+            "/api/v1/explain" => people::explanation(&self.clusters, &request).await,
             _ => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
         }
     }
@@ -56,8 +57,7 @@ impl Routes {
         let query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
         let wanted: Vec<_> = query.filter(|(key, _)| key == "cluster").map(|(_, name)| name).collect();
         if let Some(unknown) = wanted.iter().find(|&name| !self.clusters.iter().any(|cluster| cluster.name == *name)) {
-            let names: Vec<&str> = self.clusters.iter().map(|cluster| cluster.name.as_str()).collect();
-            return not_found(format!("there is no cluster {unknown:?}; the clusters are: {}\n", names.join(", ")));
+            return not_found(people::no_such_cluster(unknown, &self.clusters) + "\n");
         }
         let Ok(permit) = Arc::clone(&self.readers).try_acquire_owned() else {
             return reply(

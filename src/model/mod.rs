@@ -1,6 +1,7 @@
 //! Plain data: what Kafka said ([`Snapshot`]) and what it means ([`Report`]).
 
 mod answer;
+mod course;
 mod failure;
 mod group;
 mod log;
@@ -9,6 +10,7 @@ mod snapshot;
 mod verdict;
 
 pub use answer::{ListedGroup, Listing, Metadata};
+pub use course::{Point, Rates, Totals, Trouble};
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Age, Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Sighting, Stage,
-    Status, Topic,
+    Age, Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Point, Sighting,
+    Stage, Status, Topic, Totals, Trouble,
 };
 
 #[derive(Debug, Default)]
 pub struct Report {
+    /// When the offsets had been read: the "now" of ages, waits and rates.
+    pub observed_at: Millis,
     pub finished_at: Millis,
     pub duration: Duration,
     /// False if any offset or group could not be read.
@@ -71,6 +73,13 @@ pub struct GroupReport {
     /// Topics with a commit or a subscriber, sorted.
     pub topics: Vec<TopicLag>,
     pub status: Option<Status>,
+    /// Over the topics that exist. `None` if any of it is unknown, or there is no commit.
+    pub totals: Option<Totals>,
+    /// The age on the worst of those topics.
+    pub max_age: Option<Millis>,
+    /// Earlier totals, oldest first.
+    pub course: Arc<[Point]>,
+    pub watched_since: Option<Millis>,
     /// Members outside `allowed_hosts`, where that is set.
     pub unexpected_members: Option<usize>,
 }
@@ -78,6 +87,19 @@ pub struct GroupReport {
 impl GroupReport {
     pub fn members(&self) -> &[Member] {
         self.description.as_ref().map_or(&[], |description| &description.members)
+    }
+
+    /// That of the topic with the worst partition.
+    pub fn cause(&self) -> Option<Cause> {
+        let gravity = |lag: &&TopicLag| {
+            lag.partitions.iter().map(|partition| (Status::gravity(partition.status), partition.lag())).max()
+        };
+        self.topics.iter().filter(|lag| lag.cause.is_some()).max_by_key(gravity)?.cause
+    }
+
+    /// The course up to `now`.
+    pub fn points(&self, now: Millis) -> Vec<Point> {
+        self.course.iter().copied().chain([Point { at: now, totals: self.totals }]).collect()
     }
 
     pub fn topic(&self, name: &str) -> Option<&TopicLag> {
@@ -107,6 +129,7 @@ pub struct TopicLag {
     pub backlog_exceeded: Option<bool>,
     /// Only while a partition is not OK.
     pub cause: Option<Cause>,
+    pub trouble: Option<Box<Trouble>>,
     /// Only while behind and gaining.
     pub catch_up: Option<Millis>,
     /// Until the oldest unread record may be deleted; below 0 once it is overdue.
@@ -126,9 +149,8 @@ impl TopicLag {
         self.whole_sum(|partition| partition.end)
     }
 
-    /// The age on the worst partition, which is unknown if any is.
     pub fn max_age(&self) -> Option<Millis> {
-        self.partitions.iter().try_fold(None, |worst, partition| Some(worst.max(Some(partition.age?.likely))))?
+        PartitionLag::max_age(self.partitions.iter())
     }
 
     pub fn age_uncertainty(&self) -> Option<Millis> {
@@ -166,6 +188,11 @@ pub struct PartitionLag {
 }
 
 impl PartitionLag {
+    /// The age on the worst partition, which is unknown if any is.
+    pub fn max_age<'a>(mut partitions: impl Iterator<Item = &'a Self>) -> Option<Millis> {
+        partitions.try_fold(None, |worst, partition| Some(worst.max(Some(partition.age?.likely))))?
+    }
+
     pub fn in_trouble(&self) -> bool {
         self.status.is_some_and(|status| status != Status::Ok)
     }

@@ -1,6 +1,6 @@
 //! What Kafka said in one collection. `None` always means that it could not be read.
 
-use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Name};
+use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Name, TopicSettings};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -36,13 +36,15 @@ pub struct Topic {
     pub partitions: Vec<Partition>,
     /// Whether no end has moved for the silence window.
     pub silent: Option<bool>,
+    /// Asked for only where a group is behind, and allowed.
+    pub settings: Option<TopicSettings>,
     /// Another shard reports it; it is here only because a group of this shard reads it.
     pub borrowed: bool,
 }
 
 impl Topic {
     pub fn new(name: Name, partitions: Vec<Partition>) -> Self {
-        Self { name, id: None, partitions, silent: None, borrowed: false }
+        Self { name, id: None, partitions, silent: None, settings: None, borrowed: false }
     }
 
     pub fn find<'a>(sorted: &'a [Self], name: &str) -> Option<&'a Self> {

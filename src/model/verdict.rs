@@ -15,6 +15,16 @@ pub enum Status {
 }
 
 impl Status {
+    /// For ordering. Not knowing is worse than OK, and better than knowing of trouble.
+    pub fn gravity(status: Option<Self>) -> u8 {
+        match status {
+            Some(Self::Ok) => 0,
+            None => 1,
+            Some(Self::Warn) => 2,
+            Some(_) => 3,
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Ok => "OK",

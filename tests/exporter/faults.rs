@@ -16,6 +16,8 @@ fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
     assert!(log.contains("Connection refused") && log.contains(&kafka.address()), "{log}");
 
     kafka.boot(1, &[]);
+    // No group has come yet, so no broker is a coordinator.
+    kafka.ours("groups describe --group billing").expect(1, &["there is no consumer group"]);
     kafka.run("topic orders 1\nproduce orders 0 10\ncommit billing orders 0 4");
     exporter.await_page("kafka_up 1\ngroup_lag 6\nlagscope_collection_complete 1");
     exporter.process.await_log("everything can be read again");

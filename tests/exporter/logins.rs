@@ -1,12 +1,11 @@
 //! Each kind of login against its real listener: right, wrong, rotated and expiring.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::net::TcpStream;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 
-use crate::support::{Exporter, Ran, SEES_LAG, Secured, eventually, now_ms};
+use crate::support::{Exporter, Heard, Ran, SEES_LAG, Secured, eventually, now_ms, serve};
 
 const MTLS: &str = "--kafka.server=MTLS_PORT --tls.enabled";
 const SASL: &str = "--kafka.server=SASL_PORT --tls.enabled --tls.ca-file=ca.crt --sasl.enabled";
@@ -36,21 +35,6 @@ fn assert_discreet(exporter: &Exporter) {
 fn token(user: &str, seconds: i64) -> String {
     let claims = format!(r#"{{"sub":"{user}","exp":{}}}"#, (now_ms() + 1000 * seconds) as f64 / 1000.0);
     format!("eyJhbGciOiJub25lIn0.{}.", BASE64_URL_SAFE_NO_PAD.encode(claims))
-}
-
-type Heard = Arc<Mutex<String>>;
-
-/// A server on loopback, and all that its connections have recorded.
-fn serve(connection: impl Fn(TcpStream, Heard) + Send + Clone + 'static) -> (String, Heard) {
-    let (listener, heard) = (TcpListener::bind("127.0.0.1:0").unwrap(), Heard::default());
-    let (address, shared) = (listener.local_addr().unwrap().to_string(), Arc::clone(&heard));
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let (connection, heard) = (connection.clone(), Arc::clone(&shared));
-            std::thread::spawn(move || connection(stream, heard));
-        }
-    });
-    (address, heard)
 }
 
 /// An issuer of tokens that last six seconds, for the client monitor.

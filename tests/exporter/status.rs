@@ -63,10 +63,40 @@ fn each_kind_of_trouble_is_told_from_health_and_from_the_others() {
     let partition = &lag["status"]["partitions"][0];
     assert_eq!([&partition["status"], &partition["owner"], &partition["client_id"]], ["STALL", "/127.0.0.1", "stuck"]);
 
+    for (group, parts) in [
+        (
+            "stuck",
+            &[
+                "[ERR] live-stuck is stuck",
+                "last moved",
+                "On 2 of its 2 partitions",
+                "Look at stuck on 127.0.0.1",
+                "Not until it commits",
+            ][..],
+        ),
+        ("dead", &["has stopped: no consumer is running", "owned by no member", "Start the application"]),
+        ("slowdown", &["consumers slowed down", "reads went from", "Not at these rates"]),
+        ("surge", &["producers surged", "writes went from", "Add consumers"]),
+        ("never-commits", &["has no commit", "2 partitions without a commit", "enable.auto.commit"]),
+        ("healthy", &["[OK]", "None is needed"]),
+    ] {
+        exporter.explain(&format!("live-{group}")).expect(0, parts);
+    }
+    // Without history, a short look can only suspect.
+    for (group, suspicion) in [("stuck", "stuck_member"), ("dead", "no_members")] {
+        let suspicion = format!(r#""cause":null,"suspected_cause":"{suspicion}""#);
+        kafka
+            .ours(&format!("explain live-{group} --watch 1s --output json"))
+            .expect(0, &[&suspicion, "too short to tell"]);
+    }
+    kafka.ours("explain live-slowdown --watch 4s").expect(0, &["is falling behind"]);
+    kafka.ours("explain live-stuk").expect(1, &["the nearest names are \"live-stuck\""]);
+
     kafka.run("speed slowdown 45\nspeed stuck 1000\nspeed live-surge 0");
     exporter.await_page(
         "group_catch_up_seconds{consumergroup=\"live-slowdown\"} >0\ngroup_status{consumergroup=\"live-stuck\"} 1",
     );
+    exporter.explain("live-stuck").expect(0, &["[OK]"]);
 }
 
 #[test]
@@ -77,6 +107,7 @@ fn a_commit_that_moves_back_is_a_rewind() {
     exporter.scrape().assert("group_status 1");
     kafka.run("commit rewound rewound 0 10");
     exporter.scrape().assert("group_status 3\ngroup_partition_status 6\ngroup_lag_cause{cause=\"rewound\"} 1");
+    exporter.explain("rewound").expect(0, &["was rewound", "moved back from 100 to 10"]);
 }
 
 #[test]

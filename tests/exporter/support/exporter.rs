@@ -111,6 +111,12 @@ impl Exporter {
         (response.status().as_u16(), serde_json::from_slice(response.body()).unwrap_or_default())
     }
 
+    /// What `lagscope explain` prints when it asks this exporter, on one line.
+    pub fn explain(&self, group: &str) -> Ran {
+        let ran = Ran::of(lagscope().args(["explain", group, "--url", &self.address]));
+        Ran { out: ran.out.split_whitespace().collect::<Vec<_>>().join(" "), ..ran }
+    }
+
     pub fn page(&self, path: &str) -> Page {
         let response = self.get(path, &[]);
         assert_eq!(response.status(), 200);

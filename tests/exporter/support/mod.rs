@@ -1,18 +1,22 @@
+mod browser;
 mod exporter;
 mod kafka;
 mod page;
 mod process;
 mod prometheus;
 mod secured;
+mod server;
 
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use exporter::{Exporter, Ran, engine, get, lagscope};
 pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
 pub use page::Page;
 pub use process::Process;
 pub use prometheus::Prometheus;
 pub use secured::{SEES_LAG, Secured};
+pub use server::{Heard, serve};
 
 /// Generous, since a busy machine may take this long to start a JVM. Only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(180);

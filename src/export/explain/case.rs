@@ -1,0 +1,111 @@
+//! The facts about a group that its explanation draws on.
+
+use std::cmp::Reverse;
+
+use crate::model::{
+    GroupReport, Member, Millis, Partition, PartitionLag, Point, Rates, Report, Status, Topic, TopicLag, TopicSettings,
+};
+
+/// What "now" means for rates.
+const RECENT: Millis = 60_000;
+
+pub struct Case<'a> {
+    pub report: &'a Report,
+    pub group: &'a GroupReport,
+    pub now: Millis,
+    pub watched: Millis,
+    /// Every commit on a topic that exists, the worst first.
+    pub partitions: Vec<Place<'a>>,
+    /// The last minute or so of the course.
+    pub recent: Vec<Point>,
+}
+
+pub struct Place<'a> {
+    pub topic: &'a TopicLag,
+    pub lag: &'a PartitionLag,
+    pub log: Option<&'a Partition>,
+    pub settings: Option<TopicSettings>,
+    pub owner: Option<&'a Member>,
+}
+
+impl Place<'_> {
+    /// Has lag that is not known to be only markers or deleted records.
+    pub fn is_behind(&self) -> bool {
+        self.lag.lag() > Some(0) && self.lag.age.is_none_or(|age| age.most > 0)
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.lag.sightings.len() > 1
+    }
+
+    /// The records that an open transaction holds back.
+    pub fn unstable(&self) -> i64 {
+        self.log.and_then(|log| Some(log.end? - log.stable?.max(self.lag.commit?))).unwrap_or(0).max(0)
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}-{}", self.topic.topic, self.lag.partition)
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(report: &'a Report, group: &'a GroupReport) -> Self {
+        let mut partitions = Vec::new();
+        for topic in &group.topics {
+            let Some(logs) = Topic::find(&report.topics, &topic.topic) else { continue };
+            let owners = group.owners(&topic.topic);
+            partitions.extend(topic.partitions.iter().map(|lag| Place {
+                topic,
+                lag,
+                log: logs.partition(lag.partition),
+                settings: logs.settings,
+                owner: owners.get(&lag.partition).copied(),
+            }));
+        }
+        partitions.sort_by_key(|place| {
+            Reverse((Status::gravity(place.lag.status), place.lag.age.map(|age| age.likely / 1000), place.lag.lag()))
+        });
+        let now = report.observed_at;
+        let mut recent = group.points(now);
+        recent.drain(..recent.partition_point(|point| point.at < now - RECENT).saturating_sub(1));
+        Self { report, group, now, watched: now - group.watched_since.unwrap_or(now), partitions, recent }
+    }
+
+    /// The partitions that are not OK; or if all are, those that are behind.
+    pub fn suspects(&self) -> Vec<&Place<'a>> {
+        let any_trouble = self.partitions.iter().any(|place| place.lag.in_trouble());
+        self.partitions
+            .iter()
+            .filter(|place| if any_trouble { place.lag.in_trouble() } else { place.is_behind() })
+            .collect()
+    }
+
+    /// With the time that they cover.
+    pub fn rates(&self) -> Option<(Rates, Millis)> {
+        Rates::over(&self.recent).zip(self.recent.first().map(|first| self.now - first.at))
+    }
+
+    /// Lag at the start of the recent course, if it has clearly risen since. Low points are compared, since lag
+    /// rises between any two commits.
+    pub fn grew_from(&self) -> Option<i64> {
+        let lags: Vec<i64> = self.recent.iter().map(|point| Some(point.totals?.lag)).collect::<Option<_>>()?;
+        let (early, late) = lags.split_at(lags.len() / 2);
+        let (rates, _) = self.rates()?;
+        (late.iter().min()? > early.iter().min()? && rates.produced > 1.2 * rates.consumed).then_some(lags[0])
+    }
+
+    /// When the last of the topics that matter will have caught up.
+    pub fn catch_up(&self) -> Option<Millis> {
+        let troubled = self.group.topics.iter().filter(|topic| topic.cause.is_some());
+        troubled.map(|topic| topic.catch_up).collect::<Option<Vec<_>>>()?;
+        self.group.topics.iter().filter_map(|topic| topic.catch_up).max()
+    }
+
+    pub fn headroom(&self) -> Option<(&'a TopicLag, Millis)> {
+        self.group
+            .topics
+            .iter()
+            .filter_map(|topic| Some((topic, topic.retention_headroom?)))
+            .min_by_key(|&(_, headroom)| headroom)
+    }
+}

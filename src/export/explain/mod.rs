@@ -1,0 +1,106 @@
+//! One group's situation in plain sentences. The command, the page and the JSON route all show this.
+
+mod answers;
+mod case;
+mod diagnosis;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::case::Case;
+use self::diagnosis::Diagnosis;
+use crate::model::{GroupReport, Millis, Report};
+
+const WORST_SHOWN: usize = 5;
+
+/// `None` is unknown, or does not apply.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Explanation {
+    pub cluster: String,
+    pub group: String,
+    pub status: Option<String>,
+    pub cause: Option<String>,
+    /// What the evidence points to, where the status has no cause yet.
+    pub suspected_cause: Option<String>,
+    pub lag: Option<i64>,
+    pub lag_seconds: Option<f64>,
+    pub catch_up_seconds: Option<f64>,
+    pub retention_headroom_seconds: Option<f64>,
+    pub watched_seconds: f64,
+    pub summary: String,
+    pub answers: Vec<Answer>,
+    pub partitions: Vec<Worst>,
+    pub next_step: String,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Answer {
+    pub question: String,
+    pub answer: String,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Worst {
+    pub topic: String,
+    pub partition: i32,
+    pub status: Option<String>,
+    pub lag: Option<i64>,
+    pub lag_seconds: Option<f64>,
+    pub host: Option<String>,
+    pub client_id: Option<String>,
+}
+
+pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanation {
+    let case = Case::new(report, group);
+    let diagnosis = Diagnosis::of(&case);
+    let seconds = |millis: Millis| millis as f64 / 1000.0;
+    let worst =
+        case.partitions.iter().filter(|place| place.lag.lag() != Some(0)).take(WORST_SHOWN).map(|place| Worst {
+            topic: place.topic.topic.to_string(),
+            partition: place.lag.partition,
+            status: place.lag.status.map(|status| status.label().into()),
+            lag: place.lag.lag(),
+            lag_seconds: place.lag.age.map(|age| seconds(age.likely)),
+            host: place.owner.map(|owner| owner.address().into()),
+            client_id: place.owner.map(|owner| owner.client_id.clone()),
+        });
+    Explanation {
+        cluster: cluster.into(),
+        group: group.name.to_string(),
+        status: group.status.map(|status| status.label().into()),
+        cause: group.cause().map(|cause| cause.label().into()),
+        suspected_cause: diagnosis.suspicion().map(|cause| cause.label().into()),
+        lag: group.totals.map(|totals| totals.lag),
+        lag_seconds: group.max_age.map(seconds),
+        catch_up_seconds: case.catch_up().map(seconds),
+        retention_headroom_seconds: case.headroom().map(|(_, headroom)| seconds(headroom)),
+        watched_seconds: seconds(case.watched),
+        summary: diagnosis.summary(&case),
+        answers: answers::all(&case, diagnosis),
+        partitions: worst.collect(),
+        next_step: diagnosis.next_step(&case),
+    }
+}
+
+/// Why there is no explanation for a name.
+pub fn not_found(name: &str, reports: &[&Report]) -> String {
+    if reports.iter().flat_map(|report| &report.share_groups).any(|group| *group.name == *name) {
+        return format!("{name:?} is a share group, which has lag but no status; see kafka_sharegroup_lag");
+    }
+    let wanted: String = name.to_lowercase().chars().take(100).collect();
+    let mut alike: Vec<(f64, &str)> = reports
+        .iter()
+        .flat_map(|report| &report.groups)
+        .map(|group| {
+            let known: String = group.name.to_lowercase().chars().take(200).collect();
+            (strsim::jaro_winkler(&wanted, &known) + f64::from(known.contains(&wanted)), &*group.name)
+        })
+        .collect();
+    alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let nearest: Vec<String> = alike.iter().take(3).map(|(_, name)| format!("{name:?}")).collect();
+    let hint =
+        if nearest.is_empty() { String::new() } else { format!("; the nearest names are {}", nearest.join(", ")) };
+    match reports.iter().find(|report| !report.kafka_up()).and_then(|report| report.failures.iter().next()) {
+        Some(failure) => format!("the group {name:?} cannot be looked for: {failure}"),
+        None => format!("no group {name:?} can be seen{hint}"),
+    }
+}

@@ -1,0 +1,84 @@
+//! Lines over time, as SVG. What is unknown is a gap.
+
+use std::fmt::Write;
+
+use maud::{Markup, html};
+
+use crate::export::words::{clock, count, rate};
+use crate::model::{Millis, Point, Rates};
+
+/// Rates are taken over this many points, which evens out the steps of commits.
+const SMOOTHING: usize = 5;
+
+type Line = Vec<(Millis, Option<f64>)>;
+
+fn lags(points: &[Point]) -> Line {
+    points.iter().map(|point| (point.at, point.totals.map(|totals| totals.lag as f64))).collect()
+}
+
+fn highest(lines: &[&Line]) -> f64 {
+    lines.iter().copied().flatten().filter_map(|&(_, value)| value).fold(1.0, f64::max)
+}
+
+/// In a box of 100 by 100, with zero at the bottom.
+fn path(line: &Line, top: f64) -> String {
+    let (first, last) = line.first().zip(line.last()).map_or((0, 1), |(first, last)| (first.0, last.0));
+    let (mut path, mut pen) = (String::new(), 'M');
+    for &(at, value) in line {
+        let Some(value) = value else {
+            pen = 'M';
+            continue;
+        };
+        let (x, y) = ((at - first) as f64 * 100.0 / (last - first).max(1) as f64, 100.0 - value.max(0.0) * 100.0 / top);
+        let _ = write!(path, "{}{x:.1} {y:.1}", std::mem::replace(&mut pen, 'L'));
+    }
+    path
+}
+
+pub fn sparkline(points: &[Point]) -> Markup {
+    let line = lags(points);
+    html! { svg.spark viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" { path d=(path(&line, highest(&[&line]))) {} } }
+}
+
+pub fn lag(points: &[Point]) -> Markup {
+    let line = lags(points);
+    figure(html! { "Lag, in records" }, &[&line], |top| count(top as i64))
+}
+
+pub fn rates(points: &[Point]) -> Markup {
+    let rates: Vec<(Millis, Option<Rates>)> = (0..points.len())
+        .map(|end| (points[end].at, Rates::over(&points[end.saturating_sub(SMOOTHING)..=end])))
+        .collect();
+    let line = |pick: fn(Rates) -> f64| rates.iter().map(|&(at, rates)| (at, rates.map(pick))).collect();
+    let caption = html! { "Records a second" span.key.first { "written" } span.key.second { "read" } };
+    figure(caption, &[&line(|rates| rates.produced), &line(|rates| rates.consumed)], rate)
+}
+
+fn figure(caption: Markup, lines: &[&Line], label: fn(f64) -> String) -> Markup {
+    let (top, times) = (highest(lines), lines[0].first().zip(lines[0].last()));
+    html! {
+        figure {
+            figcaption { (caption) }
+            @if let Some(((first, _), (last, _))) = times.filter(|_| lines[0].iter().filter(|(_, value)| value.is_some()).count() > 1) {
+                .plot {
+                    .scale { span { (label(top)) } span { "0" } }
+                    svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label={ "From 0 to " (label(top)) } {
+                        @for (line, class) in lines.iter().zip(["first", "second"]) { path.(class) d=(path(line, top)) {} }
+                    }
+                    .times { span { (clock(*first)) } span { (clock(*last)) } }
+                }
+            } @else {
+                p.unknown { "Not enough has been seen yet." }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_unknown_is_a_gap_and_not_a_zero() {
+        let line = vec![(0, Some(0.0)), (10, Some(5.0)), (20, None), (30, Some(10.0)), (40, Some(10.0))];
+        assert_eq!(super::path(&line, 10.0), "M0.0 100.0L25.0 50.0M75.0 0.0L100.0 0.0");
+    }
+}

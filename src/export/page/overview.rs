@@ -1,0 +1,137 @@
+//! Every cluster, and its groups with the worst first.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::{ClusterView, Content, badge, chart, link, or_unknown};
+use crate::export::words::{clock, count, counted, span};
+use crate::model::{Group, GroupReport, Report, Status};
+
+/// Of each list. More would slow the page and tell nobody more; the search finds the rest.
+const SHOWN: usize = 100;
+
+/// The groups from `skip` on whose name, topics, status or cause hold `search`.
+pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Content {
+    let wanted = search.trim().to_lowercase();
+    let fits = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
+    let reports = || clusters.iter().filter_map(|cluster| Some((cluster.name, cluster.report.as_deref()?)));
+    let mut groups: Vec<(&str, &Report, &GroupReport)> =
+        reports().flat_map(|(name, report)| report.groups.iter().map(move |group| (name, report, group))).collect();
+    let troubled = groups.iter().filter(|(.., group)| group.cause().is_some()).count();
+    groups.retain(|(.., group)| {
+        let named = |word: &str| word.eq_ignore_ascii_case(&wanted);
+        fits(&group.name)
+            || group
+                .topics
+                .iter()
+                .any(|topic| fits(&topic.topic) || topic.cause.is_some_and(|cause| named(cause.label())))
+            || group.status.is_some_and(|status| named(status.label()))
+    });
+    groups.sort_by_key(|(.., group)| {
+        Reverse((
+            gravity(group),
+            group.max_age.map(|age| age / 10_000),
+            group.totals.map(|totals| totals.lag.checked_ilog2()),
+        ))
+    });
+
+    let several = clusters.len() > 1;
+    let shared: Vec<(&str, &Group)> = reports()
+        .flat_map(|(name, report)| report.share_groups.iter().map(move |group| (name, group)))
+        .filter(|(_, group)| fits(&group.name))
+        .collect();
+    let topics = reports().flat_map(|(name, report)| report.topics.iter().map(move |topic| (name, topic)));
+    let silent: Vec<_> = topics
+        .filter(|(_, topic)| topic.silent == Some(true) && !topic.name.starts_with("__") && fits(&topic.name))
+        .collect();
+    let page = |skip: usize| link(&[("q", search), ("skip", &skip.to_string())]);
+    let main = html! {
+        h1.unseen { "Consumer groups" }
+        .clusters { @for cluster in clusters { (health(cluster)) } }
+        h2 { (counted(groups.len(), "group")) @if !wanted.is_empty() { " with “" (search) "”" } @else if groups.len() > 1 { ", worst first" } }
+        @if !groups.is_empty() {
+            table.groups {
+                thead { tr { th { "Status" } th { "Group" } th.wide { "Cause" } th.number { "Lag" } th.number { "Late by" } th.wide { "Lag over time" } } }
+                tbody { @for &(cluster, report, group) in groups.iter().skip(skip).take(SHOWN) { (row(cluster, several, report, group)) } }
+            }
+        }
+        nav {
+            @if skip > 0 { a href=(page(skip.saturating_sub(SHOWN))) { "← Worse" } }
+            @if groups.len().saturating_sub(skip) > SHOWN { a href=(page(skip + SHOWN)) { "The next " (SHOWN) " →" } }
+        }
+        @if !shared.is_empty() {
+            h2 { (counted(shared.len(), "share group")) }
+            ul.names { @for (cluster, group) in shared.iter().take(SHOWN) {
+                li { bdi { (group.name) } @if several { " in " (cluster) } ": lag " (or_unknown(share_lag(group).map(count))) }
+            } }
+        }
+        @if !silent.is_empty() {
+            h2 { (counted(silent.len(), "silent topic")) }
+            ul.names {
+                @for (cluster, topic) in silent.iter().take(SHOWN) { li { (topic.name) @if several { " in " (cluster) } } }
+                @if silent.len() > SHOWN { li { "and " (silent.len() - SHOWN) " more" } }
+            }
+        }
+    };
+    Content { title: if troubled > 0 { format!("{troubled} in trouble") } else { "Groups".into() }, main }
+}
+
+/// A group that has nothing to judge is not one that cannot be read.
+fn gravity(group: &GroupReport) -> u8 {
+    if is_idle(group) { 0 } else { Status::gravity(group.status) }
+}
+
+fn is_idle(group: &GroupReport) -> bool {
+    group.commits_known && group.topics.iter().all(|topic| topic.partitions.is_empty())
+}
+
+fn share_lag(group: &Group) -> Option<i64> {
+    group
+        .commits
+        .as_ref()?
+        .iter()
+        .flat_map(|topic| &topic.commits)
+        .try_fold(0_i64, |sum, commit| sum.checked_add(commit.share_lag?))
+}
+
+fn health(cluster: &ClusterView<'_>) -> Markup {
+    let (class, words) = match &cluster.report {
+        None => ("none", "? still being read"),
+        Some(report) if !report.kafka_up() => ("err", "✕ unreachable"),
+        Some(report) if !report.complete => ("warn", "▲ partly unreadable"),
+        Some(_) => ("ok", "✓ reachable"),
+    };
+    html! {
+        section.card {
+            h2 { "Cluster " (cluster.name) " " span.badge.(class) { (words) } }
+            @if let Some(report) = &cluster.report {
+                p.quiet {
+                    @if report.kafka_up() { (counted(report.brokers.len(), "broker")) " · " (counted(report.topics.len(), "topic")) " · " }
+                    "as of " (clock(report.observed_at))
+                }
+                @for failure in report.failures.iter().take(3) { p { "lagscope " (failure) "." } }
+            }
+        }
+    }
+}
+
+fn row(cluster: &str, several: bool, report: &Report, group: &GroupReport) -> Markup {
+    let cause = group.cause().map(|cause| cause.label().replace('_', " "));
+    html! {
+        tr {
+            td { @if is_idle(group) { span.badge.none { "no commits" } } @else { (badge(group.status)) } }
+            th scope="row" {
+                a href=(link(&[("group", &group.name), ("cluster", cluster)])) { bdi { (group.name) } }
+                @if several { " " span.quiet { (cluster) } }
+                @if let Some(cause) = &cause { span.narrow.quiet { (cause) } }
+            }
+            td.wide { (cause.unwrap_or_default()) }
+            @if is_idle(group) { td {} td {} } @else {
+                td.number { (or_unknown(group.totals.map(|totals| count(totals.lag)))) }
+                td.number { (or_unknown(group.max_age.map(span))) }
+            }
+            td.wide { (chart::sparkline(&group.points(report.observed_at))) }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The routes for people: the pages, and the explanation as JSON.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Response, StatusCode};
+use tokio::time::timeout;
+
+use super::body::{self, Body, reply};
+use crate::collect::Cluster;
+use crate::export::explain::{explain, not_found};
+use crate::export::page::{self, ClusterView};
+use crate::model::{GroupReport, Report};
+
+/// Some charts probe `/` for liveness, so only a browser is kept waiting for Kafka.
+const PROBE_PATIENCE: Duration = Duration::from_millis(500);
+
+fn parameter(request: &Parts, name: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(request.uri.query()?.as_bytes());
+    pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+async fn views<'a>(
+    clusters: &'a [Cluster],
+    request: &Parts,
+    patience: Duration,
+) -> Result<Vec<ClusterView<'a>>, String> {
+    let wanted = parameter(request, "cluster").filter(|name| !name.is_empty());
+    let chosen = clusters.iter().filter(|cluster| wanted.as_ref().is_none_or(|name| *name == cluster.name));
+    let views = chosen.map(|cluster| async move {
+        ClusterView { name: &cluster.name, report: timeout(patience, cluster.cache.report(None)).await.ok().flatten() }
+    });
+    let views = join_all(views).await;
+    if views.is_empty() { Err(no_such_cluster(&wanted.unwrap_or_default(), clusters)) } else { Ok(views) }
+}
+
+fn find<'a>(views: &'a [ClusterView<'a>], name: &str) -> Result<(&'a str, &'a Report, &'a GroupReport), String> {
+    let reports: Vec<(&str, &Report)> =
+        views.iter().filter_map(|view| Some((view.name, view.report.as_deref()?))).collect();
+    let found: Vec<_> =
+        reports.iter().filter_map(|&(cluster, report)| Some((cluster, report, report.group(name)?))).collect();
+    match found[..] {
+        [only] => Ok(only),
+        [] if reports.len() < views.len() => Err("Kafka is still being read; try again in a moment".into()),
+        [] => Err(not_found(name, &reports.iter().map(|&(_, report)| report).collect::<Vec<_>>())),
+        _ => Err(format!(
+            "{name:?} is in several clusters; choose one of: {}",
+            found.iter().map(|found| found.0).collect::<Vec<_>>().join(", ")
+        )),
+    }
+}
+
+pub async fn page(clusters: &[Cluster], request: &Parts, telemetry_path: &str) -> Response<Body> {
+    let is_browser = request
+        .headers
+        .get(header::ACCEPT)
+        .and_then(|accept| accept.to_str().ok())
+        .is_some_and(|accept| accept.contains("text/html"));
+    let (group, search) = (parameter(request, "group"), parameter(request, "q").unwrap_or_default());
+    let patience = if is_browser || group.is_some() { Duration::MAX } else { PROBE_PATIENCE };
+    let content = views(clusters, request, patience).await.and_then(|views| match group {
+        Some(name) => find(&views, &name).map(|(cluster, report, group)| page::group(cluster, report, group)),
+        None => Ok(page::overview(
+            &views,
+            &search,
+            parameter(request, "skip").and_then(|skip| skip.parse().ok()).unwrap_or(0),
+        )),
+    });
+    let status = if content.is_ok() { StatusCode::OK } else { StatusCode::NOT_FOUND };
+    let document = page::document(content.unwrap_or_else(|message| page::missing(&message)), &search, telemetry_path);
+    let mut response = reply(status, "text/html; charset=utf-8", body::whole(document));
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+        .headers_mut()
+        .extend(HeaderValue::from_str(&page::POLICY).map(|policy| (header::CONTENT_SECURITY_POLICY, policy)));
+    response
+}
+
+pub async fn explanation(clusters: &[Cluster], request: &Parts) -> Response<Body> {
+    let outcome = match parameter(request, "group") {
+        None => Err((StatusCode::BAD_REQUEST, "name a group, as in ?group=checkout".to_owned())),
+        Some(name) => views(clusters, request, Duration::MAX)
+            .await
+            .and_then(|views| find(&views, &name).map(|(cluster, report, group)| explain(cluster, report, group)))
+            .map_err(|message| (StatusCode::NOT_FOUND, message)),
+    };
+    let (status, json) = match outcome {
+        Ok(explanation) => (StatusCode::OK, serde_json::json!(explanation)),
+        Err((status, message)) => (status, serde_json::json!({"error": message})),
+    };
+    reply(status, "application/json", body::whole(json.to_string()))
+}
+
+pub fn no_such_cluster(name: &str, clusters: &[Cluster]) -> String {
+    let names: Vec<&str> = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
+    format!("there is no cluster {name:?}; the clusters are: {}", names.join(", "))
+}

@@ -1,0 +1,54 @@
+//! How a group has fared over time.
+
+use super::Millis;
+
+/// Offsets summed over all of a group's commits.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub lag: i64,
+    pub committed: i64,
+    pub partitions: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub at: Millis,
+    pub totals: Option<Totals>,
+}
+
+/// Offsets per second.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rates {
+    pub produced: f64,
+    pub consumed: f64,
+}
+
+impl Rates {
+    /// From the first point to the last. `None` across a gap, a rewind, or a change of partitions.
+    pub fn over(points: &[Point]) -> Option<Self> {
+        let comparable = |pair: &[Point]| {
+            pair[0]
+                .totals
+                .zip(pair[1].totals)
+                .is_some_and(|(then, now)| then.partitions == now.partitions && then.committed <= now.committed)
+        };
+        let (first, last) = (points.first()?, points.last().filter(|_| points.windows(2).all(comparable))?);
+        let (then, now) = (first.totals?, last.totals?);
+        Self::of(now.committed - then.committed, now.lag - then.lag, last.at - first.at)
+    }
+
+    pub fn of(consumed: i64, lag_growth: i64, span: Millis) -> Option<Self> {
+        let per_second = |count: i64| count as f64 * 1000.0 / span as f64;
+        (span > 0)
+            .then(|| Self { produced: per_second(consumed) + per_second(lag_growth), consumed: per_second(consumed) })
+    }
+}
+
+/// Of a group that is not OK on a topic.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Trouble {
+    /// When it was first judged so.
+    pub since: Millis,
+    /// The rates before the trouble and when they last told its cause, if they have.
+    pub rates: Option<(Rates, Rates)>,
+}
