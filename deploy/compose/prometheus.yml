@@ -1,6 +1,7 @@
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
+  external_labels: {lagscope_url: "http://localhost:9308"}
 rule_files: [alerts.yml]
 alerting:
   alertmanagers:

@@ -157,7 +157,7 @@ fn findings(before: Option<&Report>, report: &Report, rules: &Rules) -> Vec<(Sta
             ));
         }
     }
-    for topic in report.topics.iter().filter(|topic| !topic.name.starts_with("__")) {
+    for topic in report.topics.iter().filter(|topic| !topic.is_internal()) {
         let state = topic.silent.map_or(State::Unknown, |silent| if silent { State::Silent } else { State::Ok });
         lines.push((state, row![(), &*topic.name, state.label(), (), (), produced(topic), rate(produced(topic)), ()]));
     }

@@ -11,7 +11,7 @@ use super::terminal::say;
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Sasl, Settings, TokenSource};
 use crate::kafka::{Client, Dialer, Engine, Step};
-use crate::model::{Error, ErrorKind, Name, Report, TopicAccess};
+use crate::model::{BrokerId, Error, ErrorKind, Failure, Name, Report, TopicAccess};
 use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,14 +57,24 @@ async fn examine(cluster: Cluster) -> Vec<Finding> {
     let explained = findings.iter().any(|finding| finding.0 == Verdict::Failed);
     let failures = report.failures.iter().filter(|failure| !explained || failure.error.kind == ErrorKind::Denied);
     findings.extend(failures.map(|failure| Finding(Verdict::Failed, failure.to_string())));
-    if report.kafka_up() {
-        findings.extend(rights(collector.client(), &report, Instant::now() + patience).await);
+    let is_fault =
+        |failure: &Failure, id: BrokerId| failure.broker == Some(id) && failure.error.kind != ErrorKind::Denied;
+    if let Some(broker) =
+        report.brokers.iter().find(|broker| !report.failures.iter().any(|failure| is_fault(failure, broker.id)))
+    {
+        findings.extend(visible(&report));
+        findings.extend(timeout(patience, dialer.may_describe_cluster(&broker.address)).await.ok().flatten().map(
+            |granted| {
+                optional("Describe on the cluster", usize::from(granted), 1, "groups that are denied cannot be counted")
+            },
+        ));
+        findings.extend(topic_rights(collector.client(), broker.id, &report, Instant::now() + patience).await);
     }
     findings
 }
 
 /// `broker` is `None` for an address from the settings.
-async fn reach(dialer: &Dialer, broker: Option<i32>, address: &str, patience: Duration) -> Finding {
+async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, patience: Duration) -> Finding {
     let begun = Mutex::new(Vec::new());
     let outcome = timeout(patience, dialer.try_out(address, &|step| lock(&begun).push(step))).await;
     let outcome = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Timeout, "no answer in time")));
@@ -122,39 +132,39 @@ fn advice(step: Step, advertised: bool, sasl: Option<&Sasl>) -> &'static str {
     }
 }
 
-async fn rights(client: &Engine, report: &Report, deadline: Instant) -> Vec<Finding> {
+fn visible(report: &Report) -> [Finding; 2] {
     let groups = report.groups.len() + report.share_groups.len() - report.unknown_groups();
-    let mut findings = Vec::from([("topic", report.topics.len()), ("group", groups)].map(|(kind, count)| match count {
-        0 => Finding(Verdict::Doubtful, format!("no {kind} can be seen. Brokers hide what a login may not describe, so an empty list may mean a missing right: grant Describe on {kind}s")),
-        _ => Finding(Verdict::Fine, format!("Describe on {kind}s: {count} can be seen. Any that this login may not describe are hidden")),
-    }));
+    [("topic", report.topics.len()), ("group", groups)].map(|(kind, count)| match count {
+        0 => {
+            let warning = "Brokers hide what a login may not describe, so an empty list may mean a missing right";
+            Finding(Verdict::Doubtful, format!("no {kind} can be seen. {warning}: grant Describe on {kind}s"))
+        }
+        _ => Finding(Verdict::Fine, format!("Describe on {kind}s: {count} can be seen; any others are hidden")),
+    })
+}
+
+async fn topic_rights(client: &Engine, broker: BrokerId, report: &Report, deadline: Instant) -> Vec<Finding> {
     let topics: Vec<Name> =
-        report.topics.iter().map(|topic| topic.name.clone()).filter(|name| !name.starts_with("__")).collect();
-    let Some(broker) = report.brokers.iter().find(|broker| {
-        report
-            .failures
-            .iter()
-            .all(|failure| failure.broker != Some(broker.id) || failure.error.kind == ErrorKind::Denied)
-    }) else {
-        return findings;
-    };
-    let access: Vec<TopicAccess> =
-        client.topic_access(broker.id, &topics, deadline).await.into_iter().flatten().collect();
-    let optional = [
-        (
-            "DescribeConfigs",
-            access.iter().filter(|topic| topic.may_describe_settings).count(),
+        report.topics.iter().filter(|topic| !topic.is_internal()).map(|topic| topic.name.clone()).collect();
+    let access: Vec<TopicAccess> = client.topic_access(broker, &topics, deadline).await.into_iter().flatten().collect();
+    if access.is_empty() {
+        return Vec::new();
+    }
+    let count = |may: fn(&&TopicAccess) -> bool| access.iter().filter(may).count();
+    vec![
+        optional(
+            "DescribeConfigs on topics",
+            count(|topic| topic.may_describe_settings),
+            access.len(),
             "there is no retention headroom",
         ),
-        ("Read", access.iter().filter(|topic| topic.may_read).count(), "no record is read to settle a doubt"),
-    ];
-    findings.extend(optional.into_iter().filter(|_| !access.is_empty()).map(|(right, granted, loss)| {
-        let counted = format!("{right} on topics: {granted} of {}", access.len());
-        if granted == access.len() {
-            Finding(Verdict::Fine, counted)
-        } else {
-            Finding(Verdict::Doubtful, format!("{counted}. It is optional; without it {loss}"))
-        }
-    }));
-    findings
+        optional("Read on topics", count(|topic| topic.may_read), access.len(), "no record is read to settle a doubt"),
+    ]
+}
+
+fn optional(right: &str, granted: usize, of: usize, loss: &str) -> Finding {
+    match granted == of {
+        true => Finding(Verdict::Fine, format!("{right}: {granted} of {of}")),
+        false => Finding(Verdict::Doubtful, format!("{right}: {granted} of {of}. It is optional; without it {loss}")),
+    }
 }

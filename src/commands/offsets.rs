@@ -6,7 +6,7 @@ use super::Outcome;
 use super::session::{Common, LOGS, Session, confess, log};
 use super::table::{Format, Table, row};
 use super::terminal::{say, tell};
-use crate::config::{Effort, Filter, Pattern, Settings};
+use crate::config::{Filter, Pattern, Settings};
 use crate::model::{Millis, Name};
 
 #[derive(Args, Debug)]
@@ -45,13 +45,9 @@ fn time(text: &str) -> Result<Time, &'static str> {
 }
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
-    let mut cluster = options.common.target.choose(&mut settings)?;
-    cluster.scope.only_groups(&[]);
-    (cluster.scope.consumed_only, cluster.zookeeper) = (false, None);
-    if options.topic.is_some() {
-        cluster.scope.topics = Filter::new(options.topic, None);
-    }
-    let mut session = Session::open(cluster, Effort::NONE)?;
+    let cluster = options.common.target.choose(&mut settings)?;
+    let topics = options.topic.map_or_else(|| cluster.scope.topics.clone(), |topic| Filter::new(Some(topic), None));
+    let mut session = Session::for_logs(cluster, topics)?;
     let report = session.collect().await?;
     let all = report
         .topics

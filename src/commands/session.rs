@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::table::Format;
 use super::terminal::{progress, tell};
 use crate::collect::Collector;
-use crate::config::{Cluster, Effort, Settings, nearest};
+use crate::config::{Cluster, Effort, Filter, Scope, Settings, nearest};
 use crate::kafka::{At, Client, Engine};
 use crate::model::{BrokerId, Millis, Name, Partition, Report, Stage, Topic};
 
@@ -57,6 +57,12 @@ pub struct Session {
 impl Session {
     pub fn open(cluster: Cluster, effort: Effort) -> Result<Self, String> {
         Ok(Self { timeout: cluster.connection.timeout, collector: Collector::start(cluster, effort)? })
+    }
+
+    /// For the logs of these topics, and no group.
+    pub fn for_logs(mut cluster: Cluster, topics: Filter) -> Result<Self, String> {
+        (cluster.scope, cluster.zookeeper) = (Scope { groups: Filter::nothing(), topics, ..Scope::default() }, None);
+        Self::open(cluster, Effort::NONE)
     }
 
     pub fn client(&self) -> &Engine {

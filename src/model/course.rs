@@ -16,6 +16,19 @@ pub struct Point {
     pub totals: Option<Totals>,
 }
 
+impl Point {
+    /// Those since the last gap, rewind, or change of partitions.
+    pub fn comparable(points: &[Self]) -> &[Self] {
+        let continues = |pair: &[Self]| {
+            pair[0]
+                .totals
+                .zip(pair[1].totals)
+                .is_some_and(|(then, now)| then.partitions == now.partitions && then.committed <= now.committed)
+        };
+        &points[points.windows(2).rposition(|pair| !continues(pair)).map_or(0, |before| before + 1)..]
+    }
+}
+
 /// Offsets per second.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rates {
@@ -24,15 +37,9 @@ pub struct Rates {
 }
 
 impl Rates {
-    /// From the first point to the last. `None` across a gap, a rewind, or a change of partitions.
+    /// From the first point to the last, which must be [`Point::comparable`].
     pub fn over(points: &[Point]) -> Option<Self> {
-        let comparable = |pair: &[Point]| {
-            pair[0]
-                .totals
-                .zip(pair[1].totals)
-                .is_some_and(|(then, now)| then.partitions == now.partitions && then.committed <= now.committed)
-        };
-        let (first, last) = (points.first()?, points.last().filter(|_| points.windows(2).all(comparable))?);
+        let (first, last) = (points.first()?, points.last()?);
         let (then, now) = (first.totals?, last.totals?);
         Self::of(now.committed - then.committed, now.lag - then.lag, last.at - first.at)
     }

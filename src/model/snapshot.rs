@@ -47,6 +47,10 @@ impl Topic {
         Self { name, id: None, partitions, silent: None, settings: None, borrowed: false }
     }
 
+    pub fn is_internal(&self) -> bool {
+        self.name.starts_with("__")
+    }
+
     pub fn find<'a>(sorted: &'a [Self], name: &str) -> Option<&'a Self> {
         sorted.get(Self::position(sorted, name)?)
     }

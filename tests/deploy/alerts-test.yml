@@ -3,6 +3,7 @@ rule_files: [../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: a dead group pages once, and a rewound or slow one does not
+    external_labels: {lagscope_url: "https://tools.example/lag"}
     interval: 1m
     input_series:
       - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="billing",cluster="prod"}'
@@ -28,6 +29,7 @@ tests:
             exp_annotations:
               summary: billing in prod has stopped consuming. no_members on orders.
               runbook: docs/alerts.md#kafkagroupstopped
+              page: https://tools.example/lag/?group=billing&cluster=prod
       - {eval_time: 18m, alertname: KafkaGroupStopped, exp_alerts: []}
 
   - name: restarting the exporter does not resolve the page
@@ -53,6 +55,7 @@ tests:
             exp_annotations:
               summary: billing has stopped consuming.
               runbook: docs/alerts.md#kafkagroupstopped
+              page: /?group=billing
 
   - name: falling behind for five minutes, not for three
     interval: 1m
@@ -73,6 +76,7 @@ tests:
             exp_annotations:
               summary: billing is not keeping up. producer_surge on orders.
               runbook: docs/alerts.md#kafkagroupfallingbehind
+              page: /?group=billing
 
   - name: a rewind, not another cause
     interval: 1m
@@ -89,6 +93,7 @@ tests:
             exp_annotations:
               summary: billing has moved back on orders and is reading records again.
               runbook: docs/alerts.md#kafkagrouprewound
+              page: /?group=billing
 
   - name: over 15 minutes late, not exactly 15
     interval: 1m
@@ -107,6 +112,7 @@ tests:
             exp_annotations:
               summary: billing is 16m 0s behind on orders.
               runbook: docs/alerts.md#kafkagrouplate
+              page: /?group=billing
 
   - name: a lasting backlog, not a burst
     interval: 1m
@@ -123,6 +129,7 @@ tests:
             exp_annotations:
               summary: billing has more unread on orders than its backlog_threshold.
               runbook: docs/alerts.md#kafkagroupbacklog
+              page: /?group=billing
 
   - name: 80% of retention used, not 70%
     interval: 1m
@@ -143,6 +150,7 @@ tests:
             exp_annotations:
               summary: Records on orders that billing has not read expire in 12m 0s.
               runbook: docs/alerts.md#kafkadataabouttoexpire
+              page: /?group=billing
 
   - name: loss is summed over partitions, not replicas, and must outlast a scrape
     interval: 1m
@@ -163,6 +171,7 @@ tests:
             exp_annotations:
               summary: 890 offsets on orders were deleted before billing read them.
               runbook: docs/alerts.md#kafkadatalost
+              page: /?group=billing
 
   - name: a silent topic that is read, not one that nobody reads
     interval: 1m
@@ -199,6 +208,7 @@ tests:
             exp_annotations:
               summary: billing has 1 member(s) outside its allowed_hosts.
               runbook: docs/alerts.md#kafkaunexpectedconsumerhost
+              page: /?group=billing
 
   - name: a lasting lack of replicas, not a rolling restart
     interval: 1m

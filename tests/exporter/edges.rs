@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use crate::support::{Kafka, MIDDLE, NEWEST, OLDEST, Page, repository};
+use crate::support::{Exporter, Kafka, MIDDLE, NEWEST, OLDEST, Page, repository};
 
 /// Group, topic and partition to commit, log end and lag.
 type Rows = BTreeMap<(String, String, String), [f64; 3]>;
@@ -54,6 +54,7 @@ fn check_edges(version: &'static str) {
     );
     assert!(page.value(r#"group_max_lag_seconds{consumergroup="overtaken"}"#) < 1000.0, "that is not from offset 900");
     check_verdicts(&kafka);
+    check_explanations(&exporter);
     compare_with_golden(&page, &kafka);
     lint(&kafka.exporter(&["--metrics.detail=full"]).scrape());
 
@@ -72,6 +73,25 @@ fn check_edges(version: &'static str) {
             .about_kafka()
     });
     assert_eq!(batched, librdkafka);
+}
+
+fn check_explanations(exporter: &Exporter) {
+    for (group, parts) in [
+        ("caught-up", &["has nothing left to read", "None is needed"][..]),
+        (
+            "partly-committed",
+            &["looks stopped", "It is 10 records and", "1 partition without a commit, holding 100 records"],
+        ),
+        ("past-the-end", &["50 past the end", "who committed past the end"]),
+        ("overtaken", &["looks stopped", "Already lost: 890 records", "890 of it is deleted records"]),
+        ("nothing-left", &["has nothing left to read", "Already lost: 990 records", "reset its offsets"]),
+        ("only-a-marker-left", &["has nothing left to read", "1 of it is only transaction markers"]),
+        ("behind-open-txn", &["open transaction", "1,000 of it is behind an open transaction", "find-hanging"]),
+        ("two\nlines", &["two\\nlines looks stopped", "Not by age"]),
+        ("team/app 1", &["40 records"]),
+    ] {
+        exporter.explain(group).expect(0, parts);
+    }
 }
 
 /// What is said once every wait has run out, with and without reading records.

@@ -62,7 +62,7 @@ impl Storm {
         let of_live = |family: &str| {
             page.select(&format!("{family}{{consumergroup=\"live\"}}")).first().map(|sample| sample.value)
         };
-        let (now, (commit, seen, last)) = (page.value("lagscope_collection_timestamp_seconds"), self.still.get());
+        let (now, (commit, seen, last)) = (now_ms() as f64 / 1000.0, self.still.get());
         self.still.set(match of_live("group_lag").and(of_live("group_current_offset")) {
             Some(same) if same == commit => (commit, seen + last.map_or(0.0, |last| now - last), Some(now)),
             Some(moved) => (moved, 0.0, Some(now)),

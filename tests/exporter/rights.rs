@@ -25,8 +25,15 @@ fn describe_alone_gives_all_but_records_and_headroom() {
         "{}",
         exporter.process.log()
     );
-    doctor(&as_user("monitor"))
-        .expect(0, &["Describe on groups: 2", "DescribeConfigs on topics: 0 of 1", "Read on topics: 0 of 1"]);
+    doctor(&as_user("monitor")).expect(
+        0,
+        &[
+            "Describe on groups: 2",
+            "Describe on the cluster: 0 of 1",
+            "DescribeConfigs on topics: 0 of 1",
+            "Read on topics: 0 of 1",
+        ],
+    );
 }
 
 #[test]
@@ -34,7 +41,8 @@ fn denied_groups_are_counted_and_cost_the_others_nothing() {
     let exporter = Secured::shared().exporter(&as_user("narrow"));
     exporter.await_page("group_lag{consumergroup=\"team-a\"} 3\ngroup_lag x1\ngroup_status x1\nlagscope_denied_groups 1\nlagscope_unknown_groups 1");
     assert!(exporter.process.await_log("grant Describe").contains("commits of \"billing\""));
-    doctor(&as_user("narrow")).expect(1, &["FAIL  cannot read commits of \"billing\"", "grant Describe"]);
+    doctor(&as_user("narrow"))
+        .expect(1, &["FAIL  cannot read commits of \"billing\"", "grant Describe", "ok    Describe on the cluster"]);
     let filtered = Secured::shared().exporter(&(as_user("narrow") + " --group.filter=^team-"));
     filtered.await_page("group_lag 3\nlagscope_denied_groups 0\nlagscope_collection_complete 1");
 }

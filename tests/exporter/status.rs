@@ -89,7 +89,7 @@ fn each_kind_of_trouble_is_told_from_health_and_from_the_others() {
             .ours(&format!("explain live-{group} --watch 1s --output json"))
             .expect(0, &[&suspicion, "too short to tell"]);
     }
-    kafka.ours("explain live-slowdown --watch 4s").expect(0, &["is falling behind"]);
+    kafka.ours("explain live-slowdown --watch 6s").expect(0, &["is falling behind"]);
     kafka.ours("explain live-stuk").expect(1, &["the nearest names are \"live-stuck\""]);
 
     kafka.run("speed slowdown 45\nspeed stuck 1000\nspeed live-surge 0");

@@ -50,6 +50,8 @@ serviceMonitor:
   enabled: false
   interval: 30s
   scrapeTimeout: 10s
+  # More keys for its endpoint, such as scheme, tlsConfig and basicAuth.
+  endpoint: {}
   labels: {}
 prometheusRule:
   enabled: false

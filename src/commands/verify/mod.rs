@@ -15,7 +15,7 @@ use super::Outcome;
 use super::session::{self, Session, Target};
 use super::table::{Format, print_json};
 use super::terminal::reader_left;
-use crate::config::{Effort, Filter, Settings};
+use crate::config::{Filter, Settings};
 use crate::kafka::At;
 use crate::kafka::credentials::Access;
 
@@ -69,10 +69,7 @@ struct Job {
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let topic = options.topic.ok_or("name a topic with --topic")?;
-    let mut cluster = options.target.choose(&mut settings)?;
-    cluster.scope.only_groups(&[]);
-    (cluster.scope.topics, cluster.scope.consumed_only, cluster.zookeeper) = (Filter::default(), false, None);
-    let mut session = Session::open(cluster, Effort::NONE)?;
+    let mut session = Session::for_logs(options.target.choose(&mut settings)?, Filter::default())?;
     let report = session.collect().await?;
     let found = session::topic(&report, &topic)?;
     // Where an end is unknown, reading from the start misses nothing.

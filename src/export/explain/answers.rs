@@ -54,7 +54,7 @@ fn since(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
         if Some(since) == case.group.watched_since {
             "It was in trouble before the watching began.".into()
         } else {
-            format!("It was last OK {}.", ago(since))
+            format!("It ceased to be OK {}.", ago(since))
         }
     });
     let oldest = worst.lag.age.map(|age| match age.uncertainty() {
@@ -108,7 +108,7 @@ fn evidence(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
         });
     let rates = case.rates().map(|(rates, over)| {
         format!(
-            "Over the last {}, {} were written and {} read.",
+            "Over the last {}, producers wrote {} and it read {}.",
             span(over),
             rate(rates.produced),
             rate(rates.consumed)
@@ -148,9 +148,9 @@ fn loss(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
             format!("It may be now: unread records in {} are older than its retention.", topic.topic)
         }
         Some((topic, left)) => format!(
-            "Retention can reach the unread records in {} in {} at the earliest, or sooner with retention.bytes.",
-            topic.topic,
-            span(left)
+            "If nothing more is read, in {}, when retention reaches what is unread in {}; retention.bytes may delete sooner.",
+            span(left),
+            topic.topic
         ),
         None if case.suspects().iter().all(kept_for_good) => {
             "Not by age: retention.ms sets no limit here. retention.bytes is not looked at.".into()
@@ -210,8 +210,12 @@ fn doubts(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let failure =
         case.report.failures.iter().next().filter(|_| diagnosis == Diagnosis::Unreadable || !unknown.is_empty());
     let short = case.watched < SHORT_LOOK
-        && !matches!(diagnosis, Diagnosis::Unreadable | Diagnosis::NoCommits | Diagnosis::CaughtUp);
+        && !matches!(
+            diagnosis,
+            Diagnosis::Unreadable | Diagnosis::NoCommits | Diagnosis::CaughtUp | Diagnosis::Found(_)
+        );
     let limit = match diagnosis {
+        Diagnosis::Suspected(Cause::OpenTransaction) => "a hanging transaction from a long one",
         Diagnosis::Suspected(_) => "a stopped consumer from one that commits every few minutes",
         _ => "a lasting trend from a passing one, or what the rates were before",
     };

@@ -66,8 +66,7 @@ impl<'a> Case<'a> {
             Reverse((Status::gravity(place.lag.status), place.lag.age.map(|age| age.likely / 1000), place.lag.lag()))
         });
         let now = report.observed_at;
-        let mut recent = group.points(now);
-        recent.drain(..recent.partition_point(|point| point.at < now - RECENT).saturating_sub(1));
+        let recent = recent(&group.points(now), now);
         Self { report, group, now, watched: now - group.watched_since.unwrap_or(now), partitions, recent }
     }
 
@@ -82,16 +81,14 @@ impl<'a> Case<'a> {
 
     /// With the time that they cover.
     pub fn rates(&self) -> Option<(Rates, Millis)> {
-        Rates::over(&self.recent).zip(self.recent.first().map(|first| self.now - first.at))
+        Some((Rates::over(&self.recent)?, self.recent.last()?.at - self.recent.first()?.at))
     }
 
-    /// Lag at the start of the recent course, if it has clearly risen since. Low points are compared, since lag
-    /// rises between any two commits.
+    /// Lag at the start of the recent course, if it has risen since by more than the timing of commits explains.
     pub fn grew_from(&self) -> Option<i64> {
-        let lags: Vec<i64> = self.recent.iter().map(|point| Some(point.totals?.lag)).collect::<Option<_>>()?;
-        let (early, late) = lags.split_at(lags.len() / 2);
-        let (rates, _) = self.rates()?;
-        (late.iter().min()? > early.iter().min()? && rates.produced > 1.2 * rates.consumed).then_some(lags[0])
+        let (Rates { produced, consumed }, span) = self.rates()?;
+        let seconds_gained = (1.0 - consumed / produced) * span as f64 / 1000.0;
+        (produced > 1.2 * consumed && seconds_gained > 2.0).then_some(self.recent.first()?.totals?.lag)
     }
 
     /// When the last of the topics that matter will have caught up.
@@ -107,5 +104,46 @@ impl<'a> Case<'a> {
             .iter()
             .filter_map(|topic| Some((topic, topic.retention_headroom?)))
             .min_by_key(|&(_, headroom)| headroom)
+    }
+}
+
+/// Lag rises between any two commits, so while commits keep coming this runs from one to another.
+fn recent(points: &[Point], now: Millis) -> Vec<Point> {
+    let points = Point::comparable(points);
+    let points = &points[points.partition_point(|point| point.at < now - RECENT).saturating_sub(1)..];
+    let committed = |point: &Point| point.totals.map(|totals| totals.committed);
+    let commits: Vec<Point> =
+        points.windows(2).filter(|pair| committed(&pair[0]) != committed(&pair[1])).map(|pair| pair[1]).collect();
+    let rhythm = commits.windows(2).map(|pair| pair[1].at - pair[0].at).max();
+    match rhythm.zip(commits.last()) {
+        Some((rhythm, last)) if now - last.at < 2 * rhythm => commits,
+        _ => points.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Totals;
+
+    /// Seen every second for twelve, while 100 records a second are written and commits come every five.
+    fn grew(phase: i64, read_per_second: i64) -> bool {
+        let point = |second: i64| {
+            let committed = (second + phase) / 5 * 5 * read_per_second;
+            Point {
+                at: second * 1000,
+                totals: Some(Totals { lag: (second + phase) * 100 - committed, committed, partitions: 1 }),
+            }
+        };
+        let course = (0..12).map(point).collect();
+        let group = GroupReport { course, totals: point(12).totals, ..GroupReport::default() };
+        Case::new(&Report { observed_at: 12_000, ..Report::default() }, &group).grew_from().is_some()
+    }
+
+    #[test]
+    fn a_short_look_tells_falling_behind_from_the_sawtooth_of_commits() {
+        for phase in 0..5 {
+            assert_eq!([100, 50, 0].map(|read| grew(phase, read)), [false, true, true], "{phase}");
+        }
     }
 }

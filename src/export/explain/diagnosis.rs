@@ -25,12 +25,11 @@ pub enum Diagnosis {
 impl Diagnosis {
     pub fn of(case: &Case<'_>) -> Self {
         let suspects = case.suspects();
-        let still =
-            |place: &&&Place<'_>| !place.has_moved() && place.lag.age.is_none_or(|age| age.least >= SUSPICIOUS_AGE);
-        let suspicion = suspects.iter().find(still).map(|place| match place.owner {
-            _ if place.lag.lag() == Some(place.unstable()) => Cause::OpenTransaction,
-            Some(_) => Cause::StuckMember,
-            None => Cause::NoMembers,
+        let suspicion = suspects.iter().filter(|place| !place.has_moved()).find_map(|place| match place.owner {
+            _ if place.lag.lag() == Some(place.unstable()) => Some(Cause::OpenTransaction),
+            _ if place.lag.age.is_some_and(|age| age.least < SUSPICIOUS_AGE) => None,
+            Some(_) => Some(Cause::StuckMember),
+            None => Some(Cause::NoMembers),
         });
         match (case.group.cause(), suspicion.filter(|_| case.group.description.is_some())) {
             _ if !case.group.commits_known => Self::Unreadable,
@@ -79,7 +78,8 @@ impl Diagnosis {
             Self::CatchingUp => "is catching up",
             Self::Late | Self::Found(Cause::Unknown) => "is late, for no reason that shows yet",
             Self::PartlyUnknown => "is fine where it can be read, but some partitions cannot be",
-            Self::KeepingUp => "is keeping up",
+            Self::KeepingUp if case.partitions.iter().any(Place::has_moved) => "is keeping up",
+            Self::KeepingUp => "is only just behind, and has yet to be seen committing",
         };
         let size = match (case.group.totals, case.group.max_age) {
             (Some(totals), Some(age)) => format!(" It is {} and {} behind.", counted(totals.lag, "record"), span(age)),

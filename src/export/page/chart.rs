@@ -10,6 +10,9 @@ use crate::model::{Millis, Point, Rates};
 /// Rates are taken over this many points, which evens out the steps of commits.
 const SMOOTHING: usize = 5;
 
+/// A sparkline has no scale, so a few records must not look like a climb.
+const LEAST_SPARK_TOP: f64 = 200.0;
+
 type Line = Vec<(Millis, Option<f64>)>;
 
 fn lags(points: &[Point]) -> Line {
@@ -37,7 +40,7 @@ fn path(line: &Line, top: f64) -> String {
 
 pub fn sparkline(points: &[Point]) -> Markup {
     let line = lags(points);
-    html! { svg.spark viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" { path d=(path(&line, highest(&[&line]))) {} } }
+    html! { svg.spark viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" { path d=(path(&line, highest(&[&line]).max(LEAST_SPARK_TOP))) {} } }
 }
 
 pub fn lag(points: &[Point]) -> Markup {
@@ -47,7 +50,7 @@ pub fn lag(points: &[Point]) -> Markup {
 
 pub fn rates(points: &[Point]) -> Markup {
     let rates: Vec<(Millis, Option<Rates>)> = (0..points.len())
-        .map(|end| (points[end].at, Rates::over(&points[end.saturating_sub(SMOOTHING)..=end])))
+        .map(|end| (points[end].at, Rates::over(Point::comparable(&points[end.saturating_sub(SMOOTHING)..=end]))))
         .collect();
     let line = |pick: fn(Rates) -> f64| rates.iter().map(|&(at, rates)| (at, rates.map(pick))).collect();
     let caption = html! { "Records a second" span.key.first { "written" } span.key.second { "read" } };

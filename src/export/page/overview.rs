@@ -42,9 +42,8 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
         .filter(|(_, group)| fits(&group.name))
         .collect();
     let topics = reports().flat_map(|(name, report)| report.topics.iter().map(move |topic| (name, topic)));
-    let silent: Vec<_> = topics
-        .filter(|(_, topic)| topic.silent == Some(true) && !topic.name.starts_with("__") && fits(&topic.name))
-        .collect();
+    let silent: Vec<_> =
+        topics.filter(|(_, topic)| topic.silent == Some(true) && !topic.is_internal() && fits(&topic.name)).collect();
     let page = |skip: usize| link(&[("q", search), ("skip", &skip.to_string())]);
     let main = html! {
         h1.unseen { "Consumer groups" }

@@ -13,9 +13,10 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio_openssl::SslStream;
 
 use super::connection::{Connection, Stream, broken, refused};
-use super::{login, requests};
+use super::{login, replies, requests};
 use crate::config::{Sasl, Tls};
 use crate::kafka::credentials::Access;
+use crate::kafka::wire::Reader;
 use crate::kafka::{RequestObserver, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +52,20 @@ impl Dialer {
         }
         begins(Step::Request);
         connection.ask(&requests::METADATA, |version| requests::metadata(Some(&[]), version), |_, _| Ok(Ok(()))).await
+    }
+
+    /// `None` if it cannot be told.
+    pub async fn may_describe_cluster(&self, address: &str) -> Option<bool> {
+        if self.access.settings.need_of_librdkafka().is_some() {
+            return None;
+        }
+        let decode = |reader: &mut Reader<'_>, version| replies::may_describe_cluster(reader, version).map(Ok);
+        self.dial(address, &|_| ())
+            .await
+            .ok()?
+            .ask(&requests::CLUSTER_RIGHTS, requests::cluster_rights, decode)
+            .await
+            .ok()
     }
 
     pub(super) async fn dial(&self, address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<Connection> {

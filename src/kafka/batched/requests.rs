@@ -27,6 +27,8 @@ const fn api(key: i16, versions: RangeInclusive<i16>, flexible_from: i16) -> Api
 // The oldest versions are those of Kafka 2.1.
 pub const LIST_OFFSETS: Api = api(2, 4..=6, 6);
 pub const METADATA: Api = api(3, 7..=12, 9);
+/// Metadata, in the first version that tells our rights on the cluster.
+pub const CLUSTER_RIGHTS: Api = api(3, 8..=8, 9);
 pub const OFFSET_FETCH: Api = api(9, 5..=8, 6);
 pub const DESCRIBE_GROUPS: Api = api(15, 2..=5, 5);
 pub const LIST_GROUPS: Api = api(16, 2..=5, 3);
@@ -84,6 +86,13 @@ pub fn metadata(topics: Option<&[Name]>, version: i16) -> Body {
         .with_allow_auto_topic_creation(false)
         .with_include_topic_authorized_operations(topics.is_some() && version >= 8);
     encode(&request, version)
+}
+
+pub fn cluster_rights(version: i16) -> Body {
+    encode(
+        &MetadataRequest::default().with_topics(Some(Vec::new())).with_include_cluster_authorized_operations(true),
+        version,
+    )
 }
 
 pub fn list_groups(version: i16) -> Body {

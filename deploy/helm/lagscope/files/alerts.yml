@@ -27,6 +27,8 @@ groups:
             {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q})"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
           runbook: docs/alerts.md#kafkagroupstopped
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupFallingBehind
         expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_status) == 2
@@ -39,6 +41,8 @@ groups:
             {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q})"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
           runbook: docs/alerts.md#kafkagroupfallingbehind
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupRewound
         expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_lag_cause{cause="rewound"})
@@ -48,6 +52,8 @@ groups:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has moved back on {{ $labels.topic }} and is reading records again.
           runbook: docs/alerts.md#kafkagrouprewound
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupLate
         expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_max_lag_seconds) > 900
@@ -60,6 +66,8 @@ groups:
             {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q})"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
           runbook: docs/alerts.md#kafkagrouplate
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupBacklog
         expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_backlog_exceeded) == 1
@@ -70,6 +78,8 @@ groups:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has more unread on {{ $labels.topic }} than its backlog_threshold.
           runbook: docs/alerts.md#kafkagroupbacklog
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaDataAboutToExpire
         expr: |
@@ -85,6 +95,8 @@ groups:
             Records on {{ $labels.topic }} that {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has not read {{ if gt $value 0.0 }}expire in
             {{ $value | humanizeDuration }}{{ else }}are due to be deleted{{ end }}.
           runbook: docs/alerts.md#kafkadataabouttoexpire
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaDataLost
         expr: |
@@ -98,6 +110,8 @@ groups:
           summary: >-
             {{ $value | humanize }} offsets on {{ $labels.topic }} were deleted before {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} read them.
           runbook: docs/alerts.md#kafkadatalost
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaProducerSilent
         expr: |
@@ -121,6 +135,8 @@ groups:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has {{ $value }} member(s) outside its allowed_hosts.
           runbook: docs/alerts.md#kafkaunexpectedconsumerhost
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaUnderReplicatedPartitions
         expr: |

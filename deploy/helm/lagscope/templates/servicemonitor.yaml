@@ -12,4 +12,7 @@ spec:
       path: {{ dig "web" "telemetry_path" "/metrics" .Values.config }}
       interval: {{ .Values.serviceMonitor.interval }}
       scrapeTimeout: {{ .Values.serviceMonitor.scrapeTimeout }}
+      {{- with .Values.serviceMonitor.endpoint }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
 {{- end }}

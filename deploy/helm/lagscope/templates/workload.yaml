@@ -55,10 +55,18 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 9308}
+          {{- if dig "web" "config_file" "" .Values.config }}
+          # TLS and users guard the health checks too.
+          livenessProbe:
+            tcpSocket: {port: metrics}
+          readinessProbe:
+            tcpSocket: {port: metrics}
+          {{- else }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+          {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false

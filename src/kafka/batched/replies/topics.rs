@@ -6,6 +6,7 @@ use crate::model::{Broker, Metadata, Partition, Topic, TopicAccess, TopicSetting
 
 /// Bits of the authorized operations.
 const READ: i32 = 1 << 3;
+const DESCRIBE: i32 = 1 << 8;
 const DESCRIBE_CONFIGS: i32 = 1 << 10;
 
 /// With the access to each topic, which has rights only if they were asked for.
@@ -35,6 +36,12 @@ pub fn metadata(reader: &mut Reader<'_>, version: i16) -> Decoded<(Metadata, Vec
         Ok(topic)
     })?;
     Ok((Metadata { brokers, topics, topic_errors }, access))
+}
+
+/// Unlike the others, it starts before the throttle time.
+pub fn may_describe_cluster(reader: &mut Reader<'_>, version: i16) -> Decoded<bool> {
+    let (_throttle, _metadata, rights) = (reader.i32()?, metadata(reader, version)?, reader.i32()?);
+    Ok(rights.max(0) & DESCRIBE != 0)
 }
 
 fn partition(reader: &mut Reader<'_>) -> Decoded<(i32, Partition)> {
