@@ -64,8 +64,16 @@ pub fn parse<C: Subcommand>(arguments: impl IntoIterator<Item = OsString>) -> Re
 }
 
 pub fn command_line<C: Subcommand>() -> Command {
-    // Adding commands would replace the summary with their own.
-    C::augment_subcommands(command()).about(env!("CARGO_PKG_DESCRIPTION")).long_about(None)
+    let exporter = command();
+    // A command's own flags would drown among these.
+    let is_login = |arg: &&Arg| ["tls.", "sasl."].iter().any(|start| arg.get_id().as_str().starts_with(start));
+    let hidden: Vec<Arg> = exporter.get_arguments().filter(is_login).map(|arg| arg.clone().hide(true)).collect();
+    let note = "The --tls.* and --sasl.* flags of lagscope --help work here too.";
+    let with_commands = C::augment_subcommands(exporter).mut_subcommands(|command| {
+        command.args(&hidden).after_help(note).mut_subcommands(|inner| inner.after_help(note))
+    });
+    // Adding commands has replaced the summary with their own.
+    with_commands.about(env!("CARGO_PKG_DESCRIPTION")).long_about(None).bin_name("lagscope")
 }
 
 fn command() -> Command {

@@ -61,7 +61,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
             connections: web.max_connections.map_or(512, |count| count.0.max(1) as usize),
             requests: web
                 .max_requests
-                .map_or(40, |count| if count.0 == 0 { UNLIMITED } else { (count.0 as usize).min(UNLIMITED) }),
+                .map_or(128, |count| if count.0 == 0 { UNLIMITED } else { (count.0 as usize).min(UNLIMITED) }),
             client_timeout: web.client_timeout.map_or(Duration::from_secs(90), |timeout| timeout.0),
         },
         detail: flags.metrics.or(file.metrics).detail.unwrap_or(Detail::Partition),

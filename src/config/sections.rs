@@ -43,7 +43,7 @@ section!(Web {
     "web.config.file" "FILE" config_file: PathBuf,
     /// Past this many connections, the one that has gone longest without a request is closed [default: 512]
     "web.max-connections" "N" max_connections: Count,
-    /// Past this many scrapes under way, the answer is 503; 0 is no limit [default: 40]
+    /// Past this many scrapes under way, the answer is 503; 0 is no limit [default: 128]
     "web.max-requests" "N" max_requests: Count,
     /// How long a client may take to send a request, or to read the answer [default: 90s]
     "web.client-timeout" "DURATION" client_timeout: GoDuration,
@@ -55,7 +55,7 @@ section!(Cache {
 });
 
 section!(Collect {
-    /// Serve what has been read after this long [default: 8s]
+    /// Make do with what has been read after this long [default: 8s]
     "collect.timeout" "DURATION" timeout: GoDuration,
     /// Collect unasked after this long without a scrape; 0s is never [default: 30s]
     "collect.max-idle" "DURATION" max_idle: GoDuration,

@@ -131,9 +131,7 @@ fn a_flood_costs_kafka_one_collection() {
     let exporter = Kafka::shared().exporter_for("flood", &["--cache.ttl=1h"]);
     std::thread::scope(|scope| {
         for _ in 0..60 {
-            scope.spawn(|| {
-                (0..5).for_each(|_| assert!([200, 503].contains(&exporter.get("/metrics", &[]).status().as_u16())))
-            });
+            scope.spawn(|| (0..5).for_each(|_| assert_eq!(exporter.get("/metrics", &[]).status(), 200)));
         }
         assert_eq!(exporter.get("/healthz", &[]).status(), 200);
     });

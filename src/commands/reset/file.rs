@@ -47,7 +47,7 @@ fn parse(text: &str, group: &str) -> Result<Vec<(Name, i32, Target)>, String> {
     let mut reader = csv::ReaderBuilder::new();
     let mut offsets = BTreeMap::new();
     reader.has_headers(false).flexible(true).trim(csv::Trim::All);
-    for (line, number) in text.lines().zip(1..) {
+    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
         let record = reader.from_reader(line.as_bytes()).records().next().and_then(Result::ok).unwrap_or_default();
         let mut fields: Vec<&str> = record.iter().collect();
         // Spreadsheets pad short rows.
@@ -81,6 +81,7 @@ mod tests {
         let expected = Ok(vec![("a".into(), 0, Target::Near(5)), ("a".into(), 1, Target::Near(6))]);
         for text in [
             "a,0,5\na,1,6",
+            "a,0,5\ra,1,6\r",
             "Topic,Partition,Offset\r\n\"a\",\"1\",\"6\",\r\n\r\n,,\r\n a , 0 , 5 \r\n",
             "g,a,0,5\nh,a,0,9\n# note\ng,a,1,6\n",
         ] {
