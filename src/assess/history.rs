@@ -40,8 +40,12 @@ impl History {
     pub fn topics_to_identify(&self, report: &Report, now: Millis) -> Vec<Name> {
         let unknown = TopicHistory::default();
         let wanted = report.groups.iter().flat_map(|group| &group.topics).filter_map(|lag| {
-            let topic = Topic::find(&report.topics, &lag.topic)?;
-            let history = find(&self.topics, &lag.topic).map_or(&unknown, |index| &self.topics[index].1);
+            let topic = &report.topics[lag.position?];
+            // Usually no topic has come or gone.
+            let in_place = self.topics.get(lag.position?).filter(|(name, _)| *name == lag.topic);
+            let history = in_place
+                .or_else(|| self.topics.get(find(&self.topics, &lag.topic)?))
+                .map_or(&unknown, |(_, history)| history);
             let has_lag = lag.partitions.iter().any(|partition| partition.lag() > Some(0));
             history.wants_access(topic, has_lag, now).then(|| topic.name.clone())
         });
@@ -88,7 +92,7 @@ impl History {
             let Some(history) = self.groups.get_mut(&group.name) else { continue };
             let mut lags = std::mem::take(&mut group.topics);
             for (lag, reading) in lags.iter_mut().zip(&mut history.topics) {
-                if let Some(index) = find(&self.topics, &lag.topic) {
+                if let Some(index) = lag.position {
                     let owners = group.owners(&lag.topic);
                     reading.judge(lag, &self.topics[index].1, group.description.as_ref(), &owners, now);
                 }
@@ -129,7 +133,7 @@ impl History {
         let fresh = |lag: &TopicLag| Reading::new(lag.topic.clone(), 0, self.rules.policy(&group.name, &lag.topic));
         align(&mut history.topics, &group.topics, |reading, lag| reading.topic.cmp(&lag.topic), fresh);
         for (reading, lag) in history.topics.iter_mut().zip(&group.topics) {
-            let topic = find(&self.topics, &lag.topic).map(|index| &mut self.topics[index].1);
+            let topic = lag.position.map(|index| &mut self.topics[index].1);
             let generation = topic.as_ref().map_or(0, |topic| topic.generation);
             if reading.generation != generation {
                 *reading = Reading::new(lag.topic.clone(), generation, reading.policy);

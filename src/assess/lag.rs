@@ -1,25 +1,25 @@
 //! Lag in offsets: a group's commits set against the logs.
 
 use crate::config::Rules;
-use crate::model::{Commit, Group, GroupReport, Name, PartitionLag, Topic, TopicLag};
+use crate::model::{Commit, Group, GroupReport, PartitionLag, Topic, TopicLag};
 
 pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
     let Group { name, coordinator, description, commits, .. } = group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
-    let find = |name: &Name| Topic::find(topics, name);
 
-    let mut lags = Vec::new();
+    let mut lags = Vec::with_capacity(commits.as_ref().map_or(0, Vec::len));
     if let Some(commits) = &commits {
         let never_committed = subscribed.into_iter().flatten().filter(|&topic| {
-            commits.binary_search_by(|known| known.topic.cmp(topic)).is_err() && find(topic).is_some()
+            commits.binary_search_by(|known| known.topic.cmp(topic)).is_err() && Topic::find(topics, topic).is_some()
         });
         let committed = commits.iter().map(|known| (&known.topic, known.commits.as_slice()));
         for (topic, commits) in committed.chain(never_committed.map(|topic| (topic, &[][..]))) {
             let policy = rules.policy(&name, topic);
             let unsubscribed = subscribed.is_some_and(|subscribed| subscribed.binary_search(topic).is_err());
-            let mut lag = TopicLag { topic: topic.clone(), unsubscribed, ..TopicLag::default() };
+            let position = Topic::position(topics, topic);
+            let mut lag = TopicLag { topic: topic.clone(), position, unsubscribed, ..TopicLag::default() };
             if !(unsubscribed && policy.ignore_unsubscribed) {
-                measure(&mut lag, commits, find(topic), policy.backlog_threshold);
+                measure(&mut lag, commits, position.map(|index| &topics[index]), policy.backlog_threshold);
             }
             lags.push(lag);
         }

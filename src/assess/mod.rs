@@ -24,7 +24,7 @@ pub use log::{Log, TopicHistory};
 pub use status::of_group as group_status;
 
 use crate::config::Rules;
-use crate::model::{GroupType, Report, Snapshot, Topic, TopicLag};
+use crate::model::{GroupType, Report, Snapshot, TopicLag};
 
 pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let Snapshot { brokers, topics, groups, zookeeper_groups, failures } = snapshot;
@@ -36,7 +36,7 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
         group.unexpected_members = hosts::unexpected_members(group, rules);
     }
     // Commits can outlive their topic for good, and nothing is then left unread.
-    let short = |lag: &TopicLag| lag.unknown_partitions() > 0 && Topic::find(&topics, &lag.topic).is_some();
+    let short = |lag: &TopicLag| lag.unknown_partitions() > 0 && lag.position.is_some();
     let mut shared =
         share_groups.iter().flat_map(|group| group.commits.iter().flatten()).flat_map(|topic| &topic.commits);
     let complete = failures.is_empty()

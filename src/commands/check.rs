@@ -134,7 +134,7 @@ fn findings(before: Option<&Report>, report: &Report, rules: &Rules) -> Vec<(Sta
             lines.push((State::Unknown, row![&*group.name, (), State::Unknown.label(), (), (), (), (), ()]));
         }
         for lag in group.topics.iter().filter(|lag| !lag.partitions.is_empty()) {
-            let Some(topic) = Topic::find(&report.topics, &lag.topic) else { continue };
+            let Some(topic) = lag.position.map(|index| &report.topics[index]) else { continue };
             let earlier = before.and_then(|before| before.group(&group.name)?.topic(&lag.topic));
             let consumed = growth(
                 earlier.filter(|then| then.partitions.len() == lag.partitions.len()).and_then(TopicLag::commit_sum),

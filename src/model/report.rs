@@ -119,6 +119,8 @@ impl GroupReport {
 #[derive(Debug, Default, PartialEq)]
 pub struct TopicLag {
     pub topic: Name,
+    /// Where it is among the report's topics; `None` if it no longer exists.
+    pub position: Option<usize>,
     /// Partitions with a commit, sorted.
     pub partitions: Vec<PartitionLag>,
     /// The group is live, and none of its members reads this topic.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::model::{
-    GroupReport, Member, Millis, Partition, PartitionLag, Point, Rates, Report, Status, Topic, TopicLag, TopicSettings,
+    GroupReport, Member, Millis, Partition, PartitionLag, Point, Rates, Report, Status, TopicLag, TopicSettings,
 };
 
 /// What "now" means for rates.
@@ -52,7 +52,7 @@ impl<'a> Case<'a> {
     pub fn new(report: &'a Report, group: &'a GroupReport) -> Self {
         let mut partitions = Vec::new();
         for topic in &group.topics {
-            let Some(logs) = Topic::find(&report.topics, &topic.topic) else { continue };
+            let Some(logs) = topic.position.map(|index| &report.topics[index]) else { continue };
             let owners = group.owners(&topic.topic);
             partitions.extend(topic.partitions.iter().map(|lag| Place {
                 topic,

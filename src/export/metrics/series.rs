@@ -98,8 +98,12 @@ fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) {
     out.extend_from_slice(b"=\"");
     match value {
         Label::Number(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        // Without an early exit, the compiler checks many bytes at once.
+        Label::Text(text) if !text.bytes().fold(false, |found, byte| found | is_special(byte)) => {
+            out.extend_from_slice(text.as_bytes())
+        }
         Label::Text(text) => {
-            for run in text.as_bytes().split_inclusive(|byte| matches!(byte, b'\\' | b'"' | b'\n')) {
+            for run in text.as_bytes().split_inclusive(|&byte| is_special(byte)) {
                 let (plain, escaped): (&[u8], &[u8]) = match run {
                     [plain @ .., b'\\'] => (plain, b"\\\\"),
                     [plain @ .., b'"'] => (plain, b"\\\""),
@@ -112,4 +116,8 @@ fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) {
         }
     }
     out.extend_from_slice(b"\",");
+}
+
+fn is_special(byte: u8) -> bool {
+    (byte == b'\\') | (byte == b'"') | (byte == b'\n')
 }
