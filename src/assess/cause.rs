@@ -53,7 +53,7 @@ pub fn from_rates(case: &Case<'_>) -> Option<Cause> {
         !fine.is_empty() && fine.iter().all(|partition| partition.lag().is_some_and(|lag| lag < least_lag / 4));
     if spared {
         let write_rate = |partition: &&PartitionLag| {
-            let first = partition.sightings.first().filter(|first| first.at < case.now)?;
+            let first = partition.sightings.oldest_first().first().copied().filter(|first| first.at < case.now)?;
             Some((partition.end? - first.offset - first.lag) as f64 / (case.now - first.at) as f64)
         };
         let usual = fine.iter().filter_map(write_rate).sum::<f64>() / fine.len() as f64;

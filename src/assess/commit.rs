@@ -1,10 +1,8 @@
 //! What is remembered of one group's commits on one partition.
 
-use std::sync::Arc;
-
 use super::trend::Trend;
 use crate::config::Policy;
-use crate::model::{Millis, Sighting};
+use crate::model::{Millis, Sighting, Sightings};
 
 const LEAST_PATIENCE: Millis = 2 * 60_000;
 pub const MOST_PATIENCE: Millis = 15 * 60_000;
@@ -13,7 +11,7 @@ const WAITS_KEPT: usize = 5;
 #[derive(Debug, Default)]
 pub struct CommitHistory {
     pub partition: i32,
-    pub sightings: Arc<[Sighting]>,
+    pub sightings: Sightings,
     pub trend: Trend,
     seen_at: Millis,
     /// The later of the last change and the first sight of lag, while there is lag.
@@ -37,14 +35,13 @@ impl CommitHistory {
             self.waiting_since = self.waiting_since.map(|since| since + (now - self.seen_at));
         }
         self.seen_at = now;
-        let last = self.sightings.last().map(|last| last.offset);
+        let last = self.sightings.latest().map(|last| last.offset);
         if last != Some(sighting.offset) {
             if let Some(last) = last {
                 self.finish_wait(now);
                 self.rewound_at = if sighting.offset < last { Some(now) } else { self.rewound_at };
             }
-            let kept = &self.sightings[(self.sightings.len() + 1).saturating_sub(Sighting::KEPT)..];
-            self.sightings = kept.iter().copied().chain([sighting]).collect();
+            self.sightings = self.sightings.and(sighting);
         }
         if behind {
             self.waiting_since.get_or_insert(now);
@@ -80,12 +77,12 @@ impl CommitHistory {
     }
 
     pub fn is_rewound(&self, patience: Millis, now: Millis) -> bool {
-        let last_change = self.sightings.last().map(|last| last.at);
+        let last_change = self.sightings.latest().map(|last| last.at);
         // Without a limit, `stall_after: never` would make one rewind last for good.
         self.rewound_at.is_some_and(|at| last_change == Some(at) || now - at < patience.min(MOST_PATIENCE))
     }
 
     pub fn has_moved(&self) -> bool {
-        self.sightings.len() > 1
+        self.sightings.show_movement()
     }
 }

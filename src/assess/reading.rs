@@ -1,7 +1,6 @@
 //! What is remembered of one group on one topic, and the verdict that follows.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::align;
 use super::cause::{self, Case};
@@ -60,7 +59,7 @@ impl Reading {
     ) {
         let mut findings = Vec::new();
         for (history, partition) in self.commits.iter_mut().zip(&mut lag.partitions) {
-            partition.sightings = Arc::clone(&history.sightings);
+            partition.sightings = history.sightings.clone();
             let Some((known, log)) = Known::of(partition).zip(topic.logs.get(partition.partition as usize)) else {
                 continue;
             };

@@ -11,7 +11,7 @@ use super::connection::{Sources, first_secret};
 use super::file::{self, File, Source};
 use super::flags::Flags;
 use super::rules::Rule;
-use super::values::{EngineChoice, ReadRecords, Secret, Switch};
+use super::values::{Count, EngineChoice, ReadRecords, Secret, Switch};
 use super::{
     Burrow, Cluster, Connection, Detail, Effort, Ensemble, Filter, Kerberos, Limits, ListenAddress, Log, LogFormat,
     Mysql, Problem, Rules, Scope, Settings, Shard, Timing, WebSource, sections,
@@ -52,18 +52,13 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         Some(_) => Some(Level::TRACE),
     };
     let (web, log, burrow) = (flags.web.or(file.web), flags.log.or(file.log), flags.burrow.or(file.burrow));
+    let limits = limits(&web)?;
     Ok(Settings {
         check_only: Switch::or(flags.config_check, false),
         listen_address: web.listen_address.unwrap_or(ListenAddress { host: None, port: 9308 }),
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
         web_access: WebSource::new(web.config_file, &flags.server_tls)?,
-        limits: Limits {
-            connections: web.max_connections.map_or(512, |count| count.0.max(1) as usize),
-            requests: web
-                .max_requests
-                .map_or(128, |count| if count.0 == 0 { UNLIMITED } else { (count.0 as usize).min(UNLIMITED) }),
-            client_timeout: web.client_timeout.map_or(Duration::from_secs(90), |timeout| timeout.0),
-        },
+        limits,
         detail: flags.metrics.or(file.metrics).detail.unwrap_or(Detail::Partition),
         timing,
         effort: Effort {
@@ -80,6 +75,17 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         clusters,
         warnings,
     })
+}
+
+fn limits(web: &sections::Web) -> Result<Limits, String> {
+    let client_timeout = web.client_timeout.map_or(Duration::from_secs(90), |timeout| timeout.0);
+    if !TIMEOUTS.contains(&client_timeout) {
+        return Err("web.client-timeout must be between 100ms and 1h".into());
+    }
+    let limit = |given: Option<Count>, default: usize| {
+        given.map_or(default, |count| if count.0 == 0 { UNLIMITED } else { (count.0 as usize).min(UNLIMITED) })
+    };
+    Ok(Limits { connections: limit(web.max_connections, 512), requests: limit(web.max_requests, 128), client_timeout })
 }
 
 fn mysql(given: sections::Mysql, clusters: &[Cluster]) -> Result<Option<Mysql>, String> {

@@ -41,7 +41,7 @@ section!(Web {
     "web.telemetry-path" "PATH" telemetry_path: UrlPath,
     /// TLS and users for this port, in the format of Prometheus's exporters
     "web.config.file" "FILE" config_file: PathBuf,
-    /// Past this many connections, the one that has gone longest without a request is closed [default: 512]
+    /// Past this many connections, the one that has gone longest without a request is closed; 0 is no limit [default: 512]
     "web.max-connections" "N" max_connections: Count,
     /// Past this many scrapes under way, the answer is 503; 0 is no limit [default: 128]
     "web.max-requests" "N" max_requests: Count,

@@ -6,6 +6,7 @@ mod failure;
 mod group;
 mod log;
 mod report;
+mod sightings;
 mod snapshot;
 mod verdict;
 
@@ -15,8 +16,9 @@ pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
 pub use report::{GroupReport, PartitionLag, Report, ShardRole, TopicLag};
+pub use sightings::{Sighting, Sightings};
 pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
-pub use verdict::{Age, Cause, Sighting, Status};
+pub use verdict::{Age, Cause, Status};
 
 /// A group or topic name, cheap to copy.
 pub type Name = std::sync::Arc<str>;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Age, Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Point, Sighting,
+    Age, Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Point, Sightings,
     Stage, Status, Topic, Totals, Trouble,
 };
 
@@ -185,8 +185,7 @@ pub struct PartitionLag {
     pub end: Option<i64>,
     pub age: Option<Age>,
     pub status: Option<Status>,
-    /// The latest commits, oldest first.
-    pub sightings: Arc<[Sighting]>,
+    pub sightings: Sightings,
 }
 
 impl PartitionLag {

@@ -87,16 +87,3 @@ impl Age {
         Some(self.most - self.least).filter(|&width| width > Self::tolerance(self.least))
     }
 }
-
-/// A commit as it was first seen.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sighting {
-    pub at: Millis,
-    pub offset: i64,
-    pub lag: i64,
-}
-
-impl Sighting {
-    /// How many are kept for each partition of a group: the size of Burrow's window.
-    pub const KEPT: usize = 10;
-}

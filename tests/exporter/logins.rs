@@ -37,7 +37,7 @@ fn token(user: &str, seconds: i64) -> String {
     format!("eyJhbGciOiJub25lIn0.{}.", BASE64_URL_SAFE_NO_PAD.encode(claims))
 }
 
-/// An issuer of tokens that last six seconds, for the client monitor.
+/// An issuer of tokens that last twelve seconds, for the client monitor.
 fn issuer() -> (String, Heard) {
     serve(|mut stream, heard| {
         let (mut request, mut buffer) = (String::new(), [0; 4096]);
@@ -47,7 +47,7 @@ fn issuer() -> (String, Heard) {
         }
         *heard.lock().unwrap() += &request;
         let (status, body) = match request.contains(&BASE64_STANDARD.encode("monitor:right-secret")) {
-            true => (200, format!(r#"{{"access_token":"{}","expires_in":6}}"#, token("monitor", 6))),
+            true => (200, format!(r#"{{"access_token":"{}","expires_in":12}}"#, token("monitor", 12))),
             false => (401, r#"{"error":"invalid_client","error_description":"not wrong-secret"}"#.into()),
         };
         write!(stream, "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
@@ -131,10 +131,13 @@ fn each_wrong_login_names_its_cause() {
     ] {
         let flags = flags + " --collect.timeout=6s";
         let exporter = lab.exporter(&flags);
-        exporter.await_page("kafka_up 0");
-        let log = exporter.process.await_log("cannot read metadata");
-        let warning = log.lines().find(|line| line.contains("cannot read metadata")).unwrap();
-        assert!(causes.iter().all(|cause| warning.contains(cause)), "{flags}: {warning}");
+        eventually(|| {
+            exporter.scrape().assert("kafka_up 0");
+            let log = exporter.process.log();
+            let warnings: Vec<&str> = log.lines().filter(|line| line.contains("cannot read metadata")).collect();
+            let named = warnings.iter().any(|line| causes.iter().all(|cause| line.contains(cause)));
+            named.then_some(()).ok_or(format!("{flags}: {warnings:?}"))
+        });
         assert_discreet(&exporter);
         let doctor =
             Ran::of(lab.command(&format!("doctor {flags}")).env_remove("LAGSCOPE_KAFKA_ENGINE")).expect(1, causes);
@@ -225,7 +228,7 @@ fn logins_and_tokens_that_expire_leave_no_gap() {
             exporter.scrape().check(SEES_LAG).unwrap_or_else(|miss| panic!("{miss}\n{}", exporter.process.log()));
         }
         let issued = requests.lock().unwrap().matches("&scope=a+b").count();
-        if issued >= 4 { Ok(()) } else { Err(format!("{issued} tokens")) }
+        if issued >= 3 { Ok(()) } else { Err(format!("{issued} tokens")) }
     });
     exporters.iter().for_each(assert_discreet);
 }

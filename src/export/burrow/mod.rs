@@ -93,8 +93,8 @@ struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    fn sightings(&self) -> &'a [Sighting] {
-        self.lag.map_or(&[], |lag| &lag.sightings)
+    fn sightings(&self) -> Vec<Sighting> {
+        self.lag.map(|lag| lag.sightings.oldest_first()).unwrap_or_default()
     }
 
     fn current_lag(&self) -> Option<i64> {
@@ -122,8 +122,9 @@ impl<'a> Slot<'a> {
 
     fn detail(&self) -> Detail<'a> {
         let (owner, client_id) = self.host_and_client();
-        let unused = if self.sightings().is_empty() { 0 } else { Sighting::KEPT - self.sightings().len() };
-        let offsets = std::iter::repeat_n(None, unused).chain(self.sightings().iter().map(|seen| Some(seen.into())));
+        let sightings = self.sightings();
+        let unused = if sightings.is_empty() { 0 } else { Sighting::KEPT - sightings.len() };
+        let offsets = std::iter::repeat_n(None, unused).chain(sightings.iter().map(|seen| Some(seen.into())));
         Detail { offsets: offsets.collect(), owner, client_id, current_lag: self.current_lag() }
     }
 }

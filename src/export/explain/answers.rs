@@ -29,7 +29,7 @@ pub fn all(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
 fn since(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let Some(worst) = case.suspects().first().copied() else { return Vec::new() };
     let ago = |at: Millis| format!("{} ago, at {}", span(case.now - at), clock(at));
-    let commit = match (&worst.lag.sightings[..], diagnosis) {
+    let commit = match (&worst.lag.sightings.oldest_first()[..], diagnosis) {
         (sightings, Diagnosis::Found(Cause::Rewound)) => {
             sightings.windows(2).rfind(|pair| pair[1].offset < pair[0].offset).map(|pair| {
                 format!(

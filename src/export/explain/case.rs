@@ -35,7 +35,7 @@ impl Place<'_> {
     }
 
     pub fn has_moved(&self) -> bool {
-        self.lag.sightings.len() > 1
+        self.lag.sightings.show_movement()
     }
 
     /// The records that an open transaction holds back.

@@ -31,13 +31,17 @@ impl Diagnosis {
             Some(_) => Some(Cause::StuckMember),
             None => Some(Cause::NoMembers),
         });
+        let moving = suspects.iter().any(|place| place.has_moved());
+        let late = case.group.cause().is_some() || case.group.max_age.is_none_or(|age| age >= SUSPICIOUS_AGE);
         match (case.group.cause(), suspicion.filter(|_| case.group.description.is_some())) {
             _ if !case.group.commits_known => Self::Unreadable,
             _ if case.partitions.is_empty() => Self::NoCommits,
             (Some(cause), _) if cause != Cause::Unknown => Self::Found(cause),
-            (_, Some(cause)) => Self::Suspected(cause),
-            _ if case.catch_up().is_some() => Self::CatchingUp,
+            // A slow consumer may spend all of a short look on some of its partitions.
+            (_, Some(cause)) if !moving => Self::Suspected(cause),
+            _ if late && case.catch_up().is_some() => Self::CatchingUp,
             _ if !suspects.is_empty() && case.grew_from().is_some() => Self::Growing,
+            (_, Some(cause)) => Self::Suspected(cause),
             (Some(_), _) => Self::Late,
             _ if case.group.totals.is_none() => Self::PartlyUnknown,
             _ if suspects.is_empty() => Self::CaughtUp,

@@ -45,7 +45,7 @@ fn a_million_commits() {
         let mut report = measure(snapshot, &rules);
         history.observe(&report, &HashMap::new(), 1_800_000_000_000 + 30_000 * round);
         history.judge(&mut report);
-        if round == 40 {
+        if round == 1 || round == 40 {
             let view = ClusterView {
                 labels: Default::default(),
                 report: Some(Arc::new(report)),
@@ -56,7 +56,7 @@ fn a_million_commits() {
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
             let peak: f64 = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
             println!(
-                "A million commits: {:.2} s, {:.0} MB, a page of {} MB",
+                "A million commits, collection {round}: {:.2} s, {:.0} MB, a page of {} MB",
                 began.elapsed().as_secs_f64(),
                 peak * 1.024e-3,
                 bytes / 1_000_000

@@ -33,7 +33,12 @@ impl Kafka {
     /// One broker for all the tests that only add topics and groups, under names of their own.
     pub fn shared() -> &'static Self {
         static SHARED: OnceLock<Kafka> = OnceLock::new();
-        SHARED.get_or_init(|| Self::start(NEWEST, 1, &[]))
+        SHARED.get_or_init(|| {
+            let kafka = Self::start(NEWEST, 1, &[]);
+            // No test should meet the coordinator while it first loads.
+            kafka.run("topic first 1\ncommit first first 0 0\nwhole 1");
+            kafka
+        })
     }
 
     pub fn start(version: &'static str, brokers: u16, settings: &[&str]) -> Self {

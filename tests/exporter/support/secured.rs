@@ -41,7 +41,7 @@ impl Secured {
             ssl.truststore.certificates={ca}
             ssl.principal.mapping.rules=RULE:^CN=(.*)/$1/
             listener.name.mtls.ssl.client.auth=required
-            listener.name.sasl.connections.max.reauth.ms=4000
+            listener.name.sasl.connections.max.reauth.ms=10000
             listener.name.sasl.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
             listener.name.sasl.plain.sasl.jaas.config={modules}.plain.PlainLoginModule required user_monitor=right-secret user_narrow=right-secret user_nobody=right-secret;
             listener.name.sasl.scram-sha-256.sasl.jaas.config={modules}.scram.ScramLoginModule required;
