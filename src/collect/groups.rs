@@ -56,7 +56,12 @@ impl Roster {
         deadline: Instant,
         failures: &mut Failures,
     ) -> Groups {
-        let listing = client.list_groups(brokers, deadline).await;
+        let mut listing = client.list_groups(brokers, deadline).await;
+        // A connection that has just broken usually works again at once.
+        if listing.errors.iter().any(|(_, error)| error.kind == ErrorKind::Unreachable) && Instant::now() < deadline {
+            let again = client.list_groups(brokers, deadline).await;
+            listing = if again.errors.len() < listing.errors.len() { again } else { listing };
+        }
         for (broker, error) in listing.errors {
             // Naming groups is how to do without a list.
             if scope.named_groups.is_empty() || !matches!(error.kind, ErrorKind::Denied | ErrorKind::Unsupported) {

@@ -28,7 +28,7 @@ fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
     exporter.await_page("kafka_up 1\ngroup_lag 6\nlagscope_unknown_groups 0");
 }
 
-/// Scrapes three brokers through faults, and holds every page to the truth.
+/// Collects from three brokers every second through faults, and holds every page to the truth.
 struct Storm {
     kafka: Kafka,
     exporter: Exporter,
@@ -52,7 +52,13 @@ impl Storm {
         kafka.run("topic live 1\ncommit live live 0 0\nplod live live");
         let tapped = format!("--kafka.server=127.0.0.1:{}", kafka.port + 6);
         let rules = kafka.config_flag("rules: [{group: live, stall_after: 12s}]");
-        let exporter = Exporter::start(&[&tapped, &rules, "--topic.filter=^(orders|live)$", "--collect.timeout=4s"]);
+        let exporter = Exporter::start(&[
+            &tapped,
+            &rules,
+            "--topic.filter=^(orders|live)$",
+            "--collect.timeout=4s",
+            "--cache.ttl=1s",
+        ]);
         Self { kafka, exporter, still: Cell::default() }
     }
 

@@ -20,7 +20,7 @@ pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
         .set("enable.metrics.push", "false")
         .set("socket.keepalive.enable", "true")
         .set("socket.timeout.ms", patience_ms)
-        .set("reconnect.backoff.max.ms", "2000")
+        .set("reconnect.backoff.max.ms", "500")
         .set("security.protocol", security_protocol(connection))
         .set_log_level(RDKafkaLogLevel::Debug);
     if let Some(tls) = &connection.login.tls {
