@@ -99,8 +99,10 @@ fn evidence(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     });
     let turn =
         case.suspects().first().and_then(|place| place.topic.trouble.as_ref()?.rates).and_then(|(before, after)| {
-            let change =
-                |what: &str, before: f64, after: f64| format!("{what} went from {} to {}", rate(before), rate(after));
+            let change = |what: &str, before: f64, after: f64| match (rate(before), rate(after)) {
+                (before, after) if before == after => format!("{what} stayed at {after}"),
+                (before, after) => format!("{what} went from {before} to {after}"),
+            };
             let (writes, reads) =
                 (change("writes", before.produced, after.produced), change("reads", before.consumed, after.consumed));
             matches!(diagnosis, Diagnosis::Found(Cause::ProducerSurge | Cause::ConsumerSlowdown))
