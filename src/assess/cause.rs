@@ -54,7 +54,7 @@ pub fn from_rates(case: &Case<'_>) -> Option<Cause> {
     if spared {
         let write_rate = |partition: &&PartitionLag| {
             let first = partition.sightings.oldest_first().first().copied().filter(|first| first.at < case.now)?;
-            Some((partition.end? - first.offset - first.lag) as f64 / (case.now - first.at) as f64)
+            Some((partition.end()? - first.offset - first.lag) as f64 / (case.now - first.at) as f64)
         };
         let usual = fine.iter().filter_map(write_rate).sum::<f64>() / fine.len() as f64;
         if troubled.iter().all(|partition| write_rate(partition).is_some_and(|rate| rate > HOT * usual)) {

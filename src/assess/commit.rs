@@ -1,5 +1,7 @@
 //! What is remembered of one group's commits on one partition.
 
+use std::num::NonZero;
+
 use super::trend::Trend;
 use crate::config::Policy;
 use crate::model::{Millis, Sighting, Sightings};
@@ -14,12 +16,13 @@ pub struct CommitHistory {
     pub sightings: Sightings,
     pub trend: Trend,
     seen_at: Millis,
-    /// The later of the last change and the first sight of lag, while there is lag.
-    waiting_since: Option<Millis>,
+    waiting: bool,
+    /// From the later of the last change and the first sight of lag, to `seen_at`.
+    waited: Millis,
     /// The latest first, in milliseconds.
     waits: [u32; WAITS_KEPT],
     waits_seen: u8,
-    rewound_at: Option<Millis>,
+    rewound_at: Option<NonZero<Millis>>,
 }
 
 impl CommitHistory {
@@ -30,38 +33,38 @@ impl CommitHistory {
     /// `previous_collection` tells whether this commit was missed, as in an outage.
     pub fn observe(&mut self, sighting: Sighting, behind: bool, previous_collection: Millis) {
         let now = sighting.at;
-        if self.seen_at < previous_collection {
-            // What kept us from seeing the commit most likely kept the consumer from moving it.
-            self.waiting_since = self.waiting_since.map(|since| since + (now - self.seen_at));
+        // What kept us from seeing the commit most likely kept the consumer from moving it.
+        if self.waiting && self.seen_at >= previous_collection {
+            self.waited += (now - self.seen_at).max(0);
         }
         self.seen_at = now;
         let last = self.sightings.latest().map(|last| last.offset);
         if last != Some(sighting.offset) {
             if let Some(last) = last {
-                self.finish_wait(now);
-                self.rewound_at = if sighting.offset < last { Some(now) } else { self.rewound_at };
+                self.finish_wait();
+                self.rewound_at = if sighting.offset < last { NonZero::new(now) } else { self.rewound_at };
             }
             self.sightings = self.sightings.and(sighting);
         }
         if behind {
-            self.waiting_since.get_or_insert(now);
+            self.waiting = true;
         } else {
-            self.catch_up(now);
+            self.catch_up();
         }
     }
 
     /// Nothing is left to read.
-    pub fn catch_up(&mut self, now: Millis) {
-        if self.waiting_since.is_some() {
-            self.finish_wait(now);
+    pub fn catch_up(&mut self) {
+        if self.waiting {
+            self.finish_wait();
         }
         self.rewound_at = None;
     }
 
-    fn finish_wait(&mut self, now: Millis) {
-        let wait = self.waiting_since.take().map_or(0, |since| now - since);
+    fn finish_wait(&mut self) {
         self.waits.rotate_right(1);
-        self.waits[0] = wait.clamp(0, MOST_PATIENCE) as u32;
+        self.waits[0] = self.waited.min(MOST_PATIENCE) as u32;
+        (self.waiting, self.waited) = (false, 0);
         self.waits_seen = self.waits_seen.saturating_add(1);
     }
 
@@ -72,14 +75,16 @@ impl CommitHistory {
         })
     }
 
-    pub fn is_overdue(&self, patience: Millis, now: Millis) -> bool {
-        self.waiting_since.is_some_and(|since| now - since > patience)
+    pub fn is_overdue(&self, patience: Millis) -> bool {
+        self.waited > patience
     }
 
     pub fn is_rewound(&self, patience: Millis, now: Millis) -> bool {
         let last_change = self.sightings.latest().map(|last| last.at);
         // Without a limit, `stall_after: never` would make one rewind last for good.
-        self.rewound_at.is_some_and(|at| last_change == Some(at) || now - at < patience.min(MOST_PATIENCE))
+        self.rewound_at
+            .map(NonZero::get)
+            .is_some_and(|at| last_change == Some(at) || now - at < patience.min(MOST_PATIENCE))
     }
 
     pub fn has_moved(&self) -> bool {

@@ -1,8 +1,6 @@
 //! A group's totals over about the last hour, in a bounded number of points.
 
-use std::sync::Arc;
-
-use crate::model::{Millis, Point, Totals};
+use crate::model::{Millis, Packed, Point, Totals};
 
 const MOST_POINTS: usize = 60;
 const FINEST_STEP: Millis = 1000;
@@ -12,7 +10,7 @@ const COARSEST_STEP: Millis = 64_000;
 #[derive(Default)]
 pub struct Course {
     /// Up to the observation before the latest.
-    pub points: Arc<[Point]>,
+    pub points: Packed<Point>,
     latest: Option<Point>,
     thinnings: u32,
 }
@@ -21,7 +19,7 @@ impl Course {
     pub fn observe(&mut self, totals: Option<Totals>, now: Millis) {
         let Some(point) = self.latest.replace(Point { at: now, totals }) else { return };
         let step = FINEST_STEP << self.thinnings;
-        let skip = self.points.last().is_some_and(|last| {
+        let skip = self.points.iter().last().is_some_and(|last| {
             // A group in which nothing happens costs nothing; the ends of a gap are always kept.
             let still = last.totals == point.totals && point.totals == totals;
             still || point.at - last.at < step && last.totals.is_some() == point.totals.is_some()
@@ -29,13 +27,13 @@ impl Course {
         if skip {
             return;
         }
-        let mut points: Vec<Point> = self.points.iter().copied().chain([point]).collect();
+        let mut points: Vec<Point> = self.points.iter().chain([point]).collect();
         if points.len() > MOST_POINTS && step < COARSEST_STEP {
             self.thinnings += 1;
             points
                 .dedup_by(|next, kept| next.at - kept.at < 2 * step && next.totals.is_some() == kept.totals.is_some());
         }
-        self.points = points[points.len().saturating_sub(MOST_POINTS)..].into();
+        self.points = points[points.len().saturating_sub(MOST_POINTS)..].iter().copied().collect();
     }
 }
 

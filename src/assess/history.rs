@@ -104,7 +104,7 @@ impl History {
             group.totals = totals(partitions.clone());
             group.max_age = PartitionLag::max_age(partitions);
             history.course.observe(group.totals, now);
-            (group.course, group.watched_since) = (Arc::clone(&history.course.points), history.watched_since);
+            (group.course, group.watched_since) = (history.course.points.clone(), history.watched_since);
             group.topics = lags;
         }
     }
@@ -147,7 +147,8 @@ impl History {
 
 fn totals<'a>(mut partitions: impl Iterator<Item = &'a PartitionLag>) -> Option<Totals> {
     let sum = partitions.try_fold(Totals::default(), |sum, partition| {
-        let (lag, committed) = (sum.lag.checked_add(partition.lag()?)?, sum.committed.checked_add(partition.commit?)?);
+        let (lag, committed) =
+            (sum.lag.checked_add(partition.lag()?)?, sum.committed.checked_add(partition.commit()?)?);
         Some(Totals { lag, committed, partitions: sum.partitions + 1 })
     });
     sum.filter(|sum| sum.partitions > 0)

@@ -40,14 +40,11 @@ fn measure(lag: &mut TopicLag, commits: &[Commit], topic: Option<&Topic>, backlo
     lag.partitions = commits
         .iter()
         .map(|commit| {
-            let log = topic.and_then(|topic| topic.partition(commit.partition)).copied().unwrap_or_default();
-            PartitionLag {
-                partition: commit.partition,
-                commit: commit.offset,
-                start: log.start,
-                end: log.end,
-                ..PartitionLag::default()
-            }
+            PartitionLag::new(
+                commit.partition,
+                commit.offset,
+                topic.and_then(|topic| topic.partition(commit.partition)),
+            )
         })
         .collect();
 

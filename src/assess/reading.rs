@@ -44,7 +44,7 @@ impl Reading {
             let behind = known.lag > self.policy.allowed_lag && log.first_unread(known.next) < known.end;
             history.observe(Sighting { at: now, offset: known.commit, lag: known.lag }, behind, previous_collection);
             if known.next < known.end {
-                log.want(known.next, history.is_overdue(history.patience(&self.policy), now));
+                log.want(known.next, history.is_overdue(history.patience(&self.policy)));
             }
         }
     }
@@ -66,7 +66,7 @@ impl Reading {
             let Some(unread) = log.unread(known.next) else { continue };
             let drained = unread.first >= known.end;
             if drained {
-                history.catch_up(now);
+                history.catch_up();
             }
             history.trend.observe(if drained { 0 } else { known.lag }, unread.age, history.patience(&self.policy), now);
             let owned = owners.contains_key(&partition.partition);
@@ -121,12 +121,12 @@ struct Known {
 
 impl Known {
     fn of(partition: &PartitionLag) -> Option<Self> {
-        let commit = partition.commit?;
+        let commit = partition.commit()?;
         Some(Self {
             commit,
             lag: partition.lag()?,
-            end: partition.end?,
-            next: commit.max(partition.start.unwrap_or(0)),
+            end: partition.end()?,
+            next: commit.max(partition.start().unwrap_or(0)),
         })
     }
 }

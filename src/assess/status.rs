@@ -54,7 +54,7 @@ pub fn of_partition(evidence: &Evidence<'_>, policy: &Policy, now: Millis) -> Fi
     let patience = history.patience(policy);
     let older_than = |limit: Millis| unread.age.is_some_and(|age| age.least > limit);
     let blocked = stable == Some(unread.first);
-    let finding = if history.is_overdue(patience, now) {
+    let finding = if history.is_overdue(patience) {
         match (end - unread.first == 1 && !unread.confirmed, owned) {
             (true, _) => Finding::PerhapsAMarker,
             (false, true) => Finding::Stalled,

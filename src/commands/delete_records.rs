@@ -117,7 +117,7 @@ fn read(path: &Path) -> Result<Vec<Entry>, String> {
 /// `group(records)` for each group on the topic that has yet to read some of what would go.
 fn unread_by(report: &Report, cut: &At, start: i64) -> Option<String> {
     let losers = report.groups.iter().filter_map(|group| {
-        let commit = group.topic(&cut.topic)?.partition(cut.partition).and_then(|partition| partition.commit);
+        let commit = group.topic(&cut.topic)?.partition(cut.partition).and_then(|partition| partition.commit());
         let unread = cut.at - commit.unwrap_or(start).max(start);
         (unread > 0).then(|| format!("{}({unread})", group.name))
     });

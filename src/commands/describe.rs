@@ -110,7 +110,7 @@ fn offsets(group: &GroupReport, report: &Report) -> Vec<Vec<Value>> {
         let (id, host, client) =
             (owner.map(|owner| &owner.id), owner.map(|owner| &owner.host), owner.map(|owner| &owner.client_id));
         let seconds = lag.age.filter(|age| age.uncertainty().is_none()).map(|age| (age.likely + 500) / 1000);
-        row![&*group.name, topic, partition, lag.commit, lag.end, lag.lag(), id, host, client, seconds]
+        row![&*group.name, topic, partition, lag.commit(), lag.end(), lag.lag(), id, host, client, seconds]
     };
     let assigned = group.members().iter().flat_map(|member| &member.assignment).map(|(topic, _)| topic);
     let mut rows = Vec::new();
@@ -118,8 +118,8 @@ fn offsets(group: &GroupReport, report: &Report) -> Vec<Vec<Value>> {
         let (owners, lag) = (group.owners(topic), group.topic(topic));
         let committed = lag.iter().flat_map(|lag| &lag.partitions).map(|partition| partition.partition);
         for number in committed.chain(owners.keys().copied()).collect::<BTreeSet<_>>() {
-            let end = Topic::find(&report.topics, topic).and_then(|topic| topic.partition(number)?.end);
-            let uncommitted = PartitionLag { end, ..PartitionLag::default() };
+            let log = Topic::find(&report.topics, topic).and_then(|topic| topic.partition(number));
+            let uncommitted = PartitionLag::new(number, None, log);
             let lag = lag.and_then(|lag| lag.partition(number)).unwrap_or(&uncommitted);
             rows.push(line(topic, number, lag, owners.get(&number).copied()));
         }

@@ -1,6 +1,6 @@
 //! How a group has fared over time.
 
-use super::Millis;
+use super::{Millis, Row};
 
 /// Offsets summed over all of a group's commits.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,6 +26,21 @@ impl Point {
                 .is_some_and(|(then, now)| then.partitions == now.partitions && then.committed <= now.committed)
         };
         &points[points.windows(2).rposition(|pair| !continues(pair)).map_or(0, |before| before + 1)..]
+    }
+}
+
+impl Row for Point {
+    type Numbers = [i64; 4];
+
+    fn to_numbers(self) -> [i64; 4] {
+        match self.totals {
+            Some(totals) => [self.at, totals.lag, totals.committed, totals.partitions as i64],
+            None => [self.at, 0, 0, -1],
+        }
+    }
+
+    fn from_numbers([at, lag, committed, partitions]: [i64; 4]) -> Self {
+        Self { at, totals: partitions.try_into().ok().map(|partitions| Totals { lag, committed, partitions }) }
     }
 }
 

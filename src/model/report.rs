@@ -1,12 +1,11 @@
 //! What a collection means. `None` always means unknown, and is never shown as a number.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Age, Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Point, Sightings,
-    Stage, Status, Topic, Totals, Trouble,
+    Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Packed, PartitionLag,
+    Point, Stage, Status, Topic, Totals, Trouble,
 };
 
 #[derive(Debug, Default)]
@@ -78,7 +77,7 @@ pub struct GroupReport {
     /// The age on the worst of those topics.
     pub max_age: Option<Millis>,
     /// Earlier totals, oldest first.
-    pub course: Arc<[Point]>,
+    pub course: Packed<Point>,
     pub watched_since: Option<Millis>,
     /// Members outside `allowed_hosts`, where that is set.
     pub unexpected_members: Option<usize>,
@@ -99,7 +98,7 @@ impl GroupReport {
 
     /// The course up to `now`.
     pub fn points(&self, now: Millis) -> Vec<Point> {
-        self.course.iter().copied().chain([Point { at: now, totals: self.totals }]).collect()
+        self.course.iter().chain([Point { at: now, totals: self.totals }]).collect()
     }
 
     pub fn topic(&self, name: &str) -> Option<&TopicLag> {
@@ -144,11 +143,11 @@ impl TopicLag {
     }
 
     pub fn commit_sum(&self) -> Option<i64> {
-        self.whole_sum(|partition| partition.commit)
+        self.whole_sum(PartitionLag::commit)
     }
 
     pub fn end_sum(&self) -> Option<i64> {
-        self.whole_sum(|partition| partition.end)
+        self.whole_sum(PartitionLag::end)
     }
 
     pub fn max_age(&self) -> Option<Millis> {
@@ -173,41 +172,5 @@ impl TopicLag {
             return None;
         }
         self.partitions.iter().try_fold(0_i64, |sum, partition| sum.checked_add(term(partition)?))
-    }
-}
-
-/// One commit and the log it points into. Offsets are never negative.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PartitionLag {
-    pub partition: i32,
-    pub commit: Option<i64>,
-    pub start: Option<i64>,
-    pub end: Option<i64>,
-    pub age: Option<Age>,
-    pub status: Option<Status>,
-    pub sightings: Sightings,
-}
-
-impl PartitionLag {
-    /// The age on the worst partition, which is unknown if any is.
-    pub fn max_age<'a>(mut partitions: impl Iterator<Item = &'a Self>) -> Option<Millis> {
-        partitions.try_fold(None, |worst, partition| Some(worst.max(Some(partition.age?.likely))))?
-    }
-
-    pub fn in_trouble(&self) -> bool {
-        self.status.is_some_and(|status| status != Status::Ok)
-    }
-
-    pub fn lag(&self) -> Option<i64> {
-        Some((self.end? - self.commit?).max(0))
-    }
-
-    pub fn past_end(&self) -> Option<i64> {
-        Some((self.commit? - self.end?).max(0))
-    }
-
-    /// Offsets deleted before they were read.
-    pub fn lost(&self) -> Option<i64> {
-        Some((self.start? - self.commit?).max(0))
     }
 }

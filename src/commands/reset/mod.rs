@@ -174,7 +174,7 @@ async fn plan(
         }
     };
     let changes = wanted.into_iter().map(|(topic, partition, target)| {
-        let old = known.and_then(|known| known.topic(&topic)?.partition(partition)?.commit);
+        let old = known.and_then(|known| known.topic(&topic)?.partition(partition)?.commit());
         let (new, remark) = target
             .offset(old, session::bounds(report, &topic, partition)?)
             .map_err(|cause| format!("{topic}-{partition}: {cause}"))?;

@@ -40,7 +40,7 @@ impl Place<'_> {
 
     /// The records that an open transaction holds back.
     pub fn unstable(&self) -> i64 {
-        self.log.and_then(|log| Some(log.end? - log.stable?.max(self.lag.commit?))).unwrap_or(0).max(0)
+        self.log.and_then(|log| Some(log.end? - log.stable?.max(self.lag.commit()?))).unwrap_or(0).max(0)
     }
 
     pub fn name(&self) -> String {

@@ -82,7 +82,7 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_consumergroup_current_offset",
         "The committed offset; absent without a commit.",
-        Source::GroupPartition(|partition| known(partition.commit?)),
+        Source::GroupPartition(|partition| known(partition.commit()?)),
     ),
     Family::new(
         "kafka_consumergroup_current_offset_sum",

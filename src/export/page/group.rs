@@ -32,8 +32,8 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
                     tr {
                         td { (badge(place.lag.status)) }
                         th scope="row" { (place.name()) @if let Some(owner) = &owner { span.narrow.quiet { (owner) } } }
-                        td.number.wide { (or_unknown(place.lag.commit.map(count))) }
-                        td.number.wide { (or_unknown(place.lag.end.map(count))) }
+                        td.number.wide { (or_unknown(place.lag.commit().map(count))) }
+                        td.number.wide { (or_unknown(place.lag.end().map(count))) }
                         td.number { (or_unknown(place.lag.lag().map(count))) }
                         td.number { (or_unknown(place.lag.age.map(|age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely)))) }
                         td.wide { (or_unknown(owner.or(group.description.as_ref().map(|_| "none".into())))) }
