@@ -11,7 +11,7 @@ use super::terminal::say;
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Sasl, Settings, TokenSource};
 use crate::kafka::{Client, Dialer, Engine, Step};
-use crate::model::{BrokerId, Error, ErrorKind, Failure, Name, Report, TopicAccess};
+use crate::model::{Broker, BrokerId, Error, ErrorKind, Failure, Name, Report, TopicAccess};
 use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,11 +48,13 @@ async fn examine(cluster: Cluster) -> Vec<Finding> {
         Err(cause) => return vec![Finding(Verdict::Failed, cause)],
     };
     let dialer = Dialer::new(&collector.client().access().await, Arc::new(|_| ()));
-    let mut findings = join_all(servers.iter().map(|address| reach(&dialer, None, address, patience))).await;
+    let (mut findings, advertised): (Vec<Finding>, Vec<Vec<Broker>>) =
+        join_all(servers.iter().map(|address| reach(&dialer, None, address, patience))).await.into_iter().unzip();
     let report = collector.collect(Instant::now() + patience).await;
-    findings.extend(
-        join_all(report.brokers.iter().map(|broker| reach(&dialer, Some(broker.id), &broker.address, patience))).await,
-    );
+    // librdkafka leaves a server as soon as it knows the brokers, so it may report none if it can reach none.
+    let brokers = [&report.brokers].into_iter().chain(&advertised).find(|brokers| !brokers.is_empty());
+    let each = brokers.into_iter().flatten().map(|broker| reach(&dialer, Some(broker.id), &broker.address, patience));
+    findings.extend(join_all(each).await.into_iter().map(|(finding, _)| finding));
     // Whatever has failed so far would only be said again.
     let explained = findings.iter().any(|finding| finding.0 == Verdict::Failed);
     let failures = report.failures.iter().filter(|failure| !explained || failure.error.kind == ErrorKind::Denied);
@@ -73,15 +75,15 @@ async fn examine(cluster: Cluster) -> Vec<Finding> {
     findings
 }
 
-/// `broker` is `None` for an address from the settings.
-async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, patience: Duration) -> Finding {
+/// Also gives the brokers that are advertised there. `broker` is `None` for an address from the settings.
+async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, patience: Duration) -> (Finding, Vec<Broker>) {
     let begun = Mutex::new(Vec::new());
     let outcome = timeout(patience, dialer.try_out(address, &|step| lock(&begun).push(step))).await;
     let outcome = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Timeout, "no answer in time")));
     let subject =
         broker.map_or_else(|| format!("server {address}"), |id| format!("broker {id}, advertised as {address}"));
     let steps = lock(&begun);
-    match (outcome, steps.last()) {
+    let finding = match (&outcome, steps.last()) {
         (Err(error), _) if error.kind == ErrorKind::Unsupported => {
             Finding(Verdict::Doubtful, format!("{subject}: {error}; librdkafka is used for brokers before Kafka 2.1"))
         }
@@ -93,7 +95,8 @@ async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, patienc
             Verdict::Fine,
             format!("{subject}: {}", steps.iter().map(|&step| name(step)).collect::<Vec<_>>().join(", ")),
         ),
-    }
+    };
+    (finding, outcome.unwrap_or_default())
 }
 
 fn name(step: Step) -> &'static str {

@@ -18,6 +18,7 @@ use crate::config::{Sasl, Tls};
 use crate::kafka::credentials::Access;
 use crate::kafka::wire::Reader;
 use crate::kafka::{RequestObserver, Result};
+use crate::model::Broker;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -41,17 +42,18 @@ impl Dialer {
         Self { access: Arc::clone(access), observer, connector: OnceLock::new() }
     }
 
-    /// Connects and hangs up. It stops short of what only librdkafka can do.
-    pub async fn try_out(&self, address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<()> {
+    /// Connects, asks for the brokers and hangs up. It stops short of what only librdkafka can do, and then gives none.
+    pub async fn try_out(&self, address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<Vec<Broker>> {
         if self.access.settings.librdkafka_option().is_some() {
-            return connect(address, begins).await.map(drop);
+            return connect(address, begins).await.map(|_| Vec::new());
         }
         let mut connection = self.dial(address, begins).await?;
         if self.access.settings.kerberos().is_some() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         begins(Step::Request);
-        connection.ask(&requests::METADATA, |version| requests::metadata(Some(&[]), version), |_, _| Ok(Ok(()))).await
+        let decode = |reader: &mut Reader<'_>, version| replies::brokers(reader, version).map(Ok);
+        connection.ask(&requests::METADATA, |version| requests::metadata(Some(&[]), version), decode).await
     }
 
     /// `None` if it cannot be told.

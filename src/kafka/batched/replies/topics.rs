@@ -38,7 +38,13 @@ pub fn metadata(reader: &mut Reader<'_>, version: i16) -> Decoded<(Metadata, Vec
     Ok((Metadata { brokers, topics, topic_errors }, access))
 }
 
-/// Unlike the others, it starts before the throttle time.
+/// Unlike most, it starts before the throttle time.
+pub fn brokers(reader: &mut Reader<'_>, version: i16) -> Decoded<Vec<Broker>> {
+    let (_throttle, (metadata, _)) = (reader.i32()?, metadata(reader, version)?);
+    Ok(metadata.brokers)
+}
+
+/// This too starts before the throttle time.
 pub fn may_describe_cluster(reader: &mut Reader<'_>, version: i16) -> Decoded<bool> {
     let (_throttle, _metadata, rights) = (reader.i32()?, metadata(reader, version)?, reader.i32()?);
     Ok(rights.max(0) & DESCRIBE != 0)
