@@ -3,7 +3,7 @@
 use prometheus::core::Collector;
 
 use super::ClusterView;
-use super::series::Label::{Number, Text};
+use super::series::Label::Text;
 use super::series::{Series, Value};
 use crate::collect::Counters;
 use crate::config::Detail;
@@ -97,9 +97,8 @@ impl Source {
             (Self::Topic(_) | Self::Partition(_), _, Some(topic), ..) if topic.borrowed => {}
             (Self::Topic(value), _, Some(topic), ..) => series.write(&[Text(&topic.name)], value(topic)),
             (Self::Partition(value), _, Some(topic), ..) => {
-                for (partition, number) in topic.partitions.iter().zip(0..) {
-                    series.write(&[Number(number), Text(&topic.name)], value(partition));
-                }
+                let lines = (0..).zip(topic.partitions.iter().map(value));
+                series.write_numbered(|partition| [partition, Text(&topic.name)], lines);
             }
             (Self::Group(value), .., Some(group)) => series.write(&[Text(&group.name)], value(group)),
             (Self::GroupSeries(write), .., Some(group)) => write(group, series),
@@ -110,20 +109,15 @@ impl Source {
             }
             (Self::GroupPartition(value) | Self::ZooKeeperPartition(value), .., Some(group)) => {
                 for lag in &group.topics {
-                    for partition in &lag.partitions {
-                        series.write(
-                            &[Text(&group.name), Number(partition.partition), Text(&lag.topic)],
-                            value(partition),
-                        );
-                    }
+                    let lines = lag.partitions.iter().map(|partition| (partition.partition, value(partition)));
+                    series.write_numbered(|partition| [Text(&group.name), partition, Text(&lag.topic)], lines);
                 }
             }
             (Self::ShareGroup(value), .., Some(group), _) => series.write(&[Text(&group.name)], value(group)),
             (Self::SharePartition(value), .., Some(group), _) => {
                 for topic in group.commits.iter().flatten() {
-                    for commit in &topic.commits {
-                        series.write(&[Number(commit.partition), Text(&group.name), Text(&topic.topic)], value(commit));
-                    }
+                    let lines = topic.commits.iter().map(|commit| (commit.partition, value(commit)));
+                    series.write_numbered(|partition| [partition, Text(&group.name), Text(&topic.topic)], lines);
                 }
             }
             _ => return false,

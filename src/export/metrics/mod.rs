@@ -130,6 +130,24 @@ mod tests {
     }
 
     #[test]
+    fn each_partitions_line_has_its_own_number_and_the_same_escaped_labels() {
+        let ends = (0..12).map(|number| [9, 10, 11].contains(&number).then_some(number * 100));
+        let topic = Topic::new("a\"9".into(), ends.map(|end| Partition { end, ..Partition::default() }).collect());
+        let report = with_topics(0).map(|report| Report { topics: vec![topic], ..report });
+        let page = text(vec![cluster(&[("env", "9\n")], report)]);
+        let lines: Vec<&str> =
+            page.lines().filter_map(|line| line.strip_prefix("kafka_topic_partition_current_offset")).collect();
+        assert_eq!(
+            lines,
+            [
+                r#"{env="9\n",partition="9",topic="a\"9"} 900"#,
+                r#"{env="9\n",partition="10",topic="a\"9"} 1000"#,
+                r#"{env="9\n",partition="11",topic="a\"9"} 1100"#,
+            ]
+        );
+    }
+
+    #[test]
     fn a_late_cluster_is_incomplete_and_neither_up_nor_down() {
         let page = text(vec![cluster(&[("env", "a\"b\\c\nd")], None)]);
         assert!(page.contains("lagscope_collection_complete{env=\"a\\\"b\\\\c\\nd\"} 0\n"));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Range;
 
 use super::family::Family;
 use crate::config::Detail;
@@ -69,33 +70,69 @@ impl<'a> Series<'a> {
 
     /// `labels` are the values of the family's labels, in its order. An unknown value writes nothing.
     pub fn write(&mut self, labels: &[Label<'_>], value: Option<Value>) {
-        let Some(value) = value else { return };
+        if let Some(value) = value {
+            self.write_identity(labels);
+            write_value(self.out, value);
+        }
+    }
+
+    /// A line for each number and value. Only the first is put together; the rest copy the text around its number.
+    pub fn write_numbered<'text, const LABELS: usize>(
+        &mut self,
+        labels: impl Fn(Label<'text>) -> [Label<'text>; LABELS],
+        lines: impl Iterator<Item = (i32, Option<Value>)>,
+    ) {
+        let mut known = lines.filter_map(|(number, value)| Some((number, value?)));
+        let Some((number, value)) = known.next() else { return };
+        let (before, after) = self.write_identity(&labels(Label::Number(number)));
+        write_value(self.out, value);
+        for (number, value) in known {
+            self.out.extend_from_within(before.clone());
+            self.out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            self.out.extend_from_within(after.clone());
+            write_value(self.out, value);
+        }
+    }
+
+    /// Writes a line's name and labels. Returns where the text before and after its last number lies.
+    fn write_identity(&mut self, labels: &[Label<'_>]) -> (Range<usize>, Range<usize>) {
         let (out, Family { name, help, .. }) = (&mut *self.out, self.family);
         if !std::mem::replace(self.header_written, true) {
             drop(write!(out, "# HELP {name} {help}\n# TYPE {name} {}\n", self.family.kind()));
         }
+        let start = out.len();
+        let mut number = start..start;
         out.extend_from_slice(name.as_bytes());
         if !(labels.is_empty() && self.constant_labels.is_empty()) {
             out.push(b'{');
             out.extend_from_slice(&self.constant_labels);
             for (name, &label) in self.family.labels().iter().zip(labels) {
-                write_label(out, name, label);
+                let value = write_label(out, name, label);
+                if matches!(label, Label::Number(_)) {
+                    number = value;
+                }
             }
             out.pop();
             out.push(b'}');
         }
-        out.push(b' ');
-        match value {
-            Value::Whole(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-            Value::Millis(millis) => drop(write!(out, "{}", millis as f64 / 1000.0)),
-        }
-        out.push(b'\n');
+        (start..number.start, number.end..out.len())
     }
 }
 
-fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) {
+fn write_value(out: &mut Vec<u8>, value: Value) {
+    out.push(b' ');
+    match value {
+        Value::Whole(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        Value::Millis(millis) => drop(write!(out, "{}", millis as f64 / 1000.0)),
+    }
+    out.push(b'\n');
+}
+
+/// Returns where the value lies.
+fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) -> Range<usize> {
     out.extend_from_slice(name.as_bytes());
     out.extend_from_slice(b"=\"");
+    let start = out.len();
     match value {
         Label::Number(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
         // Without an early exit, the compiler checks many bytes at once.
@@ -115,7 +152,9 @@ fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) {
             }
         }
     }
+    let end = out.len();
     out.extend_from_slice(b"\",");
+    start..end
 }
 
 fn is_special(byte: u8) -> bool {
