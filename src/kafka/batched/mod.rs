@@ -354,21 +354,12 @@ fn by_name<'a, T>(asked: impl Iterator<Item = &'a str>, answers: Named<'_, T>) -
 
 fn by_partition(reader: &mut Reader<'_>, questions: &[At], _version: i16) -> Decoded<Vec<Result<Option<Stamped>>>> {
     let mut answers = vec![None; questions.len()];
-    // Brokers nearly always keep the order, so the index is made only if one does not.
-    let mut index: Option<HashMap<(&str, i32), usize>> = None;
-    let mut next = 0;
+    // Brokers reorder these too, and there are enough of them for the hash's speed to show.
+    let positions: foldhash::HashMap<(&str, i32), usize> =
+        questions.iter().map(|question| (&*question.topic, question.partition)).zip(0..).collect();
     replies::log_offsets(reader, |topic, partition, answer| {
-        let position = match questions.get(next) {
-            Some(question) if question.partition == partition && *question.topic == *topic => Some(next),
-            _ => {
-                let index = index.get_or_insert_with(|| {
-                    questions.iter().map(|question| (&*question.topic, question.partition)).zip(0..).collect()
-                });
-                index.get(&(topic, partition)).copied()
-            }
-        };
-        if let Some(position) = position {
-            (answers[position], next) = (Some(answer), position + 1);
+        if let Some(&position) = positions.get(&(topic, partition)) {
+            answers[position] = Some(answer);
         }
     })?;
     Ok(answers.into_iter().map(|answer| answer.unwrap_or_else(|| Err(left_out()))).collect())
