@@ -31,7 +31,7 @@ impl CommitHistory {
     }
 
     /// `previous_collection` tells whether this commit was missed, as in an outage.
-    pub fn observe(&mut self, sighting: Sighting, behind: bool, previous_collection: Millis) {
+    pub fn observe(&mut self, sighting: Sighting, behind: bool, new_coordinator: bool, previous_collection: Millis) {
         let now = sighting.at;
         // What kept us from seeing the commit most likely kept the consumer from moving it.
         if self.waiting && self.seen_at >= previous_collection {
@@ -42,7 +42,9 @@ impl CommitHistory {
         if last != Some(sighting.offset) {
             if let Some(last) = last {
                 self.finish_wait();
-                self.rewound_at = if sighting.offset < last { NonZero::new(now) } else { self.rewound_at };
+                // A new coordinator answers from its own high watermark, which can trail the old one's for a moment.
+                let rewound = sighting.offset < last && !new_coordinator;
+                self.rewound_at = if rewound { NonZero::new(now) } else { self.rewound_at };
             }
             self.sightings = self.sightings.and(sighting);
         }

@@ -8,7 +8,7 @@ use super::log::TopicHistory;
 use super::reading::Reading;
 use super::{align, status};
 use crate::config::Rules;
-use crate::model::{GroupReport, Millis, Name, PartitionLag, Report, Topic, TopicAccess, TopicLag, Totals};
+use crate::model::{BrokerId, GroupReport, Millis, Name, PartitionLag, Report, Topic, TopicAccess, TopicLag, Totals};
 
 /// How long the history of a group that cannot be read is kept.
 const MAX_UNSEEN: Millis = 60 * 60_000;
@@ -27,6 +27,7 @@ struct GroupHistory {
     watched_since: Option<Millis>,
     course: Course,
     seen_at: Millis,
+    coordinator: Option<BrokerId>,
     /// In step with the group's topics in the report.
     topics: Vec<Reading>,
 }
@@ -129,6 +130,7 @@ impl History {
     fn observe_group(&mut self, group: &GroupReport, previous_collection: Millis, now: Millis) {
         let history = self.groups.entry(group.name.clone()).or_default();
         history.seen_at = now;
+        let new_coordinator = std::mem::replace(&mut history.coordinator, group.coordinator) != group.coordinator;
         history.watched_since.get_or_insert(now);
         let fresh = |lag: &TopicLag| Reading::new(lag.topic.clone(), 0, self.rules.policy(&group.name, &lag.topic));
         align(&mut history.topics, &group.topics, |reading, lag| reading.topic.cmp(&lag.topic), fresh);
@@ -139,7 +141,7 @@ impl History {
                 *reading = Reading::new(lag.topic.clone(), generation, reading.policy);
             }
             if let Some(topic) = topic {
-                reading.observe(lag, &mut topic.logs, previous_collection, now);
+                reading.observe(lag, &mut topic.logs, new_coordinator, previous_collection, now);
             }
         }
     }

@@ -30,7 +30,14 @@ impl Reading {
         Self { topic, generation, policy, ..Self::default() }
     }
 
-    pub fn observe(&mut self, lag: &TopicLag, logs: &mut [Log], previous_collection: Millis, now: Millis) {
+    pub fn observe(
+        &mut self,
+        lag: &TopicLag,
+        logs: &mut [Log],
+        new_coordinator: bool,
+        previous_collection: Millis,
+        now: Millis,
+    ) {
         align(
             &mut self.commits,
             &lag.partitions,
@@ -42,7 +49,8 @@ impl Reading {
                 continue;
             };
             let behind = known.lag > self.policy.allowed_lag && log.first_unread(known.next) < known.end;
-            history.observe(Sighting { at: now, offset: known.commit, lag: known.lag }, behind, previous_collection);
+            let sighting = Sighting { at: now, offset: known.commit, lag: known.lag };
+            history.observe(sighting, behind, new_coordinator, previous_collection);
             if known.next < known.end {
                 log.want(known.next, history.is_overdue(history.patience(&self.policy)));
             }

@@ -27,6 +27,7 @@ struct Second {
     kafka_up: bool,
     in_transaction: bool,
     topic_id: u128,
+    coordinator: i32,
 }
 
 const CALM: Second = Second {
@@ -38,6 +39,7 @@ const CALM: Second = Second {
     kafka_up: true,
     in_transaction: false,
     topic_id: 1,
+    coordinator: 1,
 };
 const GONE: Second = Second { capacity: [0.0; 2], state: GroupState::Empty, ..CALM };
 
@@ -118,7 +120,7 @@ fn snapshot(logs: &[Log; 2], second: Second) -> Snapshot {
             name: "g".into(),
             group_type: None,
             description: Some(Description::of_consumers(GroupType::Classic, second.state, members, Vec::new())),
-            coordinator: None,
+            coordinator: Some(second.coordinator),
             commits: Some(vec![TopicCommits { topic: "orders".into(), commits }]),
         }],
         ..Snapshot::default()
@@ -268,6 +270,21 @@ fn a_rewind_is_called_at_once_and_clears_after_one_patience() {
         );
         assert_eq!(alarms.len() as i64, 2 * MINUTE / interval);
     }
+}
+
+#[test]
+fn a_step_back_at_a_new_coordinator_is_no_rewind_but_a_later_one_is() {
+    let later = TROUBLE + 5 * MINUTE;
+    let script = |time| Second {
+        rewind: if time == TROUBLE || time == later { 500 } else { 0 },
+        coordinator: 1 + i32::from(time >= TROUBLE),
+        capacity: [21.0; 2],
+        ..CALM
+    };
+    let reports = replay("[]", 15, later + MINUTE, script);
+    let (first, report) = reports.iter().find(|(_, report)| alarm(report)).unwrap();
+    assert!((later..later + 15).contains(first), "{first}");
+    assert_eq!(report.groups[0].topics[0].cause, Some(Cause::Rewound));
 }
 
 #[test]

@@ -75,7 +75,7 @@ impl Storm {
             None => (commit, seen, None),
         });
         // A fault may really hold it up, but only time in which it was seen may count against it.
-        assert!(of_live("group_status") < Some(3.0) || self.still.get().1 > 8.0, "{:?}", self.still);
+        assert!(of_live("group_status") < Some(3.0) || self.still.get().1 > 8.0, "{:?}\n{}", self.still, page.text);
         page
     }
 
