@@ -36,7 +36,7 @@ fn main() -> ExitCode {
         }
     };
     ExitCode::from(outcome.unwrap_or_else(|message| {
-        format!("error: {message}").lines().for_each(commands::tell);
+        format!("error: {message}").lines().for_each(commands::print_stderr);
         failure
     }))
 }
@@ -48,7 +48,7 @@ fn run(settings: Settings, command: Option<Command>) -> Outcome {
     for warning in &settings.warnings {
         match command {
             Some(ref command) if !command.uses_kafka() => {}
-            Some(_) => commands::tell(&format!("warning: {warning}")),
+            Some(_) => commands::print_stderr(&format!("warning: {warning}")),
             None => tracing::warn!("{warning}"),
         }
     }
@@ -68,7 +68,7 @@ fn run(settings: Settings, command: Option<Command>) -> Outcome {
 }
 
 fn check(settings: Settings) -> Result<(), String> {
-    http::Gate::new(settings.web_access)?;
+    http::Auth::new(settings.web_access)?;
     settings.mysql.map(|mysql| mysql::Database::new(&mysql.url)).transpose()?;
     for cluster in &settings.clusters {
         Engine::check(cluster.connection.clone()).map_err(|cause| in_cluster(&cluster.name, &cause))?;
@@ -95,7 +95,7 @@ async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<
         clusters,
         ..
     } = settings;
-    let gate = http::Gate::new(web_access)?;
+    let auth = http::Auth::new(web_access)?;
     let stop = signals::stop()?;
     let cannot_listen =
         |error: io::Error| format!("cannot listen on {listen_address}: {error}; change --web.listen-address");
@@ -114,9 +114,9 @@ async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<
         let caches = written.map(|cluster| cluster.cache.clone()).collect();
         tokio::spawn(mysql::keep_history(mysql::Database::new(&url)?, caches, interval)?);
     }
-    let scheme = if gate.terms().acceptor.is_some() { "https" } else { "http" };
+    let scheme = if auth.auth_settings().acceptor.is_some() { "https" } else { "http" };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
-    http::serve(listener, http::Server { routes, gate, limits, answer_time: timing.timeout }, stop).await;
+    http::serve(listener, http::Server { routes, auth, limits, answer_time: timing.timeout }, stop).await;
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! The ages at the commits in one log, shared by every group that reads it.
 
-use super::search::{Bracket, Points, Scene, Search, Step};
+use super::search::{Bracket, LogState, Points, Search, Step};
 use crate::model::{Age, FirstRecord, Millis, Stamped};
 
 /// Points worth keeping once every search has ended, as a start for the next commits.
@@ -84,9 +84,9 @@ impl Ages {
     }
 
     /// The time to look up next, for the oldest commit still sought, and how wide its bracket is.
-    pub fn next_lookup(&mut self, scene: Scene) -> Option<(Millis, Millis)> {
-        for target in self.targets.iter_mut().filter(|target| target.is_sought(scene)) {
-            match target.search.next(target.first_unread, &self.points, scene) {
+    pub fn next_lookup(&mut self, state: LogState) -> Option<(Millis, Millis)> {
+        for target in self.targets.iter_mut().filter(|target| target.is_sought(state)) {
+            match target.search.next(target.first_unread, &self.points, state) {
                 Step::Ask { at, so_far } => {
                     let width = narrowest(so_far, target.arrival).map_or(Millis::MAX, |bracket| bracket.width());
                     return Some((at, width));
@@ -97,21 +97,21 @@ impl Ages {
         None
     }
 
-    pub fn learn_lookup(&mut self, at: Millis, found: Option<Stamped>, written_by: Millis, scene: Scene) {
-        self.points.learn(at, found, scene.end, written_by);
-        if let Some(target) = self.targets.iter_mut().find(|target| target.is_sought(scene)) {
-            target.search.count_step(target.first_unread, &self.points, scene);
+    pub fn learn_lookup(&mut self, at: Millis, found: Option<Stamped>, written_by: Millis, state: LogState) {
+        self.points.learn(at, found, state.end, written_by);
+        if let Some(target) = self.targets.iter_mut().find(|target| target.is_sought(state)) {
+            target.search.count_step(target.first_unread, &self.points, state);
         }
     }
 
     /// The offset at which a record is most worth reading. Nothing from `stable` on could be delivered.
-    pub fn next_read(&self, stable: i64, scene: Scene) -> Option<i64> {
+    pub fn next_read(&self, stable: i64, state: LogState) -> Option<i64> {
         let worth_it = |target: &&Target| {
             let in_doubt = matches!(target.result, Some(Step::Gap(_) | Step::Hidden));
-            (in_doubt || target.overdue || scene.end - target.first_unread == 1)
+            (in_doubt || target.overdue || state.end - target.first_unread == 1)
                 && !target.read
-                && target.read_not_before <= scene.now
-                && target.first_unread < stable.min(scene.end)
+                && target.read_not_before <= state.now
+                && target.first_unread < stable.min(state.end)
         };
         self.targets.iter().rfind(worth_it).map(|target| target.first_unread)
     }
@@ -136,16 +136,16 @@ impl Ages {
         self.index(offset).map_or(offset, |index| self.targets[index].first_unread)
     }
 
-    pub fn unread(&self, offset: i64, scene: Scene) -> Option<Unread> {
+    pub fn unread(&self, offset: i64, state: LogState) -> Option<Unread> {
         let target = &self.targets[self.index(offset).ok()?];
         let bracket =
-            match target.result.unwrap_or_else(|| target.search.next(target.first_unread, &self.points, scene)) {
+            match target.result.unwrap_or_else(|| target.search.next(target.first_unread, &self.points, state)) {
                 Step::Ask { so_far, .. } => narrowest(so_far, target.arrival),
                 result => bracket_of(result),
             };
         Some(Unread {
             first: target.first_unread,
-            age: bracket.and_then(|bracket| bracket.age(scene.now)),
+            age: bracket.and_then(|bracket| bracket.age(state.now)),
             confirmed: target.read,
         })
     }
@@ -156,8 +156,8 @@ impl Ages {
 }
 
 impl Target {
-    fn is_sought(&self, scene: Scene) -> bool {
-        self.result.is_none() && self.first_unread < scene.end
+    fn is_sought(&self, state: LogState) -> bool {
+        self.result.is_none() && self.first_unread < state.end
     }
 }
 

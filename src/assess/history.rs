@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::course::Course;
+use super::chart::LagChart;
+use super::group_topic::GroupTopicHistory;
 use super::log::TopicHistory;
-use super::reading::Reading;
 use super::{align, status};
 use crate::config::Rules;
 use crate::model::{BrokerId, GroupReport, Millis, Name, PartitionLag, Report, Topic, TopicAccess, TopicLag, Totals};
@@ -25,11 +25,11 @@ pub struct History {
 #[derive(Default)]
 struct GroupHistory {
     watched_since: Option<Millis>,
-    course: Course,
+    chart: LagChart,
     seen_at: Millis,
     coordinator: Option<BrokerId>,
     /// In step with the group's topics in the report.
-    topics: Vec<Reading>,
+    topics: Vec<GroupTopicHistory>,
 }
 
 impl History {
@@ -92,20 +92,20 @@ impl History {
         for group in &mut report.groups {
             let Some(history) = self.groups.get_mut(&group.name) else { continue };
             let mut lags = std::mem::take(&mut group.topics);
-            for (lag, reading) in lags.iter_mut().zip(&mut history.topics) {
+            for (lag, group_topic) in lags.iter_mut().zip(&mut history.topics) {
                 if let Some(index) = lag.position {
                     let owners = group.owners(&lag.topic);
-                    reading.judge(lag, &self.topics[index].1, group.description.as_ref(), &owners, now);
+                    group_topic.judge(lag, &self.topics[index].1, group.description.as_ref(), &owners, now);
                 }
             }
             // Commits on a topic that is gone take no part.
-            let existing = lags.iter().zip(&history.topics).filter(|(_, reading)| reading.generation > 0);
+            let existing = lags.iter().zip(&history.topics).filter(|(_, group_topic)| group_topic.generation > 0);
             let partitions = existing.flat_map(|(lag, _)| &lag.partitions);
             group.status = status::of_group(partitions.clone().map(|partition| partition.status));
             group.totals = totals(partitions.clone());
             group.max_age = PartitionLag::max_age(partitions);
-            history.course.observe(group.totals, now);
-            (group.course, group.watched_since) = (history.course.points.clone(), history.watched_since);
+            history.chart.observe(group.totals, now);
+            (group.chart, group.watched_since) = (history.chart.points.clone(), history.watched_since);
             group.topics = lags;
         }
     }
@@ -132,16 +132,17 @@ impl History {
         history.seen_at = now;
         let new_coordinator = std::mem::replace(&mut history.coordinator, group.coordinator) != group.coordinator;
         history.watched_since.get_or_insert(now);
-        let fresh = |lag: &TopicLag| Reading::new(lag.topic.clone(), 0, self.rules.policy(&group.name, &lag.topic));
-        align(&mut history.topics, &group.topics, |reading, lag| reading.topic.cmp(&lag.topic), fresh);
-        for (reading, lag) in history.topics.iter_mut().zip(&group.topics) {
+        let fresh =
+            |lag: &TopicLag| GroupTopicHistory::new(lag.topic.clone(), 0, self.rules.policy(&group.name, &lag.topic));
+        align(&mut history.topics, &group.topics, |group_topic, lag| group_topic.topic.cmp(&lag.topic), fresh);
+        for (group_topic, lag) in history.topics.iter_mut().zip(&group.topics) {
             let topic = lag.position.map(|index| &mut self.topics[index].1);
             let generation = topic.as_ref().map_or(0, |topic| topic.generation);
-            if reading.generation != generation {
-                *reading = Reading::new(lag.topic.clone(), generation, reading.policy);
+            if group_topic.generation != generation {
+                *group_topic = GroupTopicHistory::new(lag.topic.clone(), generation, group_topic.policy);
             }
             if let Some(topic) = topic {
-                reading.observe(lag, &mut topic.logs, new_coordinator, previous_collection, now);
+                group_topic.observe(lag, &mut topic.logs, new_coordinator, previous_collection, now);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What is remembered of topics and their logs.
 
 use super::ages::{Ages, Unread};
-use super::search::{Bracket, Scene};
+use super::search::{Bracket, LogState};
 use crate::model::{Age, FirstRecord, Millis, Partition, Stamped, Topic, TopicAccess, TopicSettings};
 
 /// How long a topic's settings, our rights on it, and timestamps in a compacted log, are believed.
@@ -144,9 +144,9 @@ impl Log {
         self.stable = self.stable.filter(|&stable| stable >= end).or((end == 0).then_some(0));
     }
 
-    fn scene(&self) -> Option<Scene> {
+    fn state(&self) -> Option<LogState> {
         let (now, end) = self.end.filter(|_| self.seen)?;
-        Some(Scene { end, may_have_gaps: self.may_have_gaps, now })
+        Some(LogState { end, may_have_gaps: self.may_have_gaps, now })
     }
 
     /// Says that a group stands at `offset`, before the end.
@@ -189,21 +189,21 @@ impl Log {
 
     /// The time to look up next, and how uncertain the age that needs it is.
     pub fn next_lookup(&mut self) -> Option<(Millis, Millis)> {
-        let scene = self.scene()?;
-        self.behind.as_mut()?.ages.next_lookup(scene)
+        let state = self.state()?;
+        self.behind.as_mut()?.ages.next_lookup(state)
     }
 
     pub fn learn_lookup(&mut self, at: Millis, found: Option<Stamped>, now: Millis) {
-        let Some((scene, behind)) = self.scene().zip(self.behind.as_mut()) else { return };
+        let Some((state, behind)) = self.state().zip(self.behind.as_mut()) else { return };
         let first_sight = found.and_then(|found| behind.ends.iter().find(|&&(_, end)| end > found.offset));
-        behind.ages.learn_lookup(at, found, first_sight.map_or(now, |&(at, _)| at), scene);
+        behind.ages.learn_lookup(at, found, first_sight.map_or(now, |&(at, _)| at), state);
     }
 
     /// Where to read a record, and how much lag stands there.
     pub fn next_read(&self) -> Option<(i64, i64)> {
-        let scene = self.scene()?;
-        let offset = self.behind.as_ref()?.ages.next_read(self.stable()?, scene)?;
-        Some((offset, scene.end - offset))
+        let state = self.state()?;
+        let offset = self.behind.as_ref()?.ages.next_read(self.stable()?, state)?;
+        Some((offset, state.end - offset))
     }
 
     pub fn learn_read(&mut self, offset: i64, first: Option<FirstRecord>, now: Millis) {
@@ -218,12 +218,12 @@ impl Log {
     }
 
     pub(super) fn unread(&self, offset: i64) -> Option<Unread> {
-        let scene = self.scene()?;
+        let state = self.state()?;
         let first = self.first_unread(offset);
-        if first >= scene.end {
+        if first >= state.end {
             return Some(Unread { first, age: Some(Age::default()), confirmed: false });
         }
-        self.behind.as_ref()?.ages.unread(offset, scene)
+        self.behind.as_ref()?.ages.unread(offset, state)
     }
 
     fn silent(&self, window_start: Millis) -> Option<bool> {

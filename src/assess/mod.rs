@@ -5,14 +5,14 @@
 
 mod ages;
 mod cause;
+mod chart;
 mod commit;
-mod course;
-mod flow;
+mod group_topic;
 mod history;
 mod hosts;
 mod lag;
 mod log;
-mod reading;
+mod rates;
 mod search;
 mod status;
 #[cfg(test)]

@@ -107,7 +107,7 @@ pub enum Step {
 
 /// The log as it is now.
 #[derive(Clone, Copy, Debug)]
-pub struct Scene {
+pub struct LogState {
     pub end: i64,
     pub may_have_gaps: bool,
     pub now: Millis,
@@ -123,7 +123,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn next(&self, target: i64, points: &Points, scene: Scene) -> Step {
+    pub fn next(&self, target: i64, points: &Points, state: LogState) -> Step {
         let (before, after) = (
             points.0.iter().filter(|point| point.offset <= target),
             points.0.iter().filter(|point| point.offset > target),
@@ -141,16 +141,16 @@ impl Search {
             (None, _) => return Step::Ask { at: 0, so_far: None },
             (Some((stamp, offset, _)), _) => (stamp, offset),
         };
-        let (ceiling_offset, top) = ceiling.map_or((scene.end, scene.now), |point| (point.offset, point.asked - 1));
+        let (ceiling_offset, top) = ceiling.map_or((state.end, state.now), |point| (point.offset, point.asked - 1));
         let place = |offset: f64| Bracket::between((floor_offset, earliest), (ceiling_offset, top), offset);
         let mut bracket = place(target as f64);
-        if scene.may_have_gaps {
+        if state.may_have_gaps {
             let next_record = after.map(|point| point.stamp.unwrap_or(point.asked - 1)).min();
             bracket.latest = next_record.unwrap_or(top).max(bracket.latest);
         }
 
         // Half the tolerance leaves room for clocks that are slightly out of order.
-        let goal = Age::tolerance(scene.now - bracket.latest) / 2;
+        let goal = Age::tolerance(state.now - bracket.latest) / 2;
         if bracket.width() <= goal {
             return Step::Found(bracket);
         }
@@ -172,10 +172,10 @@ impl Search {
     }
 
     /// Notes that the lookup of a [`Step::Ask`] is being made.
-    pub fn count_step(&mut self, target: i64, points: &Points, scene: Scene) {
+    pub fn count_step(&mut self, target: i64, points: &Points, state: LogState) {
         self.steps += 1;
         let Step::Ask { so_far: Some(bracket), .. } =
-            self.next(target, points, Scene { may_have_gaps: false, ..scene })
+            self.next(target, points, LogState { may_have_gaps: false, ..state })
         else {
             // Only a possible gap is left to rule out: alternate between the next record and the middle.
             self.stalled = if self.stalled >= 2 { 0 } else { 2 };
@@ -201,13 +201,13 @@ mod tests {
 
     /// Every step of a search, the last being its result.
     fn search(log: &[Stamped], target: i64, points: &mut Points, may_have_gaps: bool) -> Vec<Step> {
-        let scene = Scene { end: log.last().map_or(target, |last| last.offset) + 1, may_have_gaps, now: NOW };
+        let state = LogState { end: log.last().map_or(target, |last| last.offset) + 1, may_have_gaps, now: NOW };
         let (mut search, mut steps) = (Search::default(), Vec::new());
         loop {
-            steps.push(search.next(target, points, scene));
+            steps.push(search.next(target, points, state));
             let Some(&Step::Ask { at, .. }) = steps.last() else { return steps };
-            points.learn(at, lookup(log, at), scene.end, NOW);
-            search.count_step(target, points, scene);
+            points.learn(at, lookup(log, at), state.end, NOW);
+            search.count_step(target, points, state);
         }
     }
 

@@ -51,20 +51,20 @@ pub fn of_partition(evidence: &Evidence<'_>, policy: &Policy, now: Millis) -> Fi
     if lag <= policy.allowed_lag || unread.first >= end {
         return Finding::Fine;
     }
-    let patience = history.patience(policy);
+    let stall_timeout = history.stall_timeout(policy);
     let older_than = |limit: Millis| unread.age.is_some_and(|age| age.least > limit);
     let blocked = stable == Some(unread.first);
-    let finding = if history.is_overdue(patience) {
+    let finding = if history.is_overdue(stall_timeout) {
         match (end - unread.first == 1 && !unread.confirmed, owned) {
             (true, _) => Finding::PerhapsAMarker,
             (false, true) => Finding::Stalled,
             (false, false) => Finding::Stopped,
         }
-    } else if history.is_rewound(patience, now) {
+    } else if history.is_rewound(stall_timeout, now) {
         return Finding::Rewound;
-    } else if history.trend.is_rising(patience, now) {
+    } else if history.trend.is_rising(stall_timeout, now) {
         Finding::FallingBehind
-    } else if !history.has_moved() && older_than(patience) {
+    } else if !history.has_moved() && older_than(stall_timeout) {
         Finding::LateAndStill
     } else if policy.max_age.is_some_and(older_than) {
         Finding::TooLate
@@ -77,7 +77,7 @@ pub fn of_partition(evidence: &Evidence<'_>, policy: &Policy, now: Millis) -> Fi
 
 /// From the statuses of the partitions that have a commit.
 pub fn of_group(partitions: impl Iterator<Item = Option<Status>>) -> Option<Status> {
-    let worst = partitions.max_by_key(|&status| Status::gravity(status))?;
+    let worst = partitions.max_by_key(|&status| Status::severity(status))?;
     worst.map(|worst| if matches!(worst, Status::Ok | Status::Warn) { worst } else { Status::Err })
 }
 

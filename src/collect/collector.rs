@@ -6,10 +6,10 @@ use std::sync::Arc;
 use futures_util::future::{OptionFuture, join};
 use tokio::time::Instant;
 
-use super::extras::Extras;
-use super::groups::Roster;
-use super::journal::Journal;
-use super::legacy::{self, Legacy};
+use super::failure_log::FailureLog;
+use super::groups::KnownGroups;
+use super::lookups::Lookups;
+use super::zookeeper_groups::{self, ZooKeeperGroups};
 use super::{Counters, logs, wall_clock};
 use crate::assess;
 use crate::config::{self, Effort, Rules, Scope};
@@ -26,7 +26,7 @@ const MEMBERS_BY: f64 = 0.78;
 const OFFSETS_BY: f64 = 0.95;
 
 /// The most of the whole time that seconds and the other extras may add.
-const EXTRAS_SHARE: f64 = 0.25;
+const LOOKUPS_SHARE: f64 = 0.25;
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -34,10 +34,10 @@ pub struct Collector<C> {
     client: C,
     scope: Scope,
     rules: Arc<Rules>,
-    roster: Roster,
-    legacy: Option<Legacy>,
-    extras: Extras,
-    journal: Journal,
+    known_groups: KnownGroups,
+    zookeeper: Option<ZooKeeperGroups>,
+    lookups: Lookups,
+    failure_log: FailureLog,
     pub counters: Counters,
 }
 
@@ -47,7 +47,7 @@ impl Collector<Engine> {
         let counters = Counters::new().map_err(|error| error.to_string())?;
         let engine = Engine::new(cluster.connection, counters.request_observer())?;
         Ok(Self {
-            legacy: cluster.zookeeper.map(Legacy::new),
+            zookeeper: cluster.zookeeper.map(ZooKeeperGroups::new),
             ..Self::new(engine, cluster.scope, cluster.rules, effort, counters)
         })
     }
@@ -59,15 +59,15 @@ impl<C: Client> Collector<C> {
     }
 
     pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
-        let extras = Extras::new(Arc::clone(&rules), effort, counters.clone());
+        let lookups = Lookups::new(Arc::clone(&rules), effort, counters.clone());
         Self {
             client,
             scope,
             rules,
-            roster: Roster::default(),
-            legacy: None,
-            extras,
-            journal: Journal::default(),
+            known_groups: KnownGroups::default(),
+            zookeeper: None,
+            lookups,
+            failure_log: FailureLog::default(),
             counters,
         }
     }
@@ -78,11 +78,11 @@ impl<C: Client> Collector<C> {
         let snapshot = self.snapshot(|share| began + part(share)).await;
         let mut report = Report { shard: self.scope.shard.role(), ..assess::measure(snapshot, &self.rules) };
 
-        let extras_by = (Instant::now() + part(EXTRAS_SHARE)).min(began + part(OFFSETS_BY));
-        self.extras.add_to(&mut report, &self.client, extras_by).await;
+        let lookups_by = (Instant::now() + part(LOOKUPS_SHARE)).min(began + part(OFFSETS_BY));
+        self.lookups.add_to(&mut report, &self.client, lookups_by).await;
         (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
         self.counters.count_collection(&report.failures);
-        self.journal.record(&report.failures, Instant::now());
+        self.failure_log.record(&report.failures, Instant::now());
         tracing::debug!(complete = report.complete, groups = report.groups.len(), took = ?report.duration, "collected");
         report
     }
@@ -95,7 +95,7 @@ impl<C: Client> Collector<C> {
                 let error =
                     outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Loading, "the cluster names no brokers"));
                 failures.add(Stage::Metadata, None, None, error);
-                return Snapshot { groups: self.roster.unreachable(), failures, ..Snapshot::default() };
+                return Snapshot { groups: self.known_groups.unreachable(), failures, ..Snapshot::default() };
             }
         };
         brokers.sort_by_key(|broker| broker.id);
@@ -108,11 +108,12 @@ impl<C: Client> Collector<C> {
         }
 
         let ids: Vec<BrokerId> = brokers.iter().map(|broker| broker.id).collect();
-        let listing = self.roster.list(&self.client, &self.scope, &ids, by(LISTING_BY), &mut failures);
-        let legacy = OptionFuture::from(self.legacy.as_mut().map(|legacy| legacy.read(&self.scope, by(LISTING_BY))));
-        let (mut groups, legacy) = join(listing, legacy).await;
-        let (zookeeper_groups, legacy_failures) = legacy.unwrap_or_default();
-        failures.append(legacy_failures);
+        let listing = self.known_groups.list(&self.client, &self.scope, &ids, by(LISTING_BY), &mut failures);
+        let zookeeper =
+            OptionFuture::from(self.zookeeper.as_mut().map(|zookeeper| zookeeper.read(&self.scope, by(LISTING_BY))));
+        let (mut groups, zookeeper) = join(listing, zookeeper).await;
+        let (zookeeper_groups, zookeeper_failures) = zookeeper.unwrap_or_default();
+        failures.append(zookeeper_failures);
         // Only Kafka's word that it has no commit lets ZooKeeper's count.
         groups.include(self.scope.named_groups.iter().filter(|name| self.scope.shard.owns(name)));
         groups.include(zookeeper_groups.iter().map(|group| &group.name));
@@ -122,8 +123,8 @@ impl<C: Client> Collector<C> {
             groups.read_commits(&self.client, &ids, by(COMMITS_BY), &mut failures).await;
         }
         let descriptions = groups.ask_members(&self.client, by(MEMBERS_BY)).await;
-        let mut groups = self.roster.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
-        legacy::merge(&mut groups, &zookeeper_groups);
+        let mut groups = self.known_groups.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
+        zookeeper_groups::merge(&mut groups, &zookeeper_groups);
         narrow(&mut topics, &groups, &self.scope);
         // Ends only now: one read before a commit would make the lag too low.
         logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
@@ -147,8 +148,8 @@ fn narrow(topics: &mut Vec<Topic>, groups: &[Group], scope: &Scope) {
     let subscribed = groups.iter().filter_map(|group| group.description.as_ref()?.subscribed.as_ref()).flatten();
     let read: HashSet<&Name> = committed.chain(subscribed).collect();
     topics.retain_mut(|topic| {
-        topic.borrowed = !scope.shard.owns(&topic.name);
-        read.contains(&topic.name) || !(topic.borrowed || scope.consumed_only)
+        topic.owned_by_other_shard = !scope.shard.owns(&topic.name);
+        read.contains(&topic.name) || !(topic.owned_by_other_shard || scope.consumed_only)
     });
     topics.shrink_to_fit();
 }

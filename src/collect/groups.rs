@@ -16,7 +16,7 @@ const ROUNDS: [Duration; 4] = [Duration::ZERO, Duration::ZERO, Duration::from_mi
 /// The groups of the last collection. A group can drop out of the lists without any error, so it stays here until
 /// its coordinator says that it has no commits.
 #[derive(Default)]
-pub struct Roster {
+pub struct KnownGroups {
     known: Vec<Known>,
 }
 
@@ -42,7 +42,7 @@ struct Entry {
 /// An answer about the entry at an index, from a broker.
 type Answer<T> = (usize, BrokerId, Result<T>);
 
-impl Roster {
+impl KnownGroups {
     /// The known groups, with nothing known about them.
     pub fn unreachable(&self) -> Vec<Group> {
         self.known.iter().map(|known| unread(&known.group)).collect()

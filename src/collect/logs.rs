@@ -9,7 +9,7 @@ use crate::kafka::{Bound, Client};
 use crate::model::{BrokerId, Error, ErrorKind, Failures, Name, Stage, Topic};
 
 /// A topic's position, and a partition's number.
-type Place = (usize, usize);
+type PartitionIndex = (usize, usize);
 
 /// Asks each leader; and where one has moved or gone, asks once more whoever leads now.
 pub async fn read(client: &impl Client, topics: &mut [Topic], failures: &mut Failures, deadline: Instant) {
@@ -44,18 +44,18 @@ pub async fn read(client: &impl Client, topics: &mut [Topic], failures: &mut Fai
 /// Fills in the offsets, and returns the places that lack one.
 async fn ask_leaders(
     client: &impl Client,
-    places: Vec<Place>,
+    indexes: Vec<PartitionIndex>,
     topics: &mut [Topic],
     earlier: &Failures,
     deadline: Instant,
-) -> Vec<(Place, Error)> {
-    let mut by_leader: BTreeMap<Option<BrokerId>, Vec<Place>> = BTreeMap::new();
-    for (index, number) in places {
+) -> Vec<(PartitionIndex, Error)> {
+    let mut by_leader: BTreeMap<Option<BrokerId>, Vec<PartitionIndex>> = BTreeMap::new();
+    for (index, number) in indexes {
         by_leader.entry(topics[index].partitions[number].leader).or_default().push((index, number));
     }
-    let each = by_leader.iter().map(|(&leader, places)| {
+    let each = by_leader.iter().map(|(&leader, indexes)| {
         let partitions: Vec<(Name, i32)> =
-            places.iter().map(|&(index, number)| (topics[index].name.clone(), number as i32)).collect();
+            indexes.iter().map(|&(index, number)| (topics[index].name.clone(), number as i32)).collect();
         async move {
             let unasked = match leader {
                 None => Error::new(ErrorKind::NoLeader, "the partition has no leader"),
@@ -73,8 +73,8 @@ async fn ask_leaders(
     });
     let answers = join_all(each).await;
     let mut failed = Vec::new();
-    for (places, (starts, ends)) in by_leader.into_values().zip(answers) {
-        for (((index, number), start), end) in places.into_iter().zip(starts).zip(ends) {
+    for (indexes, (starts, ends)) in by_leader.into_values().zip(answers) {
+        for (((index, number), start), end) in indexes.into_iter().zip(starts).zip(ends) {
             let partition = &mut topics[index].partitions[number];
             (partition.start, partition.end) = (start.as_ref().ok().copied(), end.as_ref().ok().copied());
             failed.extend(end.and(start).err().map(|error| ((index, number), error)));

@@ -4,13 +4,13 @@ mod budget;
 mod cache;
 mod collector;
 mod counters;
-mod extras;
+mod failure_log;
 #[cfg(test)]
 mod fake;
 mod groups;
-mod journal;
-mod legacy;
 mod logs;
+mod lookups;
+mod zookeeper_groups;
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};

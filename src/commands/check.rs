@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::session::{Common, GROUPS, Session, confess};
+use super::session::{Common, GROUPS, Session, print_failures};
 use super::table::{Format, Table, print_json, row};
-use super::terminal::{progress, say, tell};
+use super::terminal::{print_stderr, print_stdout, progress};
 use crate::config::{GoDuration, Rules, Seconds, Settings, Span};
 use crate::model::{GroupReport, Millis, Report, Topic, TopicLag};
 use crate::mysql::{Database, Sample};
@@ -75,14 +75,14 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let lines = findings(before.as_ref(), &report, &rules);
     let mut states: Vec<State> = lines.iter().map(|&(state, _)| state).collect();
     table.rows.extend(lines.into_iter().map(|(_, row)| row));
-    let mut trouble = confess(&report, GROUPS) > 0 || !report.complete;
+    let mut trouble = print_failures(&report, GROUPS) > 0 || !report.complete;
     if let Some(database) = database
         && let Some(cause) = database
             .write(&Sample::of(&report))
             .await
             .map_or_else(Some, |refused| Some(format!("the MySQL table refuses a row of {}", refused?.1)))
     {
-        tell(&format!("error: {cause}"));
+        print_stderr(&format!("error: {cause}"));
         trouble = true;
     }
     if trouble && !states.contains(&State::Unknown) {
@@ -183,9 +183,9 @@ fn conclude(worst: State, summary: &str, table: &Table, format: Format) -> Outco
     let line = format!("KAFKA LAG {word} - {summary}");
     match format {
         Format::Json => print_json(&json!({"status": word, "summary": summary, "rows": table.objects()}))?,
-        Format::Csv => table.print(format).inspect(|()| tell(&line))?,
-        Format::Table if table.rows.is_empty() => say(&line)?,
-        Format::Table => say(&line).and_then(|()| table.print(format))?,
+        Format::Csv => table.print(format).inspect(|()| print_stderr(&line))?,
+        Format::Table if table.rows.is_empty() => print_stdout(&line)?,
+        Format::Table => print_stdout(&line).and_then(|()| table.print(format))?,
     }
     Ok(status)
 }

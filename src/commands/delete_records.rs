@@ -7,9 +7,9 @@ use clap::Args;
 use serde::Deserialize;
 
 use super::Outcome;
-use super::session::{Common, Session, bounds, confess};
+use super::session::{Common, Session, bounds, print_failures};
 use super::table::{Format, Table, row};
-use super::terminal::{self, progress, tell};
+use super::terminal::{self, print_stderr, progress};
 use crate::config::{Effort, Scope, Settings, read_text};
 use crate::kafka::At;
 use crate::kafka::librdkafka::Admin;
@@ -66,14 +66,14 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         table.rows.push(row![&*cut.topic, partition, start, cut.at, cut.at - start, unread_by(&report, &cut, start)]);
         cuts.push(cut);
     }
-    if confess(&report, &[Stage::Groups, Stage::Commits, Stage::ZooKeeper]) > 0 {
-        tell("Groups that could not be read are missing from UNREAD-BY.");
+    if print_failures(&report, &[Stage::Groups, Stage::Commits, Stage::ZooKeeper]) > 0 {
+        print_stderr("Groups that could not be read are missing from UNREAD-BY.");
     }
     if !options.execute || options.common.output == Format::Table {
         table.print(options.common.output)?;
     }
     if !options.execute {
-        tell("Nothing was deleted. Add --execute to do it.");
+        print_stderr("Nothing was deleted. Add --execute to do it.");
         return Ok(0);
     }
 
@@ -89,7 +89,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
                 )?;
             }
             Ok(_) => {}
-            Err(error) => tell(&format!(
+            Err(error) => print_stderr(&format!(
                 "error: {topic}-{partition}: {error}; it needs the right Delete, and a cleanup.policy with delete"
             )),
         }

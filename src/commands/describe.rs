@@ -6,9 +6,9 @@ use clap::{ArgGroup, Args};
 use serde_json::Value;
 
 use super::Outcome;
-use super::session::{Common, GROUPS, Session, confess};
+use super::session::{Common, GROUPS, Session, print_failures};
 use super::table::{Table, row};
-use super::terminal::tell;
+use super::terminal::print_stderr;
 use crate::config::{Effort, Settings};
 use crate::model::{Assignment, GroupReport, Member, PartitionLag, Report, Topic};
 
@@ -84,9 +84,9 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
             continue;
         }
         if description.is_some_and(|description| description.state.is_rebalancing()) {
-            tell(&format!("Warning: Consumer group '{}' is rebalancing.", group.name));
+            print_stderr(&format!("Warning: Consumer group '{}' is rebalancing.", group.name));
         } else if description.is_some() && group.members().is_empty() {
-            tell(&format!("Consumer group '{}' has no active members.", group.name));
+            print_stderr(&format!("Consumer group '{}' has no active members.", group.name));
         }
         table.rows.extend(match options {
             Options { state: true, .. } => vec![state(group, &report)],
@@ -99,9 +99,11 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         table.print(options.common.output)?;
     }
     for name in &missing {
-        tell(&format!("error: there is no consumer group {name:?}; lagscope groups list shows those that there are"));
+        print_stderr(&format!(
+            "error: there is no consumer group {name:?}; lagscope groups list shows those that there are"
+        ));
     }
-    Ok(confess(&report, GROUPS).max(u8::from(!missing.is_empty())))
+    Ok(print_failures(&report, GROUPS).max(u8::from(!missing.is_empty())))
 }
 
 /// A row for each partition that has a commit or an owner.

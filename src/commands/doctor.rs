@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 
 use super::Outcome;
-use super::terminal::say;
+use super::terminal::print_stdout;
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Sasl, Settings, TokenSource};
 use crate::kafka::{Client, Dialer, Engine, Step};
@@ -26,7 +26,7 @@ struct Finding(Verdict, String);
 pub async fn run(settings: Settings) -> Outcome {
     let mut healthy = true;
     for cluster in settings.clusters {
-        say(&format!("Cluster {}", cluster.name))?;
+        print_stdout(&format!("Cluster {}", cluster.name))?;
         for Finding(verdict, text) in examine(cluster).await {
             healthy &= verdict != Verdict::Failed;
             let word = match verdict {
@@ -34,10 +34,10 @@ pub async fn run(settings: Settings) -> Outcome {
                 Verdict::Doubtful => "note",
                 Verdict::Failed => "FAIL",
             };
-            say(&format!("  {word:4}  {text}"))?;
+            print_stdout(&format!("  {word:4}  {text}"))?;
         }
     }
-    say(if healthy { "Lag can be read." } else { "Some lag cannot be read; start with the first FAIL." })?;
+    print_stdout(if healthy { "Lag can be read." } else { "Some lag cannot be read; start with the first FAIL." })?;
     Ok(u8::from(!healthy))
 }
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Outcome;
 use super::session::{Session, Target};
 use super::table::{Format, Table, print_json, row};
-use super::terminal::{progress, say, visible};
+use super::terminal::{print_stdout, progress, visible};
 use crate::config::{Effort, Filter, GoDuration, Secret, Settings};
 use crate::export::explain::{Explanation, explain, not_found};
 use crate::export::words::span;
@@ -102,12 +102,12 @@ async fn watch(options: &Options, mut settings: Settings) -> Result<Explanation,
 fn print(explanation: &Explanation) -> Result<(), String> {
     let status = explanation.status.as_deref().unwrap_or("no status");
     paragraph("", 0, &format!("[{status}] {}", explanation.summary))?;
-    say("")?;
+    print_stdout("")?;
     for answer in &explanation.answers {
         paragraph(&answer.question, QUESTION_WIDTH, &answer.answer)?;
     }
     if !explanation.partitions.is_empty() {
-        say("")?;
+        print_stdout("")?;
         let mut table = Table::new(&["WORST-PARTITION", "STATUS", "LAG", "LATE-BY", "HOST", "CLIENT-ID"]);
         table.rows.extend(explanation.partitions.iter().map(|worst| {
             let late = worst.lag_seconds.map(|seconds| span((seconds * 1000.0) as i64));
@@ -122,7 +122,7 @@ fn print(explanation: &Explanation) -> Result<(), String> {
         }));
         table.print(Format::Table)?;
     }
-    say("")?;
+    print_stdout("")?;
     paragraph("Next step", QUESTION_WIDTH, &explanation.next_step)
 }
 
@@ -132,5 +132,5 @@ fn paragraph(label: &str, indent: usize, text: &str) -> Result<(), String> {
     let options =
         textwrap::Options::new(LINE_WIDTH).initial_indent(&first).word_splitter(textwrap::WordSplitter::NoHyphenation);
     let text = visible(text);
-    textwrap::wrap(&text, options.subsequent_indent(&" ".repeat(indent))).iter().try_for_each(|line| say(line))
+    textwrap::wrap(&text, options.subsequent_indent(&" ".repeat(indent))).iter().try_for_each(|line| print_stdout(line))
 }

@@ -3,9 +3,9 @@
 use clap::Args;
 
 use super::Outcome;
-use super::session::{Common, Session, confess};
+use super::session::{Common, Session, print_failures};
 use super::table::{Format, Table, row};
-use super::terminal::say;
+use super::terminal::print_stdout;
 use crate::config::{Effort, Filter, Settings};
 use crate::model::{GroupState, GroupType, Stage};
 
@@ -65,11 +65,11 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         table.rows.push(keep(row![&**name, group_type, state], shown));
     }
     if bare && !machine {
-        table.rows.iter().try_for_each(|row| say(row[0].as_str().unwrap_or_default()))?;
+        table.rows.iter().try_for_each(|row| print_stdout(row[0].as_str().unwrap_or_default()))?;
     } else {
         table.print(options.common.output)?;
     }
-    Ok(confess(&report, &[Stage::Groups, Stage::Commits, Stage::Members, Stage::ZooKeeper]))
+    Ok(print_failures(&report, &[Stage::Groups, Stage::Commits, Stage::Members, Stage::ZooKeeper]))
 }
 
 fn keep<T>(cells: impl IntoIterator<Item = T>, shown: [bool; 3]) -> Vec<T> {

@@ -17,7 +17,7 @@ use std::ffi::OsString;
 
 use clap::Subcommand;
 
-pub use self::terminal::tell;
+pub use self::terminal::print_stderr;
 use crate::config::{self, Settings};
 
 #[derive(Debug, Subcommand)]

@@ -3,9 +3,9 @@
 use clap::Args;
 
 use super::Outcome;
-use super::session::{Common, LOGS, Session, confess, log};
+use super::session::{Common, LOGS, Session, log, print_failures};
 use super::table::{Format, Table, row};
-use super::terminal::{say, tell};
+use super::terminal::{print_stderr, print_stdout};
 use crate::config::{Filter, Pattern, Settings};
 use crate::model::{Millis, Name};
 
@@ -55,7 +55,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         .flat_map(|topic| (0..topic.partitions.len() as i32).map(|number| (topic.name.clone(), number)));
     let partitions: Vec<(Name, i32)> =
         all.filter(|(_, number)| options.partitions.is_empty() || options.partitions.contains(number)).collect();
-    let mut status = confess(&report, LOGS);
+    let mut status = print_failures(&report, LOGS);
     if partitions.is_empty() {
         return Err("no partition that this login may describe matches".into());
     }
@@ -69,11 +69,11 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     for ((topic, partition), offset) in partitions.iter().zip(offsets) {
         match offset {
             Ok(Some(offset)) if options.common.output == Format::Table => {
-                say(&format!("{topic}:{partition}:{offset}"))?
+                print_stdout(&format!("{topic}:{partition}:{offset}"))?
             }
             Ok(offset) => table.rows.push(row![&**topic, partition, offset]),
             Err(cause) => {
-                tell(&format!("error: {topic}-{partition}: {cause}"));
+                print_stderr(&format!("error: {topic}-{partition}: {cause}"));
                 status = 1;
             }
         }

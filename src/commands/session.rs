@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::table::Format;
-use super::terminal::{progress, tell};
+use super::terminal::{print_stderr, progress};
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Filter, Scope, Settings, nearest};
 use crate::kafka::{At, Client, Engine};
@@ -111,9 +111,9 @@ impl Session {
 }
 
 /// Says what went wrong in these stages, and gives the exit status that follows.
-pub fn confess(report: &Report, stages: &[Stage]) -> u8 {
+pub fn print_failures(report: &Report, stages: &[Stage]) -> u8 {
     let failures = report.failures.iter().filter(|failure| stages.contains(&failure.stage));
-    u8::from(failures.inspect(|failure| tell(&format!("error: {failure}"))).count() > 0)
+    u8::from(failures.inspect(|failure| print_stderr(&format!("error: {failure}"))).count() > 0)
 }
 
 pub fn topic<'a>(report: &'a Report, name: &str) -> Result<&'a Topic, String> {

@@ -39,7 +39,7 @@ pub fn reader_left() -> bool {
 }
 
 /// A line on standard error.
-pub fn tell(line: &str) {
+pub fn print_stderr(line: &str) {
     drop(writeln!(io::stderr(), "{}", visible(line)));
 }
 
@@ -50,7 +50,7 @@ pub fn progress(doing: impl Into<Cow<'static, str>>) -> ProgressBar {
     spinner
 }
 
-pub fn say(line: &str) -> Result<(), String> {
+pub fn print_stdout(line: &str) -> Result<(), String> {
     write(format!("{}\n", visible(line)).as_bytes())
 }
 

@@ -1,11 +1,11 @@
 //! The HTTP server: listening, limits and shutdown.
 
+mod auth;
 mod body;
 mod burrow;
-mod gate;
+mod connection_limit;
 mod people;
 mod routes;
-mod seats;
 mod tls;
 
 use std::convert::Infallible;
@@ -26,10 +26,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_openssl::SslStream;
 
+pub use self::auth::Auth;
 pub use self::burrow::Burrow;
-pub use self::gate::Gate;
+use self::connection_limit::{ConnectionLimit, Permit};
 pub use self::routes::Routes;
-use self::seats::{Seat, Seats};
 use crate::config::{Limits, ListenAddress};
 
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
@@ -59,7 +59,7 @@ fn listen_on_both_stacks(port: u16) -> io::Result<TcpListener> {
 
 pub struct Server {
     pub routes: Routes,
-    pub gate: Gate,
+    pub auth: Auth,
     pub limits: Limits,
     /// The longest that an answer takes to make.
     pub answer_time: Duration,
@@ -69,7 +69,7 @@ pub struct Server {
 pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Output = ()>) {
     let server = Arc::new(server);
     let connections = GracefulShutdown::new();
-    let mut seats = Seats::new(server.limits.connections, server.limits.client_timeout);
+    let mut connection_limit = ConnectionLimit::new(server.limits.connections, server.limits.client_timeout);
     let mut stop = pin!(stop);
     let mut failing = false;
     loop {
@@ -89,11 +89,11 @@ pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Outp
         };
         failing = false;
         drop(stream.set_nodelay(true));
-        let (server, seat, watcher) = (Arc::clone(&server), seats.take(), connections.watcher());
+        let (server, permit, watcher) = (Arc::clone(&server), connection_limit.take(), connections.watcher());
         tokio::spawn(async move {
             tokio::select! {
-                () = seat.lost() => {}
-                () = server.receive(stream, &seat, watcher) => {}
+                () = permit.lost() => {}
+                () = server.receive(stream, &permit, watcher) => {}
             }
         });
     }
@@ -104,31 +104,31 @@ pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Outp
 }
 
 impl Server {
-    async fn receive(&self, stream: TcpStream, seat: &Seat, watcher: Watcher) {
-        let Some(acceptor) = self.gate.terms().acceptor.clone() else {
-            return self.converse(stream, seat, watcher).await;
+    async fn receive(&self, stream: TcpStream, permit: &Permit, watcher: Watcher) {
+        let Some(acceptor) = self.auth.auth_settings().acceptor.clone() else {
+            return self.converse(stream, permit, watcher).await;
         };
         let Ok(mut stream) = Ssl::new(acceptor.context()).and_then(|session| SslStream::new(session, stream)) else {
             return;
         };
         match Pin::new(&mut stream).accept().await {
-            Ok(()) => self.converse(stream, seat, watcher).await,
+            Ok(()) => self.converse(stream, permit, watcher).await,
             Err(error) => tracing::debug!("a client's TLS handshake failed: {error}"),
         }
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static, seat: &Seat, watcher: Watcher) {
+    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static, permit: &Permit, watcher: Watcher) {
         let service = service_fn(|request: hyper::Request<hyper::body::Incoming>| async move {
-            let terms = self.gate.terms();
-            let mut response = match self.gate.refuse(&terms, request.headers()).await {
+            let auth_settings = self.auth.auth_settings();
+            let mut response = match self.auth.refuse(&auth_settings, request.headers()).await {
                 Some(refusal) => refusal,
                 None => {
-                    seat.extend(self.answer_time);
+                    permit.extend(self.answer_time);
                     self.routes.answer(request).await
                 }
             };
-            seat.extend(Duration::ZERO);
-            response.headers_mut().extend(terms.headers().clone());
+            permit.extend(Duration::ZERO);
+            response.headers_mut().extend(auth_settings.headers().clone());
             Ok::<_, Infallible>(response)
         });
         let connection =

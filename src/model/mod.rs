@@ -1,26 +1,26 @@
 //! Plain data: what Kafka said ([`Snapshot`]) and what it means ([`Report`]).
 
 mod answer;
-mod course;
+mod chart;
+mod commit_samples;
 mod failure;
 mod group;
 mod log;
 mod packed;
 mod partition_lag;
 mod report;
-mod sightings;
 mod snapshot;
 mod verdict;
 
 pub use answer::{ListedGroup, Listing, Metadata};
-pub use course::{Point, Rates, Totals, Trouble};
+pub use chart::{Point, Rates, Totals, Trouble};
+pub use commit_samples::{CommitSample, CommitSamples};
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
 pub use packed::{Packed, Row};
 pub use partition_lag::PartitionLag;
 pub use report::{GroupReport, Report, ShardRole, TopicLag};
-pub use sightings::{Sighting, Sightings};
 pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
 pub use verdict::{Age, Cause, Status};
 

@@ -1,6 +1,6 @@
 //! One commit, and the log that it points into.
 
-use super::{Age, Millis, Partition, Sightings, Status};
+use super::{Age, CommitSamples, Millis, Partition, Status};
 
 /// There may be a million of these, so its offsets are kept without `Option`, which would double their size.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,7 +11,7 @@ pub struct PartitionLag {
     end: Offset,
     pub age: Option<Age>,
     pub status: Option<Status>,
-    pub sightings: Sightings,
+    pub samples: CommitSamples,
 }
 
 /// Negative if unknown.
@@ -32,7 +32,7 @@ impl PartitionLag {
     pub fn new(partition: i32, commit: Option<i64>, log: Option<&Partition>) -> Self {
         let [commit, start, end] =
             [commit, log.and_then(|log| log.start), log.and_then(|log| log.end)].map(Offset::new);
-        Self { partition, commit, start, end, age: None, status: None, sightings: Sightings::default() }
+        Self { partition, commit, start, end, age: None, status: None, samples: CommitSamples::default() }
     }
 
     /// The age on the worst partition, which is unknown if any is.

@@ -77,7 +77,7 @@ pub struct GroupReport {
     /// The age on the worst of those topics.
     pub max_age: Option<Millis>,
     /// Earlier totals, oldest first.
-    pub course: Packed<Point>,
+    pub chart: Packed<Point>,
     pub watched_since: Option<Millis>,
     /// Members outside `allowed_hosts`, where that is set.
     pub unexpected_members: Option<usize>,
@@ -90,15 +90,15 @@ impl GroupReport {
 
     /// That of the topic with the worst partition.
     pub fn cause(&self) -> Option<Cause> {
-        let gravity = |lag: &&TopicLag| {
-            lag.partitions.iter().map(|partition| (Status::gravity(partition.status), partition.lag())).max()
+        let severity = |lag: &&TopicLag| {
+            lag.partitions.iter().map(|partition| (Status::severity(partition.status), partition.lag())).max()
         };
-        self.topics.iter().filter(|lag| lag.cause.is_some()).max_by_key(gravity)?.cause
+        self.topics.iter().filter(|lag| lag.cause.is_some()).max_by_key(severity)?.cause
     }
 
     /// The course up to `now`.
     pub fn points(&self, now: Millis) -> Vec<Point> {
-        self.course.iter().chain([Point { at: now, totals: self.totals }]).collect()
+        self.chart.iter().chain([Point { at: now, totals: self.totals }]).collect()
     }
 
     pub fn topic(&self, name: &str) -> Option<&TopicLag> {

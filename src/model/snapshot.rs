@@ -39,12 +39,12 @@ pub struct Topic {
     /// Asked for only where a group is behind, and allowed.
     pub settings: Option<TopicSettings>,
     /// Another shard reports it; it is here only because a group of this shard reads it.
-    pub borrowed: bool,
+    pub owned_by_other_shard: bool,
 }
 
 impl Topic {
     pub fn new(name: Name, partitions: Vec<Partition>) -> Self {
-        Self { name, id: None, partitions, silent: None, settings: None, borrowed: false }
+        Self { name, id: None, partitions, silent: None, settings: None, owned_by_other_shard: false }
     }
 
     pub fn is_internal(&self) -> bool {

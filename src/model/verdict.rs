@@ -16,7 +16,7 @@ pub enum Status {
 
 impl Status {
     /// For ordering. Not knowing is worse than OK, and better than knowing of trouble.
-    pub fn gravity(status: Option<Self>) -> u8 {
+    pub fn severity(status: Option<Self>) -> u8 {
         match status {
             Some(Self::Ok) => 0,
             None => 1,

@@ -20,11 +20,8 @@ fn describe_alone_gives_all_but_records_and_headroom() {
         "group_max_lag_seconds x2\ngroup_status x2\ngroup_info x2\nkafka_topic_silent{topic=\"orders\"} x1",
     );
     page.assert("group_retention_headroom_seconds absent\nlagscope_record_reads_total 0");
-    assert!(
-        page.select("lagscope_errors_total").iter().all(|errors| errors.value == 0.0),
-        "{}",
-        exporter.process.log()
-    );
+    let errors = page.select("lagscope_errors_total");
+    assert!(!errors.is_empty() && errors.iter().all(|errors| errors.value == 0.0), "{}", exporter.process.log());
     doctor(&as_user("monitor")).expect(
         0,
         &[

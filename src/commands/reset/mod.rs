@@ -11,9 +11,9 @@ use tokio::time::timeout_at;
 
 use self::target::{Target, Targets};
 use super::Outcome;
-use super::session::{self, Common, Session, confess};
+use super::session::{self, Common, Session, print_failures};
 use super::table::{Table, row};
-use super::terminal::{self, tell};
+use super::terminal::{self, print_stderr};
 use crate::config::{Effort, Ensemble, Filter, Properties, Settings};
 use crate::kafka::At;
 use crate::kafka::librdkafka::Admin;
@@ -86,7 +86,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         .iter()
         .any(|failure| failure.stage == Stage::ZooKeeper && failure.error.kind != ErrorKind::Other);
     if unreachable || known.is_some_and(|known| !known.commits_known) {
-        confess(&report, &[Stage::Commits, Stage::ZooKeeper]);
+        print_failures(&report, &[Stage::Commits, Stage::ZooKeeper]);
         return Err("the group's offsets cannot be read, so none was changed".into());
     }
     refuse_active(&group, &report)?;
@@ -103,12 +103,12 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     }
     if !options.execute {
         if !options.dry_run {
-            tell("Nothing was changed. Add --execute to do it.");
+            print_stderr("Nothing was changed. Add --execute to do it.");
         }
         return Ok(0);
     }
     let saved = file::save(options.save_to, &group, &changes)?;
-    tell(&format!("The old offsets are in {}; --from-file restores them.", saved.display()));
+    print_stderr(&format!("The old offsets are in {}; --from-file restores them.", saved.display()));
     match zookeeper {
         Some(address) => set_in_zookeeper(&address, &group, &changes, &report, &session).await,
         None => set_in_kafka(&group, &changes, &session).await,
@@ -178,7 +178,7 @@ async fn plan(
         let (new, remark) = target
             .offset(old, session::bounds(report, &topic, partition)?)
             .map_err(|cause| format!("{topic}-{partition}: {cause}"))?;
-        remark.inspect(|remark| tell(&format!("warning: {topic}-{partition}: {remark}")));
+        remark.inspect(|remark| print_stderr(&format!("warning: {topic}-{partition}: {remark}")));
         Ok(Change { topic, partition, old, new })
     });
     changes.collect()
@@ -223,7 +223,7 @@ async fn set_in_kafka(group: &str, changes: &[Change], session: &Session) -> Out
     outcomes.extend(admin.delete_commits(group, &removed, session.deadline()).await);
     let failed = set.iter().chain(&removed).zip(outcomes).filter_map(|(place, outcome)| Some((place, outcome.err()?)));
     let told = failed.inspect(|(At { topic, partition, .. }, error)| {
-        tell(&format!(
+        print_stderr(&format!(
             "error: {topic}-{partition} was not reset: {error}; it needs Read on the group and topic, and no members"
         ));
     });
@@ -253,7 +253,7 @@ async fn set_in_zookeeper(
         .and_then(|known| known.description.as_ref())
         .is_some_and(|description| description.group_type != GroupType::ZooKeeper)
     {
-        tell("warning: the group also has commits in Kafka, and those win");
+        print_stderr("warning: the group also has commits in Kafka, and those win");
     }
     Ok(0)
 }

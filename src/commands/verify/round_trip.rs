@@ -6,7 +6,7 @@ use super::Job;
 use super::produce::IN_FLIGHT;
 use crate::commands::Outcome;
 use crate::commands::table::{Format, Table, row};
-use crate::commands::terminal::{progress, tell};
+use crate::commands::terminal::{print_stderr, progress};
 use crate::kafka::librdkafka::traffic::{Consumer, Event, Producer};
 
 const COLUMNS: [&str; 9] =
@@ -80,7 +80,7 @@ pub fn run(job: &Job, format: Format) -> Outcome {
     let mut table = Table::new(&COLUMNS);
     table.rows.push(row![sent, acknowledged, received, lost, duplicated, rate, millis(50), millis(99), millis(100)]);
     table.print(format)?;
-    ledger.refusal.inspect(|cause| tell(&format!("error: {cause}")));
+    ledger.refusal.inspect(|cause| print_stderr(&format!("error: {cause}")));
     Ok(u8::from(acknowledged < sent || lost + duplicated > 0))
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::collect::Cluster;
 use crate::config::Timing;
-use crate::model::Sighting;
+use crate::model::CommitSample;
 
 pub fn main(address: SocketAddr, allow_origin: &str, level: &str) -> Value {
     json!({
@@ -44,7 +44,7 @@ pub fn module(kind: &str, name: &str, cluster: Option<&Cluster>, timing: Timing)
             "offsets-topic": "__consumer_offsets", "start-latest": false,
         }),
         ("storage", "default", _) => json!({
-            "class-name": "inmemory", "intervals": Sighting::KEPT, "min-distance": 0, "group-allowlist": "",
+            "class-name": "inmemory", "intervals": CommitSample::KEPT, "min-distance": 0, "group-allowlist": "",
             "expire-group": 0,
         }),
         ("evaluator", "default", _) => json!({"class-name": "caching", "expire-cache": refresh}),

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 pub use self::hidden::Hidden;
-use crate::model::{GroupReport, Member, Millis, PartitionLag, Report, Sighting, Status, Topic, TopicLag};
+use crate::model::{CommitSample, GroupReport, Member, Millis, PartitionLag, Report, Status, Topic, TopicLag};
 
 const NO_STATUS: &str = "NOTFOUND";
 
@@ -62,8 +62,8 @@ struct Commit {
     lag: i64,
 }
 
-impl From<&Sighting> for Commit {
-    fn from(&Sighting { at, offset, lag }: &Sighting) -> Self {
+impl From<&CommitSample> for Commit {
+    fn from(&CommitSample { at, offset, lag }: &CommitSample) -> Self {
         Self { offset, timestamp: at, observed_at: at - at % 1000, lag }
     }
 }
@@ -93,8 +93,8 @@ struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    fn sightings(&self) -> Vec<Sighting> {
-        self.lag.map(|lag| lag.sightings.oldest_first()).unwrap_or_default()
+    fn samples(&self) -> Vec<CommitSample> {
+        self.lag.map(|lag| lag.samples.oldest_first()).unwrap_or_default()
     }
 
     fn current_lag(&self) -> Option<i64> {
@@ -113,18 +113,18 @@ impl<'a> Slot<'a> {
             owner,
             client_id,
             status: self.lag.and_then(|lag| lag.status).map_or(NO_STATUS, Status::label),
-            start: self.sightings().first().map(Commit::from),
-            end: self.sightings().last().map(Commit::from),
+            start: self.samples().first().map(Commit::from),
+            end: self.samples().last().map(Commit::from),
             current_lag: self.current_lag(),
-            complete: Share::of(self.sightings().len(), Sighting::KEPT),
+            complete: Share::of(self.samples().len(), CommitSample::KEPT),
         }
     }
 
     fn detail(&self) -> Detail<'a> {
         let (owner, client_id) = self.host_and_client();
-        let sightings = self.sightings();
-        let unused = if sightings.is_empty() { 0 } else { Sighting::KEPT - sightings.len() };
-        let offsets = std::iter::repeat_n(None, unused).chain(sightings.iter().map(|seen| Some(seen.into())));
+        let samples = self.samples();
+        let unused = if samples.is_empty() { 0 } else { CommitSample::KEPT - samples.len() };
+        let offsets = std::iter::repeat_n(None, unused).chain(samples.iter().map(|seen| Some(seen.into())));
         Detail { offsets: offsets.collect(), owner, client_id, current_lag: self.current_lag() }
     }
 }
@@ -161,7 +161,7 @@ impl<'a> Consumer<'a> {
             group: &self.group.name,
             status: status.map_or(NO_STATUS, Status::label),
             complete: Share::of(
-                slots.iter().filter(|slot| slot.sightings().len() == Sighting::KEPT).count(),
+                slots.iter().filter(|slot| slot.samples().len() == CommitSample::KEPT).count(),
                 slots.len(),
             ),
             partitions: slots.iter().filter(listed).map(Slot::status).collect(),

@@ -3,35 +3,35 @@
 use std::collections::BTreeSet;
 
 use super::Answer;
-use super::case::{Case, Place};
 use super::diagnosis::Diagnosis;
+use super::facts::{GroupFacts, PartitionView};
 use crate::export::words::{clock, count, counted, rate, some_of, span};
 use crate::model::{Cause, Millis, Status};
 
 /// The least patience. Before this much has been seen, only a short `stall_after` can give a verdict.
 const SHORT_LOOK: Millis = 120_000;
 
-pub fn all(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
+pub fn all(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
     let in_trouble = |sentences: Vec<String>| if diagnosis.is_trouble() { sentences } else { Vec::new() };
     let answers = [
-        ("Since when?", in_trouble(since(case, diagnosis))),
-        ("Where?", in_trouble(whereabouts(case))),
-        (if diagnosis.is_trouble() { "Why?" } else { "How is it doing?" }, evidence(case, diagnosis)),
-        ("When will it catch up?", in_trouble(vec![catch_up(case)])),
-        ("Will data be lost?", loss(case, diagnosis)),
-        ("Is the lag real?", reality(case, diagnosis)),
-        ("What is not known?", doubts(case, diagnosis)),
+        ("Since when?", in_trouble(since(facts, diagnosis))),
+        ("Where?", in_trouble(whereabouts(facts))),
+        (if diagnosis.is_trouble() { "Why?" } else { "How is it doing?" }, evidence(facts, diagnosis)),
+        ("When will it catch up?", in_trouble(vec![catch_up(facts)])),
+        ("Will data be lost?", loss(facts, diagnosis)),
+        ("Is the lag real?", reality(facts, diagnosis)),
+        ("What is not known?", doubts(facts, diagnosis)),
     ];
     let given = answers.into_iter().filter(|(_, sentences)| !sentences.is_empty());
     given.map(|(question, sentences)| Answer { question: question.into(), answer: sentences.join(" ") }).collect()
 }
 
-fn since(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let Some(worst) = case.suspects().first().copied() else { return Vec::new() };
-    let ago = |at: Millis| format!("{} ago, at {}", span(case.now - at), clock(at));
-    let commit = match (&worst.lag.sightings.oldest_first()[..], diagnosis) {
-        (sightings, Diagnosis::Found(Cause::Rewound)) => {
-            sightings.windows(2).rfind(|pair| pair[1].offset < pair[0].offset).map(|pair| {
+fn since(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
+    let Some(worst) = facts.suspects().first().copied() else { return Vec::new() };
+    let ago = |at: Millis| format!("{} ago, at {}", span(facts.now - at), clock(at));
+    let commit = match (&worst.lag.samples.oldest_first()[..], diagnosis) {
+        (samples, Diagnosis::Found(Cause::Rewound)) => {
+            samples.windows(2).rfind(|pair| pair[1].offset < pair[0].offset).map(|pair| {
                 format!(
                     "The commit on {} moved back from {} to {}, {}.",
                     worst.name(),
@@ -41,8 +41,8 @@ fn since(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
                 )
             })
         }
-        ([only], _) if only.at < case.now => {
-            Some(format!("The commit on {} has not moved in the {} watched.", worst.name(), span(case.now - only.at)))
+        ([only], _) if only.at < facts.now => {
+            Some(format!("The commit on {} has not moved in the {} watched.", worst.name(), span(facts.now - only.at)))
         }
         (
             [_, .., last],
@@ -50,8 +50,8 @@ fn since(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
         ) => Some(format!("The commit on {} last moved {}.", worst.name(), ago(last.at))),
         _ => None,
     };
-    let judged = case.group.topics.iter().filter_map(|topic| Some(topic.trouble.as_ref()?.since)).min().map(|since| {
-        if Some(since) == case.group.watched_since {
+    let judged = facts.group.topics.iter().filter_map(|topic| Some(topic.trouble.as_ref()?.since)).min().map(|since| {
+        if Some(since) == facts.group.watched_since {
             "It was in trouble before the watching began.".into()
         } else {
             format!("It ceased to be OK {}.", ago(since))
@@ -69,36 +69,36 @@ fn since(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     [judged, commit, oldest].into_iter().flatten().collect()
 }
 
-fn whereabouts(case: &Case<'_>) -> Vec<String> {
-    let suspects = case.suspects();
-    let topics: BTreeSet<&str> = suspects.iter().map(|place| &*place.topic.topic).collect();
+fn whereabouts(facts: &GroupFacts<'_>) -> Vec<String> {
+    let suspects = facts.suspects();
+    let topics: BTreeSet<&str> = suspects.iter().map(|view| &*view.topic.topic).collect();
     let owners: BTreeSet<String> = suspects
         .iter()
-        .filter_map(|place| place.owner)
+        .filter_map(|view| view.owner)
         .map(|owner| match owner.address() {
             "" => owner.id.clone(),
             host => format!("{} on {host}", owner.client_id),
         })
         .collect();
-    let owned = match &case.group.description {
+    let owned = match &facts.group.description {
         None => String::new(),
         Some(_) if owners.is_empty() => ", owned by no member".into(),
         Some(_) => format!(", owned by {}", some_of(owners)),
     };
-    let all = counted(case.partitions.len(), "partition");
+    let all = counted(facts.partitions.len(), "partition");
     (!suspects.is_empty())
         .then(|| format!("On {} of its {all}, in {}{owned}.", suspects.len(), some_of(topics)))
         .into_iter()
         .collect()
 }
 
-fn evidence(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let members = case.group.description.as_ref().map(|description| match description.members.len() {
+fn evidence(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
+    let members = facts.group.description.as_ref().map(|description| match description.members.len() {
         0 => "The group has no members.".into(),
         members => format!("The group is {}, with {}.", description.state.label(), counted(members, "member")),
     });
     let turn =
-        case.suspects().first().and_then(|place| place.topic.trouble.as_ref()?.rates).and_then(|(before, after)| {
+        facts.suspects().first().and_then(|view| view.topic.trouble.as_ref()?.rates).and_then(|(before, after)| {
             let change = |what: &str, before: f64, after: f64| match (rate(before), rate(after)) {
                 (before, after) if before == after => format!("{what} stayed at {after}"),
                 (before, after) => format!("{what} went from {before} to {after}"),
@@ -108,7 +108,7 @@ fn evidence(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
             matches!(diagnosis, Diagnosis::Found(Cause::ProducerSurge | Cause::ConsumerSlowdown))
                 .then(|| format!("When the trouble began, {writes} and {reads}."))
         });
-    let rates = case.rates().map(|(rates, over)| {
+    let rates = facts.rates().map(|(rates, over)| {
         format!(
             "Over the last {}, producers wrote {} and it read {}.",
             span(over),
@@ -116,18 +116,18 @@ fn evidence(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
             rate(rates.consumed)
         )
     });
-    let growth = case
+    let growth = facts
         .grew_from()
-        .zip(case.group.totals)
+        .zip(facts.group.totals)
         .map(|(from, totals)| format!("Lag rose from {} to {}.", count(from), count(totals.lag)));
     [members, turn, rates, growth].into_iter().flatten().collect()
 }
 
-fn catch_up(case: &Case<'_>) -> String {
-    let stands_still = case.suspects().iter().any(|place| {
-        !place.has_moved() || place.lag.status.is_some_and(|status| matches!(status, Status::Stop | Status::Stall))
+fn catch_up(facts: &GroupFacts<'_>) -> String {
+    let stands_still = facts.suspects().iter().any(|view| {
+        !view.has_moved() || view.lag.status.is_some_and(|status| matches!(status, Status::Stop | Status::Stall))
     });
-    match (case.catch_up(), case.rates()) {
+    match (facts.catch_up(), facts.rates()) {
         (Some(wait), _) => format!("In about {}, at the present rates.", span(wait)),
         _ if stands_still => "Not until it commits again.".into(),
         (None, Some((rates, _))) if rates.consumed <= rates.produced => {
@@ -137,15 +137,15 @@ fn catch_up(case: &Case<'_>) -> String {
     }
 }
 
-fn sum(case: &Case<'_>, term: impl Fn(&Place<'_>) -> Option<i64>) -> Option<i64> {
-    Some(case.partitions.iter().filter_map(term).fold(0, i64::saturating_add)).filter(|&sum| sum > 0)
+fn sum(facts: &GroupFacts<'_>, term: impl Fn(&PartitionView<'_>) -> Option<i64>) -> Option<i64> {
+    Some(facts.partitions.iter().filter_map(term).fold(0, i64::saturating_add)).filter(|&sum| sum > 0)
 }
 
-fn loss(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let lost = sum(case, |place| place.lag.lost())
+fn loss(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
+    let lost = sum(facts, |view| view.lag.lost())
         .map(|lost| format!("Already lost: {}, deleted before being read.", counted(lost, "record")));
-    let kept_for_good = |place: &&Place<'_>| place.settings.is_some_and(|settings| settings.retention.is_none());
-    let outlook = match case.headroom() {
+    let kept_for_good = |view: &&PartitionView<'_>| view.settings.is_some_and(|settings| settings.retention.is_none());
+    let outlook = match facts.headroom() {
         Some((topic, ..=0)) => {
             format!("It may be now: unread records in {} are older than its retention.", topic.topic)
         }
@@ -154,7 +154,7 @@ fn loss(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
             span(left),
             topic.topic
         ),
-        None if case.suspects().iter().all(kept_for_good) => {
+        None if facts.suspects().iter().all(kept_for_good) => {
             "Not by age: retention.ms sets no limit here. retention.bytes is not looked at.".into()
         }
         None => "That is unknown: it takes lag in seconds, and the right DescribeConfigs on the topic.".into(),
@@ -162,38 +162,39 @@ fn loss(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     lost.into_iter().chain(diagnosis.is_trouble().then_some(outlook)).collect()
 }
 
-fn reality(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let present = |place: &Place<'_>| Some(place.lag.lag()? - place.lag.lost().unwrap_or(0));
-    let compacted = |place: &&Place<'_>| place.settings.is_some_and(|settings| settings.compacted);
-    let uncommitted: usize = case.group.topics.iter().map(|topic| topic.uncommitted_partitions).sum();
-    let backlog = case.group.topics.iter().try_fold(0_i64, |sum, topic| {
+fn reality(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
+    let present = |view: &PartitionView<'_>| Some(view.lag.lag()? - view.lag.lost().unwrap_or(0));
+    let compacted = |view: &&PartitionView<'_>| view.settings.is_some_and(|settings| settings.compacted);
+    let uncommitted: usize = facts.group.topics.iter().map(|topic| topic.uncommitted_partitions).sum();
+    let backlog = facts.group.topics.iter().try_fold(0_i64, |sum, topic| {
         sum.checked_add(topic.uncommitted_backlog.or((topic.uncommitted_partitions == 0).then_some(0))?)
     });
     let overstated = [
-        sum(case, |place| place.lag.lost())
+        sum(facts, |view| view.lag.lost())
             .map(|lost| format!("{} of it is deleted records, which can never be read.", count(lost))),
-        sum(case, |place| present(place).filter(|_| !place.is_behind())).map(|markers| {
+        sum(facts, |view| present(view).filter(|_| !view.is_behind())).map(|markers| {
             format!(
                 "{} of it is only transaction markers or aborted records, which no consumer is given.",
                 count(markers)
             )
         }),
-        sum(case, |place| Some(place.unstable())).map(|held| {
+        sum(facts, |view| Some(view.unstable())).map(|held| {
             format!(
                 "{} of it is behind an open transaction, which a read_committed consumer must wait for.",
                 count(held)
             )
         }),
-        sum(case, |place| place.lag.lag().filter(|_| place.topic.unsubscribed))
+        sum(facts, |view| view.lag.lag().filter(|_| view.topic.unsubscribed))
             .map(|left| format!("{} of it is on a topic that no member subscribes to any more.", count(left))),
-        case.partitions
+        facts
+            .partitions
             .iter()
-            .filter(|place| place.is_behind())
+            .filter(|view| view.is_behind())
             .find(compacted)
-            .map(|place| format!("{} is compacted, so it holds fewer records than offsets.", place.topic.topic)),
+            .map(|view| format!("{} is compacted, so it holds fewer records than offsets.", view.topic.topic)),
     ];
     let understated = [
-        sum(case, |place| place.lag.past_end()).map(|ahead| {
+        sum(facts, |view| view.lag.past_end()).map(|ahead| {
             format!("A commit is {} past the end of its log, so new records may be skipped.", count(ahead))
         }),
         (uncommitted > 0).then(|| {
@@ -206,12 +207,12 @@ fn reality(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     plain.into_iter().chain(overstated.into_iter().chain(understated).flatten()).collect()
 }
 
-fn doubts(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
+fn doubts(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let unknown: Vec<String> =
-        case.partitions.iter().filter(|place| place.lag.lag().is_none()).map(Place::name).collect();
+        facts.partitions.iter().filter(|view| view.lag.lag().is_none()).map(PartitionView::name).collect();
     let failure =
-        case.report.failures.iter().next().filter(|_| diagnosis == Diagnosis::Unreadable || !unknown.is_empty());
-    let short = case.watched < SHORT_LOOK
+        facts.report.failures.iter().next().filter(|_| diagnosis == Diagnosis::Unreadable || !unknown.is_empty());
+    let short = facts.watched < SHORT_LOOK
         && !matches!(
             diagnosis,
             Diagnosis::Unreadable | Diagnosis::NoCommits | Diagnosis::CaughtUp | Diagnosis::Found(_)
@@ -224,7 +225,7 @@ fn doubts(case: &Case<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let sentences = [
         (!unknown.is_empty()).then(|| format!("The lag on {} cannot be read.", some_of(&unknown))),
         failure.map(|failure| format!("lagscope {failure}.")),
-        short.then(|| format!("It has been watched for only {}, too short to tell {limit}.", span(case.watched))),
+        short.then(|| format!("It has been watched for only {}, too short to tell {limit}.", span(facts.watched))),
     ];
     sentences.into_iter().flatten().collect()
 }

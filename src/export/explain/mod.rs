@@ -1,13 +1,13 @@
 //! One group's situation in plain sentences. The command, the page and the JSON route all show this.
 
 mod answers;
-mod case;
 mod diagnosis;
+mod facts;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::case::Case;
 use self::diagnosis::Diagnosis;
+pub use self::facts::GroupFacts;
 use crate::model::{GroupReport, Millis, Report};
 
 const WORST_SHOWN: usize = 5;
@@ -50,19 +50,18 @@ pub struct Worst {
 }
 
 pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanation {
-    let case = Case::new(report, group);
-    let diagnosis = Diagnosis::of(&case);
+    let facts = GroupFacts::new(report, group);
+    let diagnosis = Diagnosis::of(&facts);
     let seconds = |millis: Millis| millis as f64 / 1000.0;
-    let worst =
-        case.partitions.iter().filter(|place| place.lag.lag() != Some(0)).take(WORST_SHOWN).map(|place| Worst {
-            topic: place.topic.topic.to_string(),
-            partition: place.lag.partition,
-            status: place.lag.status.map(|status| status.label().into()),
-            lag: place.lag.lag(),
-            lag_seconds: place.lag.age.map(|age| seconds(age.likely)),
-            host: place.owner.map(|owner| owner.address().into()),
-            client_id: place.owner.map(|owner| owner.client_id.clone()),
-        });
+    let worst = facts.partitions.iter().filter(|view| view.lag.lag() != Some(0)).take(WORST_SHOWN).map(|view| Worst {
+        topic: view.topic.topic.to_string(),
+        partition: view.lag.partition,
+        status: view.lag.status.map(|status| status.label().into()),
+        lag: view.lag.lag(),
+        lag_seconds: view.lag.age.map(|age| seconds(age.likely)),
+        host: view.owner.map(|owner| owner.address().into()),
+        client_id: view.owner.map(|owner| owner.client_id.clone()),
+    });
     Explanation {
         cluster: cluster.into(),
         group: group.name.to_string(),
@@ -71,13 +70,13 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
         suspected_cause: diagnosis.suspicion().map(|cause| cause.label().into()),
         lag: group.totals.map(|totals| totals.lag),
         lag_seconds: group.max_age.map(seconds),
-        catch_up_seconds: case.catch_up().map(seconds),
-        retention_headroom_seconds: case.headroom().map(|(_, headroom)| seconds(headroom)),
-        watched_seconds: seconds(case.watched),
-        summary: diagnosis.summary(&case),
-        answers: answers::all(&case, diagnosis),
+        catch_up_seconds: facts.catch_up().map(seconds),
+        retention_headroom_seconds: facts.headroom().map(|(_, headroom)| seconds(headroom)),
+        watched_seconds: seconds(facts.watched),
+        summary: diagnosis.summary(&facts),
+        answers: answers::all(&facts, diagnosis),
         partitions: worst.collect(),
-        next_step: diagnosis.next_step(&case),
+        next_step: diagnosis.next_step(&facts),
     }
 }
 

@@ -94,7 +94,7 @@ impl Source {
             (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
             (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
             (Self::ClusterSeries(write), Some(report), ..) if item == 0 => write(report, series),
-            (Self::Topic(_) | Self::Partition(_), _, Some(topic), ..) if topic.borrowed => {}
+            (Self::Topic(_) | Self::Partition(_), _, Some(topic), ..) if topic.owned_by_other_shard => {}
             (Self::Topic(value), _, Some(topic), ..) => series.write(&[Text(&topic.name)], value(topic)),
             (Self::Partition(value), _, Some(topic), ..) => {
                 let lines = (0..).zip(topic.partitions.iter().map(value));

@@ -3,7 +3,7 @@
 use maud::html;
 
 use super::{Content, badge, chart, or_unknown};
-use crate::export::explain::{Case, explain};
+use crate::export::explain::{GroupFacts, explain};
 use crate::export::words::{clock, count, counted, span};
 use crate::model::{GroupReport, Report};
 
@@ -11,7 +11,7 @@ const SHOWN: usize = 200;
 
 pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
     let (explanation, points) = (explain(cluster, report, group), group.points(report.observed_at));
-    let (partitions, members) = (Case::new(report, group).partitions, group.members());
+    let (partitions, members) = (GroupFacts::new(report, group).partitions, group.members());
     let main = html! {
         h1 { bdi { (group.name) } " " (badge(group.status)) }
         p.quiet { "Cluster " (cluster) " · as of " (clock(report.observed_at)) }
@@ -27,15 +27,15 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
             h2 { (counted(partitions.len(), "partition")) @if partitions.len() > SHOWN { "; the worst " (SHOWN) } }
             table {
                 thead { tr { th { "Status" } th { "Partition" } th.number.wide { "Commit" } th.number.wide { "End" } th.number { "Lag" } th.number { "Late by" } th.wide { "Owner" } } }
-                tbody { @for place in partitions.iter().take(SHOWN) {
-                    @let owner = place.owner.map(|owner| format!("{} {}", owner.client_id, owner.address()));
+                tbody { @for view in partitions.iter().take(SHOWN) {
+                    @let owner = view.owner.map(|owner| format!("{} {}", owner.client_id, owner.address()));
                     tr {
-                        td { (badge(place.lag.status)) }
-                        th scope="row" { (place.name()) @if let Some(owner) = &owner { span.narrow.quiet { (owner) } } }
-                        td.number.wide { (or_unknown(place.lag.commit().map(count))) }
-                        td.number.wide { (or_unknown(place.lag.end().map(count))) }
-                        td.number { (or_unknown(place.lag.lag().map(count))) }
-                        td.number { (or_unknown(place.lag.age.map(|age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely)))) }
+                        td { (badge(view.lag.status)) }
+                        th scope="row" { (view.name()) @if let Some(owner) = &owner { span.narrow.quiet { (owner) } } }
+                        td.number.wide { (or_unknown(view.lag.commit().map(count))) }
+                        td.number.wide { (or_unknown(view.lag.end().map(count))) }
+                        td.number { (or_unknown(view.lag.lag().map(count))) }
+                        td.number { (or_unknown(view.lag.age.map(|age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely)))) }
                         td.wide { (or_unknown(owner.or(group.description.as_ref().map(|_| "none".into())))) }
                     }
                 } }

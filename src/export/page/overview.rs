@@ -30,7 +30,7 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
     });
     groups.sort_by_key(|(.., group)| {
         Reverse((
-            gravity(group),
+            severity(group),
             group.max_age.map(|age| age / 10_000),
             group.totals.map(|totals| totals.lag.checked_ilog2()),
         ))
@@ -77,8 +77,8 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
 }
 
 /// A group that has nothing to judge is not one that cannot be read.
-fn gravity(group: &GroupReport) -> u8 {
-    if is_idle(group) { 0 } else { Status::gravity(group.status) }
+fn severity(group: &GroupReport) -> u8 {
+    if is_idle(group) { 0 } else { Status::severity(group.status) }
 }
 
 fn is_idle(group: &GroupReport) -> bool {

@@ -35,12 +35,12 @@ fn rates_over(samples: &[Sample]) -> Option<Rates> {
 
 /// Samples are taken when a commit has moved, so each is at the bottom of the sawtooth.
 #[derive(Debug, Default)]
-pub struct Flow {
+pub struct RateWindow {
     samples: Packed<Sample>,
     partitions: usize,
 }
 
-impl Flow {
+impl RateWindow {
     pub fn observe(&mut self, partitions: usize, committed: i64, lag: i64, span: Millis, now: Millis) {
         let mut samples = self.samples.to_vec();
         // Sums over other partitions, or across a rewind, cannot be compared.

@@ -25,10 +25,10 @@ const ROUND: usize = 1000;
 const RECORD_BYTES_PER_SECOND: f64 = 512.0 * 1024.0;
 const READS_AT_ONCE: usize = 64;
 
-pub struct Extras {
+pub struct Lookups {
     history: History,
     effort: Effort,
-    lookups: BTreeMap<BrokerId, Budget>,
+    budgets: BTreeMap<BrokerId, Budget>,
     record_bytes: Budget,
     counters: Counters,
     /// Spreads the questions that any broker can answer.
@@ -36,7 +36,7 @@ pub struct Extras {
 }
 
 /// A partition whose leader answers.
-struct Place<'a> {
+struct PartitionQuery<'a> {
     topic: &'a Name,
     partition: i32,
     log: &'a mut Log,
@@ -47,16 +47,16 @@ struct Place<'a> {
     failed: bool,
 }
 
-impl Place<'_> {
+impl PartitionQuery<'_> {
     fn at(&self, at: i64) -> At {
         At { topic: self.topic.clone(), partition: self.partition, at }
     }
 }
 
-impl Extras {
+impl Lookups {
     pub fn new(rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
         let record_bytes = Budget::new(RECORD_BYTES_PER_SECOND, Instant::now());
-        Self { history: History::new(rules), effort, lookups: BTreeMap::new(), record_bytes, counters, turn: 0 }
+        Self { history: History::new(rules), effort, budgets: BTreeMap::new(), record_bytes, counters, turn: 0 }
     }
 
     /// Completes a measured report.
@@ -124,26 +124,26 @@ impl Extras {
         (lookups_by, deadline): (Instant, Instant),
         failures: &mut Failures,
     ) {
-        self.lookups.retain(|broker, _| brokers.contains(broker));
-        let mut by_leader: BTreeMap<BrokerId, Vec<Place<'_>>> = BTreeMap::new();
+        self.budgets.retain(|broker, _| brokers.contains(broker));
+        let mut by_leader: BTreeMap<BrokerId, Vec<PartitionQuery<'_>>> = BTreeMap::new();
         for &broker in brokers {
-            self.lookups
+            self.budgets
                 .entry(broker)
                 .or_insert_with(|| Budget::new(self.effort.lookups_per_second as f64, Instant::now()));
             by_leader.insert(broker, Vec::new());
         }
         for (topic, history) in report.topics.iter().zip(self.history.topics()) {
             let may_read = self.effort.read_records && history.may_read();
-            let window_start = history.silence_lookup(now).filter(|_| !topic.borrowed);
+            let window_start = history.silence_lookup(now).filter(|_| !topic.owned_by_other_shard);
             // A shard cannot know whether another's group is behind on its topic.
-            let for_others = report.shard != ShardRole::Only && !topic.borrowed;
+            let for_others = report.shard != ShardRole::Only && !topic.owned_by_other_shard;
             for ((partition, log), number) in topic.partitions.iter().zip(&mut history.logs).zip(0..) {
                 let silence_lookup = window_start.filter(|&at| log.needs_silence_lookup(at));
                 let needs_stable = (log.is_behind() || for_others) && partition.end.is_some() && log.stable().is_none();
                 if (log.is_behind() || needs_stable || silence_lookup.is_some())
-                    && let Some(places) = partition.leader.and_then(|leader| by_leader.get_mut(&leader))
+                    && let Some(queries) = partition.leader.and_then(|leader| by_leader.get_mut(&leader))
                 {
-                    places.push(Place {
+                    queries.push(PartitionQuery {
                         topic: &topic.name,
                         partition: number,
                         log,
@@ -158,11 +158,11 @@ impl Extras {
 
         // Each broker goes at its own pace, so a slow one holds up no other.
         let counters = &self.counters;
-        let each = by_leader.iter_mut().zip(self.lookups.values_mut()).map(|((&broker, places), budget)| async move {
+        let each = by_leader.iter_mut().zip(self.budgets.values_mut()).map(|((&broker, queries), budget)| async move {
             let mut failures = Failures::default();
-            let behind: Vec<usize> = (0..places.len()).filter(|&index| places[index].needs_stable).collect();
+            let behind: Vec<usize> = (0..queries.len()).filter(|&index| queries[index].needs_stable).collect();
             let partitions: Vec<(Name, i32)> =
-                behind.iter().map(|&index| (places[index].topic.clone(), places[index].partition)).collect();
+                behind.iter().map(|&index| (queries[index].topic.clone(), queries[index].partition)).collect();
             let stable = async {
                 if partitions.is_empty() {
                     Vec::new()
@@ -171,17 +171,18 @@ impl Extras {
                 }
             };
             let (stable, ()) =
-                join(stable, look_up(client, broker, places, budget, counters, lookups_by, &mut failures)).await;
+                join(stable, look_up(client, broker, queries, budget, counters, lookups_by, &mut failures)).await;
             for (index, answer) in behind.into_iter().zip(stable) {
-                if let Some(stable) = noted(answer, Stage::Offsets, Some(broker), places[index].topic, &mut failures) {
-                    places[index].log.learn_stable(stable);
+                if let Some(stable) = noted(answer, Stage::Offsets, Some(broker), queries[index].topic, &mut failures) {
+                    queries[index].log.learn_stable(stable);
                 }
             }
             failures
         });
         join_all(each).await.into_iter().for_each(|own| failures.append(own));
 
-        let mut readable: Vec<Place<'_>> = by_leader.into_values().flatten().filter(|place| place.may_read).collect();
+        let mut readable: Vec<PartitionQuery<'_>> =
+            by_leader.into_values().flatten().filter(|query| query.may_read).collect();
         read_records(client, &mut readable, &mut self.record_bytes, counters, deadline, failures).await;
     }
 }
@@ -191,7 +192,7 @@ impl Extras {
 async fn look_up(
     client: &impl Client,
     broker: BrokerId,
-    places: &mut [Place<'_>],
+    queries: &mut [PartitionQuery<'_>],
     budget: &mut Budget,
     counters: &Counters,
     deadline: Instant,
@@ -199,11 +200,11 @@ async fn look_up(
 ) {
     let mut answered = false;
     while Instant::now() < deadline {
-        let open = places.iter_mut().filter(|place| !place.failed);
-        let mut round: Vec<(Option<Millis>, Millis, &mut Place<'_>)> = open
-            .filter_map(|place| match place.log.next_lookup() {
-                Some((at, uncertainty)) => Some((Some(uncertainty), at, place)),
-                None => Some((None, place.silence_lookup?, place)),
+        let open = queries.iter_mut().filter(|query| !query.failed);
+        let mut round: Vec<(Option<Millis>, Millis, &mut PartitionQuery<'_>)> = open
+            .filter_map(|query| match query.log.next_lookup() {
+                Some((at, uncertainty)) => Some((Some(uncertainty), at, query)),
+                None => Some((None, query.silence_lookup?, query)),
             })
             .collect();
         round.sort_by_key(|&(uncertainty, ..)| Reverse(uncertainty));
@@ -218,22 +219,22 @@ async fn look_up(
         }
         budget.spend(round.len());
         counters.lookups.inc_by(round.len() as u64);
-        let times: Vec<At> = round.iter().map(|(_, at, place)| place.at(*at)).collect();
+        let times: Vec<At> = round.iter().map(|(_, at, query)| query.at(*at)).collect();
         let answers = client.lookups(broker, &times, deadline).await;
         let now = wall_clock();
         answered |= answers.iter().any(Result::is_ok);
-        for ((uncertainty, at, place), answer) in round.into_iter().zip(answers) {
+        for ((uncertainty, at, query), answer) in round.into_iter().zip(answers) {
             match answer {
-                Ok(found) if uncertainty.is_some() => place.log.learn_lookup(at, found, now),
+                Ok(found) if uncertainty.is_some() => query.log.learn_lookup(at, found, now),
                 Ok(found) => {
-                    place.log.learn_silence(at, found);
-                    place.silence_lookup = None;
+                    query.log.learn_silence(at, found);
+                    query.silence_lookup = None;
                 }
                 Err(error) => {
-                    place.failed = true;
+                    query.failed = true;
                     // Running out of time while making progress is how a large search is spread out.
                     if !(answered && is_timeout(&error)) {
-                        failures.add(Stage::Timestamps, Some(broker), Some(place.topic), error);
+                        failures.add(Stage::Timestamps, Some(broker), Some(query.topic), error);
                     }
                 }
             }
@@ -244,7 +245,7 @@ async fn look_up(
 /// The smallest lag first, since that is where nothing may be left to deliver.
 async fn read_records(
     client: &impl Client,
-    places: &mut [Place<'_>],
+    queries: &mut [PartitionQuery<'_>],
     budget: &mut Budget,
     counters: &Counters,
     deadline: Instant,
@@ -252,25 +253,25 @@ async fn read_records(
 ) {
     let mut answered = false;
     while Instant::now() < deadline {
-        let open = places.iter_mut().filter(|place| !place.failed);
-        let mut round: Vec<((i64, i64), &mut Place<'_>)> =
-            open.filter_map(|place| Some((place.log.next_read()?, place))).collect();
+        let open = queries.iter_mut().filter(|query| !query.failed);
+        let mut round: Vec<((i64, i64), &mut PartitionQuery<'_>)> =
+            open.filter_map(|query| Some((query.log.next_read()?, query))).collect();
         round.sort_by_key(|&((_, lag), _)| lag);
         round.truncate(READS_AT_ONCE);
         let allowance = budget.available(Instant::now());
         if round.is_empty() || allowance == 0 {
             return;
         }
-        let offsets: Vec<At> = round.iter().map(|((offset, _), place)| place.at(*offset)).collect();
+        let offsets: Vec<At> = round.iter().map(|((offset, _), query)| query.at(*offset)).collect();
         let (answers, bytes) = client.first_records(&offsets, allowance as u64, deadline).await;
         budget.spend(bytes as usize);
         counters.record_reads.inc_by(offsets.len() as u64);
         counters.record_bytes.inc_by(bytes);
         answered |= answers.iter().any(Result::is_ok);
-        for (((offset, _), place), answer) in round.into_iter().zip(answers) {
-            place.failed = answer.is_err();
+        for (((offset, _), query), answer) in round.into_iter().zip(answers) {
+            query.failed = answer.is_err();
             if !(answered && answer.as_ref().is_err_and(is_timeout)) {
-                place.log.learn_read(offset, noted(answer, Stage::Records, None, place.topic, failures), wall_clock());
+                query.log.learn_read(offset, noted(answer, Stage::Records, None, query.topic, failures), wall_clock());
             }
         }
     }

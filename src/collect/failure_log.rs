@@ -10,13 +10,13 @@ use crate::model::{BrokerId, ErrorKind, Failure, Failures, Stage};
 const REMINDER: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub struct Journal {
+pub struct FailureLog {
     logged: HashMap<(Stage, Option<BrokerId>, ErrorKind), Instant>,
     /// A fault has been logged since the last all-clear.
     troubled: bool,
 }
 
-impl Journal {
+impl FailureLog {
     pub fn record(&mut self, failures: &Failures, now: Instant) {
         self.logged.retain(|_, at| now < *at + REMINDER);
         for failure in failures.iter() {

@@ -9,18 +9,18 @@ use crate::model::{
 /// What "now" means for rates.
 const RECENT: Millis = 60_000;
 
-pub struct Case<'a> {
+pub struct GroupFacts<'a> {
     pub report: &'a Report,
     pub group: &'a GroupReport,
     pub now: Millis,
     pub watched: Millis,
     /// Every commit on a topic that exists, the worst first.
-    pub partitions: Vec<Place<'a>>,
+    pub partitions: Vec<PartitionView<'a>>,
     /// The last minute or so of the course.
     pub recent: Vec<Point>,
 }
 
-pub struct Place<'a> {
+pub struct PartitionView<'a> {
     pub topic: &'a TopicLag,
     pub lag: &'a PartitionLag,
     pub log: Option<&'a Partition>,
@@ -28,14 +28,14 @@ pub struct Place<'a> {
     pub owner: Option<&'a Member>,
 }
 
-impl Place<'_> {
+impl PartitionView<'_> {
     /// Has lag that is not known to be only markers or deleted records.
     pub fn is_behind(&self) -> bool {
         self.lag.lag() > Some(0) && self.lag.age.is_none_or(|age| age.most > 0)
     }
 
     pub fn has_moved(&self) -> bool {
-        self.lag.sightings.show_movement()
+        self.lag.samples.show_movement()
     }
 
     /// The records that an open transaction holds back.
@@ -48,13 +48,13 @@ impl Place<'_> {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> GroupFacts<'a> {
     pub fn new(report: &'a Report, group: &'a GroupReport) -> Self {
         let mut partitions = Vec::new();
         for topic in &group.topics {
             let Some(logs) = topic.position.map(|index| &report.topics[index]) else { continue };
             let owners = group.owners(&topic.topic);
-            partitions.extend(topic.partitions.iter().map(|lag| Place {
+            partitions.extend(topic.partitions.iter().map(|lag| PartitionView {
                 topic,
                 lag,
                 log: logs.partition(lag.partition),
@@ -62,8 +62,8 @@ impl<'a> Case<'a> {
                 owner: owners.get(&lag.partition).copied(),
             }));
         }
-        partitions.sort_by_key(|place| {
-            Reverse((Status::gravity(place.lag.status), place.lag.age.map(|age| age.likely / 1000), place.lag.lag()))
+        partitions.sort_by_key(|view| {
+            Reverse((Status::severity(view.lag.status), view.lag.age.map(|age| age.likely / 1000), view.lag.lag()))
         });
         let now = report.observed_at;
         let recent = recent(&group.points(now), now);
@@ -71,11 +71,11 @@ impl<'a> Case<'a> {
     }
 
     /// The partitions that are not OK; or if all are, those that are behind.
-    pub fn suspects(&self) -> Vec<&Place<'a>> {
-        let any_trouble = self.partitions.iter().any(|place| place.lag.in_trouble());
+    pub fn suspects(&self) -> Vec<&PartitionView<'a>> {
+        let any_trouble = self.partitions.iter().any(|view| view.lag.in_trouble());
         self.partitions
             .iter()
-            .filter(|place| if any_trouble { place.lag.in_trouble() } else { place.is_behind() })
+            .filter(|view| if any_trouble { view.lag.in_trouble() } else { view.is_behind() })
             .collect()
     }
 
@@ -135,9 +135,9 @@ mod tests {
                 totals: Some(Totals { lag: (second + phase) * 100 - committed, committed, partitions: 1 }),
             }
         };
-        let course = (0..12).map(point).collect();
-        let group = GroupReport { course, totals: point(12).totals, ..GroupReport::default() };
-        Case::new(&Report { observed_at: 12_000, ..Report::default() }, &group).grew_from().is_some()
+        let chart = (0..12).map(point).collect();
+        let group = GroupReport { chart, totals: point(12).totals, ..GroupReport::default() };
+        GroupFacts::new(&Report { observed_at: 12_000, ..Report::default() }, &group).grew_from().is_some()
     }
 
     #[test]

@@ -19,7 +19,7 @@ use crate::sync::lock;
 /// How often the files are read again, at most.
 const RECHECK: Duration = Duration::from_secs(1);
 
-pub struct Gate {
+pub struct Auth {
     source: Option<WebSource>,
     state: Mutex<State>,
     /// Guessing passwords may keep one core busy, and no more.
@@ -27,7 +27,7 @@ pub struct Gate {
 }
 
 struct State {
-    terms: Arc<Terms>,
+    auth_settings: Arc<AuthSettings>,
     read_at: Instant,
     unreadable: Option<String>,
     /// When the rate limit will have forgotten every request so far.
@@ -35,14 +35,14 @@ struct State {
 }
 
 #[derive(Default)]
-pub struct Terms {
+pub struct AuthSettings {
     access: WebAccess,
     pub acceptor: Option<SslAcceptor>,
     /// Digests of the credentials that were found right. bcrypt is too slow to run for each scrape.
     proven: Mutex<HashSet<[u8; 32]>>,
 }
 
-impl Terms {
+impl AuthSettings {
     fn new(access: WebAccess) -> Result<Self, String> {
         Ok(Self { acceptor: access.tls.as_ref().map(tls::acceptor).transpose()?, access, proven: Mutex::default() })
     }
@@ -52,16 +52,20 @@ impl Terms {
     }
 }
 
-impl Gate {
+impl Auth {
     pub fn new(source: Option<WebSource>) -> Result<Self, String> {
-        let terms = Terms::new(source.as_ref().map(WebSource::read).transpose()?.unwrap_or_default())?;
-        let state =
-            State { terms: Arc::new(terms), read_at: Instant::now(), unreadable: None, paid_until: Instant::now() };
+        let auth_settings = AuthSettings::new(source.as_ref().map(WebSource::read).transpose()?.unwrap_or_default())?;
+        let state = State {
+            auth_settings: Arc::new(auth_settings),
+            read_at: Instant::now(),
+            unreadable: None,
+            paid_until: Instant::now(),
+        };
         Ok(Self { source, state: Mutex::new(state), hashing: Arc::new(Semaphore::new(1)) })
     }
 
     /// A file that has become unusable leaves the last good terms in force.
-    pub fn terms(&self) -> Arc<Terms> {
+    pub fn auth_settings(&self) -> Arc<AuthSettings> {
         let mut state = lock(&self.state);
         if let Some(source) = self.source.as_ref().filter(|_| state.read_at.elapsed() >= RECHECK) {
             state.read_at = Instant::now();
@@ -71,19 +75,19 @@ impl Gate {
             }
             state.unreadable = outcome;
         }
-        Arc::clone(&state.terms)
+        Arc::clone(&state.auth_settings)
     }
 
     /// The refusal, if there is one.
-    pub async fn refuse(&self, terms: &Terms, headers: &HeaderMap) -> Option<Response<Body>> {
-        if terms.access.rate_limit.is_some_and(|(interval, burst)| !lock(&self.state).pay(interval, burst)) {
+    pub async fn refuse(&self, auth_settings: &AuthSettings, headers: &HeaderMap) -> Option<Response<Body>> {
+        if auth_settings.access.rate_limit.is_some_and(|(interval, burst)| !lock(&self.state).pay(interval, burst)) {
             return Some(reply(
                 StatusCode::TOO_MANY_REQUESTS,
                 PLAIN,
                 body::whole("over the rate_limit of --web.config.file\n"),
             ));
         }
-        if terms.access.users.is_empty() || self.knows(terms, headers).await.is_some() {
+        if auth_settings.access.users.is_empty() || self.knows(auth_settings, headers).await.is_some() {
             return None;
         }
         let mut response = reply(StatusCode::UNAUTHORIZED, PLAIN, body::whole("this needs a user and password\n"));
@@ -91,33 +95,33 @@ impl Gate {
         Some(response)
     }
 
-    async fn knows(&self, terms: &Terms, headers: &HeaderMap) -> Option<()> {
+    async fn knows(&self, auth_settings: &AuthSettings, headers: &HeaderMap) -> Option<()> {
         let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         let given = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
         let (user, password) = str::from_utf8(&given).ok()?.split_once(':')?;
         // bcrypt reads 72 bytes, so longer passwords that start alike are one entry.
         let digest = openssl::sha::sha256(&given[..given.len().min(user.len() + 1 + 72)]);
-        if lock(&terms.proven).contains(&digest) {
+        if lock(&auth_settings.proven).contains(&digest) {
             return Some(());
         }
         // An unknown user costs the same time as a known one.
-        let own = terms.access.users.get(user);
-        let (hash, password) = (own.or(terms.access.users.values().next())?.clone(), password.to_owned());
+        let own = auth_settings.access.users.get(user);
+        let (hash, password) = (own.or(auth_settings.access.users.values().next())?.clone(), password.to_owned());
         let turn = Arc::clone(&self.hashing).acquire_owned().await.ok()?;
         let check = tokio::task::spawn_blocking(move || (bcrypt::verify(password, hash.reveal()), turn).0);
-        (check.await.ok()?.ok()? && own.is_some()).then(|| lock(&terms.proven).extend([digest]))
+        (check.await.ok()?.ok()? && own.is_some()).then(|| lock(&auth_settings.proven).extend([digest]))
     }
 }
 
 impl State {
     fn adopt(&mut self, access: WebAccess) -> Result<(), String> {
         // A file that is being rewritten is empty for a moment, and must not leave the port open.
-        let old = &self.terms.access;
+        let old = &self.auth_settings.access;
         if access.tls.is_some() != old.tls.is_some() || access.users.is_empty() && !old.users.is_empty() {
             return Err("switching TLS on or off, or removing every user, needs a restart".into());
         }
         if access != *old {
-            self.terms = Arc::new(Terms::new(access)?);
+            self.auth_settings = Arc::new(AuthSettings::new(access)?);
             tracing::info!("the settings for this port have changed");
         }
         Ok(())

@@ -6,14 +6,14 @@ use crate::config::Scope;
 use crate::model::{Commit, Error, ErrorKind, Failures, Group, Stage, TopicCommits};
 use crate::zookeeper::ZooKeeper;
 
-pub struct Legacy {
+pub struct ZooKeeperGroups {
     address: String,
     session: Option<ZooKeeper>,
     /// The groups that were last read, without their offsets: what an outage leaves unknown.
     outline: Vec<Group>,
 }
 
-impl Legacy {
+impl ZooKeeperGroups {
     pub fn new(address: String) -> Self {
         Self { address, session: None, outline: Vec::new() }
     }
@@ -62,9 +62,9 @@ fn outline(group: &Group) -> Group {
 }
 
 /// A commit in Kafka wins, so a group whose commits in Kafka are unknown stays unknown. Both lists are sorted.
-pub fn merge(groups: &mut Vec<Group>, legacy: &[Group]) {
+pub fn merge(groups: &mut Vec<Group>, zookeeper: &[Group]) {
     let in_kafka = groups.len();
-    for old in legacy {
+    for old in zookeeper {
         let Ok(index) = groups[..in_kafka].binary_search_by(|group| group.name.cmp(&old.name)) else {
             let known = |topics: &Vec<TopicCommits>| {
                 topics.iter().flat_map(|topic| &topic.commits).any(|commit| commit.offset.is_some())

@@ -4,18 +4,18 @@ use super::{Millis, Packed, Row};
 
 /// A commit as it was first seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Sighting {
+pub struct CommitSample {
     pub at: Millis,
     pub offset: i64,
     pub lag: i64,
 }
 
-impl Sighting {
+impl CommitSample {
     /// How many are kept: the size of Burrow's window.
     pub const KEPT: usize = 10;
 }
 
-impl Row for Sighting {
+impl Row for CommitSample {
     type Numbers = [i64; 3];
 
     fn to_numbers(self) -> [i64; 3] {
@@ -29,18 +29,18 @@ impl Row for Sighting {
 
 /// The latest first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sightings(Packed<Sighting>);
+pub struct CommitSamples(Packed<CommitSample>);
 
-impl Sightings {
-    pub fn and(&self, latest: Sighting) -> Self {
-        Self([latest].into_iter().chain(self.0.iter()).take(Sighting::KEPT).collect())
+impl CommitSamples {
+    pub fn and(&self, latest: CommitSample) -> Self {
+        Self([latest].into_iter().chain(self.0.iter()).take(CommitSample::KEPT).collect())
     }
 
-    pub fn latest(&self) -> Option<Sighting> {
+    pub fn latest(&self) -> Option<CommitSample> {
         self.0.iter().next()
     }
 
-    pub fn oldest_first(&self) -> Vec<Sighting> {
+    pub fn oldest_first(&self) -> Vec<CommitSample> {
         let mut all = self.0.to_vec();
         all.reverse();
         all
@@ -57,13 +57,13 @@ mod tests {
 
     #[test]
     fn the_last_ten_are_kept() {
-        let (mut kept, mut all) = (Sightings::default(), Vec::new());
+        let (mut kept, mut all) = (CommitSamples::default(), Vec::new());
         for step in 0..15 {
-            let sighting = Sighting { at: 1000 * step, offset: step * step, lag: step % 3 };
-            all.push(sighting);
-            kept = kept.and(sighting);
+            let sample = CommitSample { at: 1000 * step, offset: step * step, lag: step % 3 };
+            all.push(sample);
+            kept = kept.and(sample);
             assert_eq!(kept.oldest_first(), all[all.len().saturating_sub(10)..]);
-            assert_eq!((kept.latest(), kept.show_movement()), (Some(sighting), step > 0));
+            assert_eq!((kept.latest(), kept.show_movement()), (Some(sample), step > 0));
         }
     }
 }

@@ -8,14 +8,14 @@ const COARSEST_STEP: Millis = 64_000;
 
 /// Points lie closer together while there are few, so a young course already has a shape.
 #[derive(Default)]
-pub struct Course {
+pub struct LagChart {
     /// Up to the observation before the latest.
     pub points: Packed<Point>,
     latest: Option<Point>,
     thinnings: u32,
 }
 
-impl Course {
+impl LagChart {
     pub fn observe(&mut self, totals: Option<Totals>, now: Millis) {
         let Some(point) = self.latest.replace(Point { at: now, totals }) else { return };
         let step = FINEST_STEP << self.thinnings;
@@ -41,24 +41,24 @@ impl Course {
 mod tests {
     use super::*;
 
-    fn course(seconds: i64, lag: impl Fn(i64) -> Option<i64>) -> Vec<(Millis, Option<i64>)> {
-        let mut course = Course::default();
+    fn chart(seconds: i64, lag: impl Fn(i64) -> Option<i64>) -> Vec<(Millis, Option<i64>)> {
+        let mut chart = LagChart::default();
         for second in 0..seconds {
-            course.observe(lag(second).map(|lag| Totals { lag, ..Totals::default() }), second * 1000);
+            chart.observe(lag(second).map(|lag| Totals { lag, ..Totals::default() }), second * 1000);
         }
-        course.points.iter().map(|point| (point.at / 1000, point.totals.map(|totals| totals.lag))).collect()
+        chart.points.iter().map(|point| (point.at / 1000, point.totals.map(|totals| totals.lag))).collect()
     }
 
     #[test]
     fn it_covers_about_an_hour_in_a_bounded_number_of_true_points() {
-        let points = course(20_000, Some);
+        let points = chart(20_000, Some);
         assert!(points.len() == MOST_POINTS && (3600..4000).contains(&(20_000 - points[0].0)), "{points:?}");
         assert!(points.iter().all(|&(at, lag)| lag == Some(at)));
     }
 
     #[test]
     fn stillness_and_gaps_keep_only_their_ends() {
-        let points = course(1000, |second| (!(400..600).contains(&second)).then_some(5));
+        let points = chart(1000, |second| (!(400..600).contains(&second)).then_some(5));
         assert_eq!(points, [(0, Some(5)), (399, Some(5)), (400, None), (599, None), (600, Some(5))]);
     }
 }

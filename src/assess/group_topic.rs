@@ -3,29 +3,29 @@
 use std::collections::BTreeMap;
 
 use super::align;
-use super::cause::{self, Case};
-use super::commit::{CommitHistory, MOST_PATIENCE};
-use super::flow::Flow;
+use super::cause::{self, CauseInput};
+use super::commit::{CommitHistory, MAX_STALL_TIMEOUT};
 use super::log::{Log, TopicHistory};
+use super::rates::RateWindow;
 use super::status::{self, Evidence, Finding};
 use crate::config::Policy;
-use crate::model::{Cause, Description, Member, Millis, Name, PartitionLag, Sighting, Status, TopicLag, Trouble};
+use crate::model::{Cause, CommitSample, Description, Member, Millis, Name, PartitionLag, Status, TopicLag, Trouble};
 
 #[derive(Default)]
-pub struct Reading {
+pub struct GroupTopicHistory {
     pub topic: Name,
     /// That of the topic's history; 0 if there is no such topic.
     pub generation: u64,
     pub policy: Policy,
     /// In step with the partitions in the report.
     commits: Vec<CommitHistory>,
-    flow: Flow,
+    window: RateWindow,
     /// Outlasts the samples that showed it, until the trouble ends.
     cause_from_rates: Option<Cause>,
     trouble: Option<Box<Trouble>>,
 }
 
-impl Reading {
+impl GroupTopicHistory {
     pub fn new(topic: Name, generation: u64, policy: Policy) -> Self {
         Self { topic, generation, policy, ..Self::default() }
     }
@@ -49,10 +49,10 @@ impl Reading {
                 continue;
             };
             let behind = known.lag > self.policy.allowed_lag && log.first_unread(known.next) < known.end;
-            let sighting = Sighting { at: now, offset: known.commit, lag: known.lag };
-            history.observe(sighting, behind, new_coordinator, previous_collection);
+            let sample = CommitSample { at: now, offset: known.commit, lag: known.lag };
+            history.observe(sample, behind, new_coordinator, previous_collection);
             if known.next < known.end {
-                log.want(known.next, history.is_overdue(history.patience(&self.policy)));
+                log.want(known.next, history.is_overdue(history.stall_timeout(&self.policy)));
             }
         }
     }
@@ -67,7 +67,7 @@ impl Reading {
     ) {
         let mut findings = Vec::new();
         for (history, partition) in self.commits.iter_mut().zip(&mut lag.partitions) {
-            partition.sightings = history.sightings.clone();
+            partition.samples = history.samples.clone();
             let Some((known, log)) = Known::of(partition).zip(topic.logs.get(partition.partition as usize)) else {
                 continue;
             };
@@ -76,7 +76,12 @@ impl Reading {
             if drained {
                 history.catch_up();
             }
-            history.trend.observe(if drained { 0 } else { known.lag }, unread.age, history.patience(&self.policy), now);
+            history.trend.observe(
+                if drained { 0 } else { known.lag },
+                unread.age,
+                history.stall_timeout(&self.policy),
+                now,
+            );
             let owned = owners.contains_key(&partition.partition);
             let evidence = Evidence { lag: known.lag, end: known.end, stable: log.stable(), unread, owned, history };
             let finding = status::of_partition(&evidence, &self.policy, now);
@@ -84,18 +89,18 @@ impl Reading {
             findings.extend(Some(finding).filter(|&finding| finding != Finding::Fine));
         }
 
-        let patience = self
+        let stall_timeout = self
             .commits
             .iter()
             .filter(|history| history.has_moved())
-            .map(|history| history.patience(&self.policy))
+            .map(|history| history.stall_timeout(&self.policy))
             .min();
-        let span = patience.or(self.policy.stall_after).unwrap_or(MOST_PATIENCE).min(MOST_PATIENCE);
+        let span = stall_timeout.or(self.policy.stall_after).unwrap_or(MAX_STALL_TIMEOUT).min(MAX_STALL_TIMEOUT);
         let moving =
             !lag.partitions.iter().any(|partition| matches!(partition.status, Some(Status::Stop | Status::Stall)));
         if let Some((committed, total)) = lag.commit_sum().zip(lag.lag_sum()) {
-            self.flow.observe(lag.partitions.len(), committed, total, span, now);
-            lag.catch_up = self.flow.catch_up(total, span).filter(|_| moving);
+            self.window.observe(lag.partitions.len(), committed, total, span, now);
+            lag.catch_up = self.window.catch_up(total, span).filter(|_| moving);
         }
         lag.retention_headroom =
             lag.max_age().filter(|&age| age > 0).zip(topic.retention()).map(|(age, retention)| retention - age);
@@ -106,15 +111,22 @@ impl Reading {
             }
             return;
         }
-        let case =
-            Case { partitions: &lag.partitions, findings: &findings, description, owners, flow: &self.flow, span, now };
+        let input = CauseInput {
+            partitions: &lag.partitions,
+            findings: &findings,
+            description,
+            owners,
+            window: &self.window,
+            span,
+            now,
+        };
         let trouble = self.trouble.get_or_insert_with(|| Box::new(Trouble { since: now, rates: None }));
-        if let Some(cause) = cause::from_rates(&case) {
+        if let Some(cause) = cause::from_rates(&input) {
             (self.cause_from_rates, trouble.rates) =
-                (Some(cause), self.flow.rates_before_trouble().zip(self.flow.rates(span)));
+                (Some(cause), self.window.rates_before_trouble().zip(self.window.rates(span)));
         }
         lag.trouble = Some(trouble.clone());
-        lag.cause = cause::evident(&case).or(self.cause_from_rates).or(Some(Cause::Unknown));
+        lag.cause = cause::evident(&input).or(self.cause_from_rates).or(Some(Cause::Unknown));
     }
 }
 

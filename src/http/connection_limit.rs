@@ -1,4 +1,4 @@
-//! Limits on connections. Each has a seat, which it loses by being slow, or by being the stalest when all are taken.
+//! Limits on connections. Each has a permit, which it loses by being slow, or by being the stalest when all are taken.
 //!
 //! Turning newcomers away instead would let a few hundred idle sockets fail every health check.
 
@@ -13,26 +13,26 @@ use crate::sync::lock;
 
 type Taken = Arc<Mutex<HashMap<u64, watch::Sender<Instant>>>>;
 
-pub struct Seats {
+pub struct ConnectionLimit {
     taken: Taken,
     next: u64,
     capacity: usize,
     client_timeout: Duration,
 }
 
-pub struct Seat {
+pub struct Permit {
     taken: Taken,
     number: u64,
     until: watch::Sender<Instant>,
     client_timeout: Duration,
 }
 
-impl Seats {
+impl ConnectionLimit {
     pub fn new(capacity: usize, client_timeout: Duration) -> Self {
         Self { taken: Taken::default(), next: 0, capacity, client_timeout }
     }
 
-    pub fn take(&mut self) -> Seat {
+    pub fn take(&mut self) -> Permit {
         let mut taken = lock(&self.taken);
         if taken.len() >= self.capacity {
             let stalest = taken.iter().min_by_key(|(_, until)| *until.borrow()).map(|(&number, _)| number);
@@ -43,11 +43,11 @@ impl Seats {
         self.next += 1;
         let until = watch::Sender::new(Instant::now() + self.client_timeout);
         taken.insert(self.next, until.clone());
-        Seat { taken: Arc::clone(&self.taken), number: self.next, until, client_timeout: self.client_timeout }
+        Permit { taken: Arc::clone(&self.taken), number: self.next, until, client_timeout: self.client_timeout }
     }
 }
 
-impl Seat {
+impl Permit {
     /// Gives the client its full time again, after `ours`.
     pub fn extend(&self, ours: Duration) {
         if lock(&self.taken).contains_key(&self.number) {
@@ -67,7 +67,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Permit {
     fn drop(&mut self) {
         lock(&self.taken).remove(&self.number);
     }
