@@ -6,7 +6,10 @@
 mod ages;
 mod cause;
 mod chart;
+pub mod check;
 mod commit;
+mod diagnosis;
+mod facts;
 mod group_topic;
 mod history;
 mod hosts;
@@ -19,6 +22,8 @@ mod status;
 mod timelines;
 mod trend;
 
+pub use diagnosis::Diagnosis;
+pub use facts::{GroupFacts, PartitionView};
 pub use history::History;
 pub use log::{Log, TopicHistory};
 pub use status::of_group as group_status;

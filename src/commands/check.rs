@@ -10,8 +10,9 @@ use super::Outcome;
 use super::session::{Common, GROUPS, Session, print_failures};
 use super::table::{Format, Table, print_json, row};
 use super::terminal::{print_stderr, print_stdout, progress};
+use crate::assess::check::{State, of_group};
 use crate::config::{GoDuration, Rules, Seconds, Settings, Span};
-use crate::model::{GroupReport, Millis, Report, Topic, TopicLag};
+use crate::model::{Report, Topic, TopicLag};
 use crate::mysql::{Database, Sample};
 
 pub const UNKNOWN: u8 = 3;
@@ -32,31 +33,6 @@ pub struct Options {
     window: Option<GoDuration>,
     #[command(flatten)]
     common: Common,
-}
-
-/// From the best to the worst. What is known to be bad outranks what is not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
-    Ok,
-    Silent,
-    Unknown,
-    Late,
-    Backlog,
-}
-
-impl State {
-    fn label(self) -> &'static str {
-        ["OK", "SILENT", "UNKNOWN", "LATE", "BACKLOG"][self as usize]
-    }
-
-    fn verdict(self) -> (u8, &'static str) {
-        match self {
-            Self::Ok => (0, "OK"),
-            Self::Silent => (1, "WARNING"),
-            Self::Late | Self::Backlog => (2, "CRITICAL"),
-            Self::Unknown => (UNKNOWN, "UNKNOWN"),
-        }
-    }
 }
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
@@ -162,20 +138,6 @@ fn findings(before: Option<&Report>, report: &Report, rules: &Rules) -> Vec<(Sta
         lines.push((state, row![(), &*topic.name, state.label(), (), (), produced(topic), rate(produced(topic)), ()]));
     }
     lines
-}
-
-fn of_group(group: &GroupReport, lag: &TopicLag, rules: &Rules) -> State {
-    let late = |limit: Millis| {
-        let of_partitions = lag.partitions.iter().map(|partition| match partition.age {
-            Some(age) if age.uncertainty().map_or(age.likely, |_| age.least) > limit => State::Late,
-            Some(age) if age.uncertainty().is_none() || age.most <= limit => State::Ok,
-            _ => State::Unknown,
-        });
-        of_partitions.max()
-    };
-    let backlog =
-        lag.backlog_exceeded.map_or(State::Unknown, |exceeded| if exceeded { State::Backlog } else { State::Ok });
-    backlog.max(rules.policy(&group.name, &lag.topic).max_age.and_then(late).unwrap_or(State::Ok))
 }
 
 fn conclude(worst: State, summary: &str, table: &Table, format: Format) -> Outcome {

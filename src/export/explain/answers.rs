@@ -3,13 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Answer;
-use super::diagnosis::Diagnosis;
-use super::facts::{GroupFacts, PartitionView};
+use crate::assess::{Diagnosis, GroupFacts, PartitionView};
 use crate::export::words::{clock, count, counted, rate, some_of, span};
 use crate::model::{Cause, Millis, Status};
-
-/// The least patience. Before this much has been seen, only a short `stall_after` can give a verdict.
-const SHORT_LOOK: Millis = 120_000;
 
 pub fn all(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
     let in_trouble = |sentences: Vec<String>| if diagnosis.is_trouble() { sentences } else { Vec::new() };
@@ -212,11 +208,6 @@ fn doubts(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
         facts.partitions.iter().filter(|view| view.lag.lag().is_none()).map(PartitionView::name).collect();
     let failure =
         facts.report.failures.iter().next().filter(|_| diagnosis == Diagnosis::Unreadable || !unknown.is_empty());
-    let short = facts.watched < SHORT_LOOK
-        && !matches!(
-            diagnosis,
-            Diagnosis::Unreadable | Diagnosis::NoCommits | Diagnosis::CaughtUp | Diagnosis::Found(_)
-        );
     let limit = match diagnosis {
         Diagnosis::Suspected(Cause::OpenTransaction) => "a hanging transaction from a long one",
         Diagnosis::Suspected(_) => "a stopped consumer from one that commits every few minutes",
@@ -225,7 +216,9 @@ fn doubts(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let sentences = [
         (!unknown.is_empty()).then(|| format!("The lag on {} cannot be read.", some_of(&unknown))),
         failure.map(|failure| format!("lagscope {failure}.")),
-        short.then(|| format!("It has been watched for only {}, too short to tell {limit}.", span(facts.watched))),
+        diagnosis
+            .is_tentative(facts)
+            .then(|| format!("It has been watched for only {}, too short to tell {limit}.", span(facts.watched))),
     ];
     sentences.into_iter().flatten().collect()
 }

@@ -2,12 +2,10 @@
 
 mod answers;
 mod diagnosis;
-mod facts;
 
 use serde::{Deserialize, Serialize};
 
-use self::diagnosis::Diagnosis;
-pub use self::facts::GroupFacts;
+use crate::assess::{Diagnosis, GroupFacts};
 use crate::model::{GroupReport, Millis, Report};
 
 const WORST_SHOWN: usize = 5;
@@ -73,10 +71,10 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
         catch_up_seconds: facts.catch_up().map(seconds),
         retention_headroom_seconds: facts.headroom().map(|(_, headroom)| seconds(headroom)),
         watched_seconds: seconds(facts.watched),
-        summary: diagnosis.summary(&facts),
+        summary: diagnosis::summary(diagnosis, &facts),
         answers: answers::all(&facts, diagnosis),
         partitions: worst.collect(),
-        next_step: diagnosis.next_step(&facts),
+        next_step: diagnosis::next_step(diagnosis, &facts),
     }
 }
 

@@ -3,7 +3,8 @@
 use maud::html;
 
 use super::{Content, badge, chart, or_unknown};
-use crate::export::explain::{GroupFacts, explain};
+use crate::assess::GroupFacts;
+use crate::export::explain::explain;
 use crate::export::words::{clock, count, counted, span};
 use crate::model::{GroupReport, Report};
 
