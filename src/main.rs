@@ -9,6 +9,8 @@ mod fetch;
 mod http;
 mod kafka;
 mod logging;
+#[cfg(test)]
+mod manual;
 mod model;
 mod mysql;
 mod signals;

@@ -99,7 +99,7 @@ mod tests {
             (Some(0), Some(100), None, [None, None, None]),
         ] {
             let partition = lag(&[(start, end)], &[(0, commit)]).partitions.remove(0);
-            assert_eq!([partition.lag(), partition.lost(), partition.past_end()], expected, "{partition:?}");
+            assert_eq!([partition.lag(), partition.deleted(), partition.past_end()], expected, "{partition:?}");
         }
     }
 

@@ -1,38 +1,29 @@
 //! What a snapshot means. Everything here is pure, and is told the time.
 //!
 //! [`measure`] gives lag in offsets. A [`History`] then observes that report, says what is worth asking the brokers,
-//! learns the answers, and adds seconds, status and causes.
+//! learns the answers, and adds seconds, events, incidents and verdicts.
 
-mod ages;
-mod cause;
-mod chart;
+mod age;
 pub mod check;
-mod commit;
-mod diagnosis;
-mod facts;
-mod group_topic;
+mod cluster;
+mod group;
 mod history;
 mod hosts;
 mod lag;
-mod log;
-mod rates;
-mod search;
-mod status;
+pub mod rates;
 #[cfg(test)]
-mod timelines;
-mod trend;
+mod simulator;
+mod verdict;
 
-pub use diagnosis::Diagnosis;
-pub use facts::{GroupFacts, PartitionView};
-pub use history::History;
-pub use log::{Log, TopicHistory};
-pub use status::of_group as group_status;
+pub use age::{Log, RecordRead, TopicHistory};
+pub use cluster::History;
+pub use verdict::{Diagnosis, GroupEvent, GroupFacts, Loss, PartitionView, is_idle, rank, worst};
 
 use crate::config::Rules;
 use crate::model::{GroupType, Report, Snapshot, TopicLag};
 
 pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
-    let Snapshot { brokers, topics, groups, zookeeper_groups, failures } = snapshot;
+    let Snapshot { brokers, topics, other_topics, groups, zookeeper_groups, failures } = snapshot;
     let zookeeper_groups = zookeeper_groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
     let (share_groups, groups): (Vec<_>, Vec<_>) =
         groups.into_iter().partition(|group| group.group_type == Some(GroupType::Share));
@@ -47,7 +38,17 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let complete = failures.is_empty()
         && shared.all(|commit| commit.offset.is_some())
         && !groups.iter().flat_map(|group| &group.topics).any(short);
-    Report { complete, failures, brokers, topics, groups, share_groups, zookeeper_groups, ..Report::default() }
+    Report {
+        complete,
+        failures,
+        brokers,
+        topics,
+        other_topics,
+        groups,
+        share_groups,
+        zookeeper_groups,
+        ..Report::default()
+    }
 }
 
 /// Gives `kept` one entry for each of `current`, both being sorted, and keeps the entries that were there.

@@ -1,98 +1,39 @@
-//! How fast one group's topic is written and read, now and before trouble began.
+//! The one way in which a rate is worked out.
 
-use crate::model::{Millis, Packed, Rates, Row};
+use crate::model::{Point, Progress, Rates};
 
-const SAMPLES_PER_SPAN: Millis = 6;
-const SPANS_KEPT: Millis = 5;
+/// A chart's rates are taken over this many points, which evens out the steps of commits.
+const CHART_SMOOTHING: usize = 5;
 
-/// A group is gaining only if it reads this much faster than is written; less is the noise of commits.
-const LEAST_GAIN: f64 = 0.05;
-
-/// Offsets summed over the group's partitions.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Sample {
-    at: Millis,
-    committed: i64,
-    lag: i64,
+/// `None` if no time between the two was watched.
+pub fn between(earlier: &Progress, later: &Progress) -> Option<Rates> {
+    let over = later.watched_since(earlier);
+    let per_second = |from: i64, to: i64| to.saturating_sub(from) as f64 * 1000.0 / over as f64;
+    (over > 0).then(|| Rates {
+        produced: per_second(earlier.written, later.written),
+        consumed: per_second(earlier.read, later.read),
+        over,
+    })
 }
 
-impl Row for Sample {
-    type Numbers = [i64; 3];
-
-    fn to_numbers(self) -> [i64; 3] {
-        [self.at, self.committed, self.lag]
-    }
-
-    fn from_numbers([at, committed, lag]: [i64; 3]) -> Self {
-        Self { at, committed, lag }
-    }
+/// The rates at each point of a chart. They are unknown where the lag is.
+pub fn along(points: &[Point]) -> Vec<Option<Rates>> {
+    let at = |(index, point): (usize, &Point)| {
+        point.lag?;
+        between(&points[index.saturating_sub(CHART_SMOOTHING)].progress, &point.progress)
+    };
+    points.iter().enumerate().map(at).collect()
 }
 
-fn rates_over(samples: &[Sample]) -> Option<Rates> {
-    let (first, last) = (samples.first()?, samples.last()?);
-    Rates::of(last.committed - first.committed, last.lag - first.lag, last.at - first.at)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Moment;
 
-/// Samples are taken when a commit has moved, so each is at the bottom of the sawtooth.
-#[derive(Debug, Default)]
-pub struct RateWindow {
-    samples: Packed<Sample>,
-    partitions: usize,
-}
-
-impl RateWindow {
-    pub fn observe(&mut self, partitions: usize, committed: i64, lag: i64, span: Millis, now: Millis) {
-        let mut samples = self.samples.to_vec();
-        // Sums over other partitions, or across a rewind, cannot be compared.
-        if std::mem::replace(&mut self.partitions, partitions) != partitions
-            || samples.last().is_some_and(|last| committed < last.committed)
-        {
-            samples.clear();
-        }
-        let still = |sample: &Sample| sample.committed == committed;
-        match samples[..] {
-            [.., last] if still(&last) && now - last.at < span => return,
-            // The newest sample is provisional until it is far enough from the one before, or if nothing happens.
-            [.., before, last]
-                if last.at - before.at < span / SAMPLES_PER_SPAN || still(&before) && before.lag == lag =>
-            {
-                samples.pop();
-            }
-            _ => {}
-        }
-        let kept = samples.into_iter().filter(|sample| now - sample.at <= SPANS_KEPT * span);
-        self.samples = kept.chain([Sample { at: now, committed, lag }]).collect();
-    }
-
-    fn recent(&self, span: Millis) -> Vec<Sample> {
-        let mut samples = self.samples.to_vec();
-        let since = samples.last().map_or(0, |last| last.at - span);
-        let first = samples.partition_point(|sample| sample.at < since);
-        samples.drain(..first.min(samples.len().saturating_sub(2)));
-        samples
-    }
-
-    pub fn rates(&self, span: Millis) -> Option<Rates> {
-        rates_over(&self.recent(span))
-    }
-
-    /// The rates up to the last time that lag was near its lowest.
-    pub fn rates_before_trouble(&self) -> Option<Rates> {
-        let samples = self.samples.to_vec();
-        let lowest = samples.iter().map(|sample| sample.lag).min()?;
-        let calm = lowest + (samples.last()?.lag - lowest) / 10;
-        rates_over(&samples[..=samples.iter().rposition(|sample| sample.lag <= calm)?])
-    }
-
-    /// How long `lag` will take to clear, judged by the time since it began to fall.
-    pub fn catch_up(&self, lag: i64, span: Millis) -> Option<Millis> {
-        let recent = (lag > 0).then(|| self.recent(2 * span))?;
-        let peak = recent.windows(2).rposition(|pair| pair[1].lag >= pair[0].lag).map_or(0, |before| before + 1);
-        // The consumer may have sped up only part of the way through the first interval.
-        let falling = recent.get(peak + 1..).filter(|falling| {
-            falling.len() >= 2 && falling[falling.len() - 1].at - falling[0].at >= span / SAMPLES_PER_SPAN
-        })?;
-        let Rates { produced, consumed } = rates_over(falling)?;
-        (consumed - produced > consumed * LEAST_GAIN).then(|| (lag as f64 / (consumed - produced) * 1000.0) as Millis)
+    #[test]
+    fn a_rate_leaves_out_blind_time() {
+        let later = Progress { at: Moment(40_000), blind: 30_000, written: 200, read: 60 };
+        assert_eq!(between(&Progress::default(), &later), Some(Rates { produced: 20.0, consumed: 6.0, over: 10_000 }));
+        assert_eq!(between(&Progress::default(), &Progress { blind: 40_000, ..later }), None);
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::collector::Collector;
 use crate::config::Timing;
@@ -13,6 +14,12 @@ use crate::model::Report;
 
 /// The pause between attempts to reach a cluster that is down.
 const RETRY: Duration = Duration::from_secs(1);
+
+/// Rates count again from the first collection after producers have flushed, so that should come soon.
+const AFTER_OUTAGE: Duration = Duration::from_secs(6);
+
+/// Shorter than the 3 s that Kafka holds the first member of a group before it gives it partitions.
+const MEMBER_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 struct State {
@@ -60,8 +67,13 @@ impl Cache {
     pub async fn keep_filled<C: Client>(self, mut collector: Collector<C>) {
         let mut changes = self.state.subscribe();
         let mut pause = self.timing.max_idle.map(|_| Duration::ZERO);
+        let mut was_up = true;
         loop {
-            drop(timeout(pause.unwrap_or(Duration::MAX), changes.wait_for(|state| state.collecting.is_some())).await);
+            let wanted = timeout(pause.unwrap_or(Duration::MAX), changes.wait_for(|state| state.collecting.is_some()));
+            tokio::select! {
+                () = wanted.map(drop) => {}
+                () = keep_polling(&mut collector), if self.timing.max_idle.is_some() => {}
+            }
             let mut deadline = Instant::now() + self.timing.timeout;
             self.state.send_modify(|state| {
                 deadline = *state.collecting.get_or_insert(deadline);
@@ -69,7 +81,11 @@ impl Cache {
                 state.latest.take_if(|(at, report)| at.elapsed() >= self.timing.cache_ttl && report.kafka_up());
             });
             let report = Arc::new(collector.collect(deadline).await);
-            pause = if report.kafka_up() { self.timing.max_idle } else { Some(RETRY) };
+            pause = match (std::mem::replace(&mut was_up, report.kafka_up()), report.kafka_up()) {
+                (_, false) => Some(RETRY),
+                (false, true) => self.timing.max_idle.map(|idle| idle.min(AFTER_OUTAGE)),
+                (true, true) => self.timing.max_idle,
+            };
             self.state.send_modify(|state| {
                 *state = State {
                     latest: Some((Instant::now(), report)),
@@ -81,10 +97,19 @@ impl Cache {
     }
 }
 
+/// Never ends. A member that crashes may be in its group for only a few seconds, which scrapes can miss for good.
+async fn keep_polling<C: Client>(collector: &mut Collector<C>) {
+    let groups = collector.groups_to_poll();
+    while !groups.is_empty() {
+        sleep(MEMBER_POLL).await;
+        collector.poll_members(&groups, Instant::now() + MEMBER_POLL).await;
+    }
+    std::future::pending().await
+}
+
 #[cfg(test)]
 mod tests {
     use futures_util::future::join_all;
-    use tokio::time::sleep;
 
     use super::*;
     use crate::collect::fake::Fake;

@@ -1,19 +1,21 @@
 //! One collection: the order of the questions, and each one's share of the time.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use futures_util::future::{OptionFuture, join};
+use futures_util::future::{OptionFuture, join, join_all};
 use tokio::time::Instant;
 
+use super::clock::wall_clock;
 use super::failure_log::FailureLog;
 use super::groups::KnownGroups;
 use super::lookups::Lookups;
+use super::recheck::Recheck;
 use super::zookeeper_groups::{self, ZooKeeperGroups};
-use super::{Counters, logs, wall_clock};
+use super::{Counters, event_log, logs};
 use crate::assess;
 use crate::config::{self, Effort, Rules, Scope};
-use crate::kafka::{Client, Engine};
+use crate::kafka::{Client, Engine, GroupRef};
 use crate::model::{
     BrokerId, Error, ErrorKind, Failures, Group, Metadata, Name, Report, ShardRole, Snapshot, Stage, Topic,
 };
@@ -25,8 +27,11 @@ const COMMITS_BY: f64 = 0.68;
 const MEMBERS_BY: f64 = 0.78;
 const OFFSETS_BY: f64 = 0.95;
 
-/// The most of the whole time that seconds and the other extras may add.
+/// The most of the whole time that seconds and the other lookups may add.
 const LOOKUPS_SHARE: f64 = 0.25;
+
+/// The most groups whose members are asked for between collections.
+const MOST_POLLED: usize = 50;
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -36,6 +41,7 @@ pub struct Collector<C> {
     rules: Arc<Rules>,
     known_groups: KnownGroups,
     zookeeper: Option<ZooKeeperGroups>,
+    recheck: Recheck,
     lookups: Lookups,
     failure_log: FailureLog,
     pub counters: Counters,
@@ -59,13 +65,14 @@ impl<C: Client> Collector<C> {
     }
 
     pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
-        let lookups = Lookups::new(Arc::clone(&rules), effort, counters.clone());
+        let lookups = Lookups::new(Arc::clone(&rules), scope.required_groups.clone(), effort, counters.clone());
         Self {
             client,
             scope,
             rules,
             known_groups: KnownGroups::default(),
             zookeeper: None,
+            recheck: Recheck::default(),
             lookups,
             failure_log: FailureLog::default(),
             counters,
@@ -83,8 +90,31 @@ impl<C: Client> Collector<C> {
         (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
         self.counters.count_collection(&report.failures);
         self.failure_log.record(&report.failures, Instant::now());
+        event_log::record(&report);
         tracing::debug!(complete = report.complete, groups = report.groups.len(), took = ?report.duration, "collected");
         report
+    }
+
+    /// The groups whose members are worth asking for before the next collection.
+    pub fn groups_to_poll(&self) -> Vec<(BrokerId, GroupRef)> {
+        let suspects = self.lookups.history.groups_to_poll().into_iter().take(MOST_POLLED);
+        suspects.filter_map(|(name, coordinator)| Some((coordinator, self.known_groups.find(&name)?.clone()))).collect()
+    }
+
+    /// What fails here is left for the next collection to report.
+    pub async fn poll_members(&mut self, groups: &[(BrokerId, GroupRef)], deadline: Instant) {
+        let mut batches: BTreeMap<BrokerId, Vec<GroupRef>> = BTreeMap::new();
+        for (coordinator, group) in groups {
+            batches.entry(*coordinator).or_default().push(group.clone());
+        }
+        let answers =
+            join_all(batches.iter().map(|(&broker, batch)| self.client.describe_groups(broker, batch, deadline))).await;
+        let now = self.lookups.clock.now().moment;
+        for (group, answer) in batches.values().flatten().zip(answers.into_iter().flatten()) {
+            if let Ok(Some(description)) = answer {
+                self.lookups.history.learn_members(&group.name, &description, now);
+            }
+        }
     }
 
     async fn snapshot(&mut self, by: impl Fn(f64) -> Instant) -> Snapshot {
@@ -125,10 +155,11 @@ impl<C: Client> Collector<C> {
         let descriptions = groups.ask_members(&self.client, by(MEMBERS_BY)).await;
         let mut groups = self.known_groups.settle(groups, descriptions, &topics, &self.scope.topics, &mut failures);
         zookeeper_groups::merge(&mut groups, &zookeeper_groups);
-        narrow(&mut topics, &groups, &self.scope);
+        let other_topics = narrow(&mut topics, &groups, &self.scope);
         // Ends only now: one read before a commit would make the lag too low.
         logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
-        Snapshot { brokers, topics, groups, zookeeper_groups, failures }
+        self.recheck.run(&self.client, &mut groups, &mut topics, &failures, by(OFFSETS_BY)).await;
+        Snapshot { brokers, topics, other_topics, groups, zookeeper_groups, failures }
     }
 
     /// Until the first group comes, there is no offsets topic and so no coordinator. One that is only hidden from
@@ -139,19 +170,21 @@ impl<C: Client> Collector<C> {
     }
 }
 
-/// Keeps the topics that this process reports, and those that its groups read.
-fn narrow(topics: &mut Vec<Topic>, groups: &[Group], scope: &Scope) {
+/// Keeps the topics that this process reports, and those that its groups read. Returns the names of the rest.
+fn narrow(topics: &mut Vec<Topic>, groups: &[Group], scope: &Scope) -> Vec<Name> {
     if scope.shard.role() == ShardRole::Only && !scope.consumed_only {
-        return;
+        return Vec::new();
     }
     let committed = groups.iter().flat_map(|group| group.commits.iter().flatten()).map(|commits| &commits.topic);
     let subscribed = groups.iter().filter_map(|group| group.description.as_ref()?.subscribed.as_ref()).flatten();
     let read: HashSet<&Name> = committed.chain(subscribed).collect();
-    topics.retain_mut(|topic| {
+    let others = topics.extract_if(.., |topic| {
         topic.owned_by_other_shard = !scope.shard.owns(&topic.name);
-        read.contains(&topic.name) || !(topic.owned_by_other_shard || scope.consumed_only)
+        !read.contains(&topic.name) && (topic.owned_by_other_shard || scope.consumed_only)
     });
+    let others = others.map(|topic| topic.name).collect();
     topics.shrink_to_fit();
+    others
 }
 
 /// Groups whose partition of the offsets topic has no leader are listed by nobody, and nobody reports an error.

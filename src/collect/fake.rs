@@ -15,7 +15,7 @@ use crate::config::{Effort, Scope};
 use crate::kafka::{At, Bound, Client, GroupRef, Result};
 use crate::model::{
     Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, ListedGroup, Listing,
-    Member, Metadata, Name, Partition, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
+    Member, Metadata, Millis, Name, Partition, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
 };
 
 #[derive(Default)]
@@ -173,6 +173,10 @@ impl Client for Fake {
 
     async fn topic_settings(&self, _: BrokerId, _: &[Name], _: Instant) -> Vec<Result<TopicSettings>> {
         panic!("asked for settings without the right")
+    }
+
+    async fn offsets_retention(&self, _: BrokerId, _: Instant) -> Result<Millis> {
+        Err(Error::new(ErrorKind::Denied, "no right on the cluster"))
     }
 
     async fn first_records(&self, _: &[At], _: u64, _: Instant) -> (Vec<Result<FirstRecord>>, u64) {

@@ -43,6 +43,10 @@ struct Entry {
 type Answer<T> = (usize, BrokerId, Result<T>);
 
 impl KnownGroups {
+    pub fn find(&self, name: &str) -> Option<&GroupRef> {
+        Some(&self.known[self.known.binary_search_by(|known| (*known.group.name).cmp(name)).ok()?].group)
+    }
+
     /// The known groups, with nothing known about them.
     pub fn unreachable(&self) -> Vec<Group> {
         self.known.iter().map(|known| unread(&known.group)).collect()

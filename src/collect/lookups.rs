@@ -9,14 +9,17 @@ use std::sync::Arc;
 use futures_util::future::{join, join_all};
 use tokio::time::Instant;
 
+use super::Counters;
 use super::budget::Budget;
-use super::{Counters, wall_clock};
-use crate::assess::{History, Log, TopicHistory};
+use super::clock::{Clock, wall_clock};
+use crate::assess::{History, Log, RecordRead, TopicHistory};
 use crate::config::{Effort, Rules};
 use crate::kafka::{At, Bound, Client, Result};
-use crate::model::{BrokerId, Error, ErrorKind, Failures, Millis, Name, Report, ShardRole, Stage, Topic};
+use crate::model::{
+    BrokerId, Error, ErrorKind, Failures, Millis, Moment, Name, Now, Report, ShardRole, Stage, Timestamp, Topic,
+};
 
-/// When lookups must end, as a part of the time for extras, so that doubts can still be settled by reading.
+/// When lookups must end, as a part of the time for all of this, so that doubts can still be settled by reading.
 const LOOKUPS_BY: f64 = 0.85;
 
 /// Lookups in flight to one broker. Those that a deadline cuts off are wasted.
@@ -26,7 +29,8 @@ const RECORD_BYTES_PER_SECOND: f64 = 512.0 * 1024.0;
 const READS_AT_ONCE: usize = 64;
 
 pub struct Lookups {
-    history: History,
+    pub history: History,
+    pub clock: Clock,
     effort: Effort,
     budgets: BTreeMap<BrokerId, Budget>,
     record_bytes: Budget,
@@ -42,7 +46,7 @@ struct PartitionQuery<'a> {
     log: &'a mut Log,
     may_read: bool,
     needs_stable: bool,
-    silence_lookup: Option<Millis>,
+    silence_lookup: Option<Now>,
     /// A lookup has failed here in this collection.
     failed: bool,
 }
@@ -53,15 +57,43 @@ impl PartitionQuery<'_> {
     }
 }
 
+/// What a lookup by time is for.
+#[derive(Clone, Copy)]
+enum Question {
+    Age { at: Timestamp, uncertainty: Millis },
+    Silence { window_start: Now },
+}
+
+impl Question {
+    fn time(self) -> Timestamp {
+        match self {
+            Self::Age { at, .. } => at,
+            Self::Silence { window_start } => window_start.wall,
+        }
+    }
+
+    fn uncertainty(self) -> Option<Millis> {
+        if let Self::Age { uncertainty, .. } = self { Some(uncertainty) } else { None }
+    }
+}
+
 impl Lookups {
-    pub fn new(rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
+    pub fn new(rules: Arc<Rules>, required_groups: Vec<Name>, effort: Effort, counters: Counters) -> Self {
         let record_bytes = Budget::new(RECORD_BYTES_PER_SECOND, Instant::now());
-        Self { history: History::new(rules), effort, budgets: BTreeMap::new(), record_bytes, counters, turn: 0 }
+        Self {
+            history: History::new(rules, required_groups),
+            clock: Clock::new(),
+            effort,
+            budgets: BTreeMap::new(),
+            record_bytes,
+            counters,
+            turn: 0,
+        }
     }
 
     /// Completes a measured report.
     pub async fn add_to(&mut self, report: &mut Report, client: &impl Client, deadline: Instant) {
-        let (now, began) = (wall_clock(), Instant::now());
+        let (now, began) = (self.clock.now(), Instant::now());
         let by = |share: f64| began + deadline.saturating_duration_since(began).mul_f64(share);
         let mut failures = Failures::default();
         let brokers: Vec<BrokerId> =
@@ -70,7 +102,7 @@ impl Lookups {
         let any_broker = brokers.get(self.turn % brokers.len().max(1)).copied();
 
         let mut access = HashMap::new();
-        let names = self.history.topics_to_identify(report, now);
+        let names = self.history.topics_to_identify(report, now.moment);
         if let Some(broker) = any_broker.filter(|_| !names.is_empty()) {
             for (name, answer) in names.iter().zip(client.topic_access(broker, &names, by(0.5)).await) {
                 access.extend(
@@ -81,7 +113,14 @@ impl Lookups {
         }
         self.history.observe(report, &access, now);
         if let Some(broker) = any_broker {
-            self.read_settings(client, broker, &report.topics, now, by(0.6), &mut failures).await;
+            self.read_settings(client, broker, &report.topics, now.moment, by(0.6), &mut failures).await;
+            if self.history.wants_offsets_retention() {
+                match client.offsets_retention(broker, by(0.6)).await {
+                    Err(error) if is_timeout(&error) || error.kind == ErrorKind::Unreachable => {}
+                    // Doing without this right is no fault.
+                    answer => self.history.learn_offsets_retention(answer.ok()),
+                }
+            }
             self.probe_logs(client, &brokers, report, now, (by(LOOKUPS_BY), deadline), &mut failures).await;
         }
         self.history.judge(report);
@@ -93,7 +132,7 @@ impl Lookups {
         client: &impl Client,
         broker: BrokerId,
         topics: &[Topic],
-        now: Millis,
+        now: Moment,
         deadline: Instant,
         failures: &mut Failures,
     ) {
@@ -120,7 +159,7 @@ impl Lookups {
         client: &impl Client,
         brokers: &[BrokerId],
         report: &Report,
-        now: Millis,
+        now: Now,
         (lookups_by, deadline): (Instant, Instant),
         failures: &mut Failures,
     ) {
@@ -183,7 +222,7 @@ impl Lookups {
 
         let mut readable: Vec<PartitionQuery<'_>> =
             by_leader.into_values().flatten().filter(|query| query.may_read).collect();
-        read_records(client, &mut readable, &mut self.record_bytes, counters, deadline, failures).await;
+        read_records(client, &mut readable, &mut self.record_bytes, counters, now.moment, deadline, failures).await;
     }
 }
 
@@ -201,14 +240,14 @@ async fn look_up(
     let mut answered = false;
     while Instant::now() < deadline {
         let open = queries.iter_mut().filter(|query| !query.failed);
-        let mut round: Vec<(Option<Millis>, Millis, &mut PartitionQuery<'_>)> = open
+        let mut round: Vec<(Question, &mut PartitionQuery<'_>)> = open
             .filter_map(|query| match query.log.next_lookup() {
-                Some((at, uncertainty)) => Some((Some(uncertainty), at, query)),
-                None => Some((None, query.silence_lookup?, query)),
+                Some((at, uncertainty)) => Some((Question::Age { at, uncertainty }, query)),
+                None => Some((Question::Silence { window_start: query.silence_lookup? }, query)),
             })
             .collect();
-        round.sort_by_key(|&(uncertainty, ..)| Reverse(uncertainty));
-        let searches = round.iter().take_while(|(uncertainty, ..)| uncertainty.is_some()).count();
+        round.sort_by_key(|(question, _)| Reverse(question.uncertainty()));
+        let searches = round.iter().take_while(|(question, _)| question.uncertainty().is_some()).count();
         round.truncate(budget.available(Instant::now()).min(ROUND).min(if searches > 0 {
             searches
         } else {
@@ -219,18 +258,18 @@ async fn look_up(
         }
         budget.spend(round.len());
         counters.lookups.inc_by(round.len() as u64);
-        let times: Vec<At> = round.iter().map(|(_, at, query)| query.at(*at)).collect();
+        let times: Vec<At> = round.iter().map(|(question, query)| query.at(question.time())).collect();
         let answers = client.lookups(broker, &times, deadline).await;
         let now = wall_clock();
         answered |= answers.iter().any(Result::is_ok);
-        for ((uncertainty, at, query), answer) in round.into_iter().zip(answers) {
-            match answer {
-                Ok(found) if uncertainty.is_some() => query.log.learn_lookup(at, found, now),
-                Ok(found) => {
-                    query.log.learn_silence(at, found);
+        for ((question, query), answer) in round.into_iter().zip(answers) {
+            match (answer, question) {
+                (Ok(found), Question::Age { at, .. }) => query.log.learn_lookup(at, found, now),
+                (Ok(found), Question::Silence { window_start }) => {
+                    query.log.learn_silence(window_start, found);
                     query.silence_lookup = None;
                 }
-                Err(error) => {
+                (Err(error), _) => {
                     query.failed = true;
                     // Running out of time while making progress is how a large search is spread out.
                     if !(answered && is_timeout(&error)) {
@@ -248,30 +287,31 @@ async fn read_records(
     queries: &mut [PartitionQuery<'_>],
     budget: &mut Budget,
     counters: &Counters,
+    now: Moment,
     deadline: Instant,
     failures: &mut Failures,
 ) {
     let mut answered = false;
     while Instant::now() < deadline {
         let open = queries.iter_mut().filter(|query| !query.failed);
-        let mut round: Vec<((i64, i64), &mut PartitionQuery<'_>)> =
-            open.filter_map(|query| Some((query.log.next_read()?, query))).collect();
-        round.sort_by_key(|&((_, lag), _)| lag);
+        let mut round: Vec<(RecordRead, &mut PartitionQuery<'_>)> =
+            open.filter_map(|query| Some((query.log.next_read(now)?, query))).collect();
+        round.sort_by_key(|(read, _)| read.lag);
         round.truncate(READS_AT_ONCE);
         let allowance = budget.available(Instant::now());
         if round.is_empty() || allowance == 0 {
             return;
         }
-        let offsets: Vec<At> = round.iter().map(|((offset, _), query)| query.at(*offset)).collect();
+        let offsets: Vec<At> = round.iter().map(|(read, query)| query.at(read.offset)).collect();
         let (answers, bytes) = client.first_records(&offsets, allowance as u64, deadline).await;
         budget.spend(bytes as usize);
         counters.record_reads.inc_by(offsets.len() as u64);
         counters.record_bytes.inc_by(bytes);
         answered |= answers.iter().any(Result::is_ok);
-        for (((offset, _), query), answer) in round.into_iter().zip(answers) {
+        for ((RecordRead { offset, .. }, query), answer) in round.into_iter().zip(answers) {
             query.failed = answer.is_err();
             if !(answered && answer.as_ref().is_err_and(is_timeout)) {
-                query.log.learn_read(offset, noted(answer, Stage::Records, None, query.topic, failures), wall_clock());
+                query.log.learn_read(offset, noted(answer, Stage::Records, None, query.topic, failures), now);
             }
         }
     }

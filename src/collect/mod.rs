@@ -2,18 +2,20 @@
 
 mod budget;
 mod cache;
+mod clock;
 mod collector;
 mod counters;
+mod event_log;
 mod failure_log;
 #[cfg(test)]
 mod fake;
 mod groups;
 mod logs;
 mod lookups;
+mod recheck;
 mod zookeeper_groups;
 
 use std::collections::BTreeMap;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use cache::Cache;
 pub use collector::Collector;
@@ -21,7 +23,6 @@ pub use counters::Counters;
 use tracing::Instrument;
 
 use crate::config::{self, Effort, Timing};
-use crate::model::Millis;
 
 /// One watched cluster.
 pub struct Cluster {
@@ -45,8 +46,4 @@ impl Cluster {
         tokio::spawn(cache.clone().keep_filled(collector).instrument(span));
         Ok(Self { name, labels, servers, cache, counters })
     }
-}
-
-fn wall_clock() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }

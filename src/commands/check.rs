@@ -6,19 +6,20 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::Outcome;
 use super::session::{Common, GROUPS, Session, print_failures};
 use super::table::{Format, Table, print_json, row};
 use super::terminal::{print_stderr, print_stdout, progress};
-use crate::assess::check::{State, of_group};
-use crate::config::{GoDuration, Rules, Seconds, Settings, Span};
-use crate::model::{Report, Topic, TopicLag};
+use super::{Outcome, remote};
+use crate::assess::check::{self, State};
+use crate::config::{GoDuration, Rules, Seconds, Secret, Settings, Span};
+use crate::export::check::{Verdicts, state_named, whole_seconds, words};
+use crate::model::Report;
 use crate::mysql::{Database, Sample};
-
-pub const UNKNOWN: u8 = 3;
 
 const COLUMNS: [&str; 8] =
     ["GROUP", "TOPIC", "STATE", "LAG", "LAG-SECONDS", "PRODUCED", "PRODUCE-RATE", "CONSUME-RATE"];
+
+const REMOTE_COLUMNS: [&str; 7] = ["GROUP", "TOPIC", "STATE", "LAG", "LAG-SECONDS", "CAUSE", "CLUSTER"];
 
 #[derive(Args, Debug)]
 pub struct Options {
@@ -31,11 +32,17 @@ pub struct Options {
     /// Sample twice, this far apart, for rates; a topic to which nothing is produced in between is silent
     #[arg(long, value_name = "DURATION")]
     window: Option<GoDuration>,
+    /// Give the verdicts of the lagscope that runs here, and so has history: http://[USER:PASSWORD@]HOST:9308
+    #[arg(long, conflicts_with_all = ["backlog_threshold", "max_lag_seconds", "window"])]
+    pub(super) url: Option<Secret>,
     #[command(flatten)]
     common: Common,
 }
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
+    if let Some(url) = &options.url {
+        return ask(url.reveal(), &options, &settings).await;
+    }
     let database = settings.mysql.as_ref().map(|mysql| Database::new(&mysql.url)).transpose()?;
     let mut cluster = options.common.target.choose(&mut settings)?;
     let silence = options.window.map(|window| Span(window.millis()));
@@ -64,25 +71,46 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     if trouble && !states.contains(&State::Unknown) {
         states.push(State::Unknown);
     }
-    let counts = [
-        (State::Backlog, "over the backlog threshold"),
-        (State::Late, "late"),
-        (State::Unknown, "unknown"),
-        (State::Silent, "silent"),
-        (State::Ok, "fine"),
-    ];
+    summarize(&states, &table, options.common.output)
+}
+
+/// The verdicts of a running exporter, for the groups and topics that this command's filters allow.
+async fn ask(url: &str, options: &Options, settings: &Settings) -> Outcome {
+    let (mut table, format) = (Table::new(&REMOTE_COLUMNS), options.common.output);
+    let wanted = options.common.target.cluster.iter().map(|cluster| ("cluster", cluster.as_str()));
+    let Verdicts { mut rows, errors } = match remote::get(url, "check", wanted).await {
+        Ok(verdicts) => verdicts,
+        Err(cause) => return conclude(State::Unknown, &cause, &table, format),
+    };
+    rows.retain(|row| {
+        let own = settings.clusters.iter().find(|cluster| cluster.name == row.cluster).or(settings.clusters.first());
+        own.is_none_or(|own| {
+            own.scope.has_group(&row.group) && row.topic.as_ref().is_none_or(|topic| own.scope.topics.allows(topic))
+        })
+    });
+    errors.iter().for_each(|error| print_stderr(&format!("error: {error}")));
+    let mut states: Vec<State> = rows.iter().map(|row| state_named(&row.state)).collect();
+    if !errors.is_empty() && !states.contains(&State::Unknown) {
+        states.push(State::Unknown);
+    }
+    table.rows.extend(
+        rows.into_iter().map(|it| row![it.group, it.topic, it.state, it.lag, it.lag_seconds, it.cause, it.cluster]),
+    );
+    summarize(&states, &table, format)
+}
+
+fn summarize(states: &[State], table: &Table, format: Format) -> Outcome {
     let counts =
-        counts.into_iter().map(|(state, words)| (states.iter().filter(|&&found| found == state).count(), words));
-    let summary: Vec<String> =
-        counts.filter(|&(count, _)| count > 0).map(|(count, words)| format!("{count} {words}")).collect();
-    match states.into_iter().max() {
-        Some(worst) => conclude(worst, &summary.join(", "), &table, options.common.output),
-        None => conclude(
-            State::Unknown,
-            "no group or topic can be seen; check the filters and the rights",
-            &table,
-            options.common.output,
-        ),
+        State::ALL.into_iter().rev().map(|state| (states.iter().filter(|&&found| found == state).count(), state));
+    let summary: Vec<String> = counts
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, state)| format!("{count} {}", words(state).phrase))
+        .collect();
+    match states.iter().max() {
+        Some(&worst) => conclude(worst, &summary.join(", "), table, format),
+        None => {
+            conclude(State::Unknown, "no group or topic can be seen; check the filters and the rights", table, format)
+        }
     }
 }
 
@@ -97,51 +125,43 @@ async fn sample(mut session: Session, window: Option<Duration>) -> Result<(Optio
 
 /// A row for each group on each of its topics, and one for each topic.
 fn findings(before: Option<&Report>, report: &Report, rules: &Rules) -> Vec<(State, Vec<Value>)> {
-    let elapsed = before.map(|before| (report.observed_at - before.observed_at).max(1));
-    let rate = |count: Option<i64>| Some((count? as f64 * 100_000.0 / elapsed? as f64).round() / 100.0);
-    let end = |topic: &Topic| topic.partitions.iter().try_fold(0_i64, |sum, partition| sum.checked_add(partition.end?));
-    let growth = |then: Option<i64>, now: Option<i64>| Some(now? - then?).filter(|&growth| growth >= 0);
-    let produced =
-        |topic: &Topic| growth(before.and_then(|before| end(Topic::find(&before.topics, &topic.name)?)), end(topic));
-
+    let rounded = |per_second: f64| (per_second * 100.0).round() / 100.0;
+    let written = |topic: &str| {
+        let written = before.and_then(|before| check::written(before, report, topic));
+        written.map(|(count, rates)| (count, rounded(rates.produced))).unzip()
+    };
     let mut lines = Vec::new();
-    for group in &report.groups {
-        if !group.commits_known {
-            lines.push((State::Unknown, row![&*group.name, (), State::Unknown.label(), (), (), (), (), ()]));
+    for group in report.present_and_absent_groups() {
+        if let Some(state) = check::of_group(group) {
+            lines.push((state, row![&*group.name, (), words(state).label, (), (), (), (), ()]));
         }
-        for lag in group.topics.iter().filter(|lag| !lag.partitions.is_empty()) {
-            let Some(topic) = lag.position.map(|index| &report.topics[index]) else { continue };
-            let earlier = before.and_then(|before| before.group(&group.name)?.topic(&lag.topic));
-            let consumed = growth(
-                earlier.filter(|then| then.partitions.len() == lag.partitions.len()).and_then(TopicLag::commit_sum),
-                lag.commit_sum(),
-            );
-            let (state, produced) = (of_group(group, lag, rules), produced(topic));
-            let seconds = lag.max_age().map(|age| (age + 500) / 1000);
+        for lag in &group.topics {
+            let Some(state) = check::by_limits(lag, &rules.policy(&group.name, &lag.topic), report.observed) else {
+                continue;
+            };
+            let (produced, produce_rate) = written(&lag.topic);
+            let consume_rate = lag.rates.map(|rates| rounded(rates.consumed));
+            let (name, label) = (&*group.name, words(state).label);
             lines.push((
                 state,
-                row![
-                    &*group.name,
-                    &*lag.topic,
-                    state.label(),
-                    lag.lag_sum(),
-                    seconds,
-                    produced,
-                    rate(produced),
-                    rate(consumed)
-                ],
+                row![name, &*lag.topic, label, lag.lag_sum(), whole_seconds(lag), produced, produce_rate, consume_rate],
             ));
         }
     }
     for topic in report.topics.iter().filter(|topic| !topic.is_internal()) {
-        let state = topic.silent.map_or(State::Unknown, |silent| if silent { State::Silent } else { State::Ok });
-        lines.push((state, row![(), &*topic.name, state.label(), (), (), produced(topic), rate(produced(topic)), ()]));
+        let (state, (produced, produce_rate)) = (check::of_topic(topic), written(&topic.name));
+        lines.push((state, row![(), &*topic.name, words(state).label, (), (), produced, produce_rate, ()]));
     }
     lines
 }
 
 fn conclude(worst: State, summary: &str, table: &Table, format: Format) -> Outcome {
-    let (status, word) = worst.verdict();
+    let word = match worst.outcome() {
+        check::Outcome::Ok => "OK",
+        check::Outcome::Warning => "WARNING",
+        check::Outcome::Critical => "CRITICAL",
+        check::Outcome::Unknown => "UNKNOWN",
+    };
     let line = format!("KAFKA LAG {word} - {summary}");
     match format {
         Format::Json => print_json(&json!({"status": word, "summary": summary, "rows": table.objects()}))?,
@@ -149,5 +169,5 @@ fn conclude(worst: State, summary: &str, table: &Table, format: Format) -> Outco
         Format::Table if table.rows.is_empty() => print_stdout(&line)?,
         Format::Table => print_stdout(&line).and_then(|()| table.print(format))?,
     }
-    Ok(status)
+    Ok(worst.outcome() as u8)
 }

@@ -3,23 +3,17 @@
 use std::time::Duration;
 
 use clap::Args;
-use hyper::Request;
-use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::Outcome;
 use super::session::{Session, Target};
 use super::table::{Format, Table, print_json, row};
 use super::terminal::{print_stdout, progress, visible};
+use super::{Outcome, remote};
 use crate::config::{Effort, Filter, GoDuration, Secret, Settings};
 use crate::export::explain::{Explanation, explain, not_found};
-use crate::export::words::span;
-use crate::fetch;
+use crate::export::words::{clock, span};
 
 const STEP: Duration = Duration::from_secs(1);
-
-/// An exporter may have to collect before it answers.
-const EXPORTER_PATIENCE: Duration = Duration::from_secs(60);
 
 const LINE_WIDTH: usize = 100;
 const QUESTION_WIDTH: usize = 24;
@@ -55,26 +49,8 @@ pub async fn run(options: Options, settings: Settings) -> Outcome {
 }
 
 async fn ask(url: &str, options: &Options) -> Result<Explanation, String> {
-    let cluster = options.target.cluster.iter().map(|cluster| ("cluster", cluster));
-    let query = form_urlencoded::Serializer::new(String::new())
-        .append_pair("group", &options.group)
-        .extend_pairs(cluster)
-        .finish();
-    let base = url.trim_end_matches('/').trim_end_matches("/metrics");
-    let scheme = if base.contains("://") { "" } else { "http://" };
-    let request = Request::get(format!("{scheme}{base}/api/v1/explain?{query}")).body(Vec::new());
-    let request = request.map_err(|_| "--url should look like http://HOST:9308")?;
-    let _progress = progress("Asking the exporter");
-    let response = fetch::send(request, EXPORTER_PATIENCE)
-        .await
-        .map_err(|cause| format!("cannot reach the exporter at --url: {cause}"))?;
-    let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
-    match answer["error"].as_str() {
-        Some(error) => Err(error.into()),
-        None => serde_json::from_value(answer).map_err(|_| {
-            format!("--url answered {} and no explanation; is it lagscope, and does it need a user?", response.status())
-        }),
-    }
+    let cluster = options.target.cluster.iter().map(|cluster| ("cluster", cluster.as_str()));
+    remote::get(url, "explain", cluster.chain([("group", options.group.as_str())])).await
 }
 
 async fn watch(options: &Options, mut settings: Settings) -> Result<Explanation, String> {
@@ -92,7 +68,7 @@ async fn watch(options: &Options, mut settings: Settings) -> Result<Explanation,
         drop(waiting);
         report = session.collect().await?;
     }
-    if let Some(group) = report.group(&options.group) {
+    if let Some(group) = report.present_or_absent_group(&options.group) {
         return Ok(explain(&name, &report, group));
     }
     everything.scope.topics = Filter::nothing();
@@ -100,11 +76,15 @@ async fn watch(options: &Options, mut settings: Settings) -> Result<Explanation,
 }
 
 fn print(explanation: &Explanation) -> Result<(), String> {
-    let status = explanation.status.as_deref().unwrap_or("no status");
+    let status = explanation.status.as_deref().unwrap_or(if explanation.watching { "watching" } else { "no status" });
     paragraph("", 0, &format!("[{status}] {}", explanation.summary))?;
     print_stdout("")?;
     for answer in &explanation.answers {
         paragraph(&answer.question, QUESTION_WIDTH, &answer.answer)?;
+    }
+    for (index, event) in explanation.events.iter().enumerate() {
+        let label = if index == 0 { "What happened?" } else { "" };
+        paragraph(label, QUESTION_WIDTH, &format!("{} {}", clock(event.timestamp()), event.text))?;
     }
     if !explanation.partitions.is_empty() {
         print_stdout("")?;

@@ -7,6 +7,7 @@ mod doctor;
 mod explain;
 mod list;
 mod offsets;
+mod remote;
 mod reset;
 mod session;
 mod table;
@@ -18,6 +19,7 @@ use std::ffi::OsString;
 use clap::Subcommand;
 
 pub use self::terminal::print_stderr;
+use crate::assess;
 use crate::config::{self, Settings};
 
 #[derive(Debug, Subcommand)]
@@ -26,7 +28,7 @@ pub enum Command {
     Explain(explain::Options),
     /// Check that every broker can be reached and logged in to, and each right; say what to change
     Doctor,
-    /// Check backlogs, lateness and silence once, with the exit status of a monitoring plugin
+    /// Check backlogs, lateness, loss and silence once, with the exit status of a monitoring plugin
     Check(check::Options),
     /// List and describe consumer groups, and reset their offsets
     #[command(subcommand)]
@@ -75,12 +77,17 @@ impl Command {
     }
 
     pub fn uses_kafka(&self) -> bool {
-        !matches!(self, Self::Completions { .. } | Self::Explain(explain::Options { url: Some(_), .. }))
+        !matches!(
+            self,
+            Self::Completions { .. }
+                | Self::Explain(explain::Options { url: Some(_), .. })
+                | Self::Check(check::Options { url: Some(_), .. })
+        )
     }
 
     /// Judged by the bare words, since a command line that cannot be parsed needs a status too.
     pub fn failure_status(mut arguments: impl Iterator<Item = OsString>) -> u8 {
         let command = arguments.find_map(|word| word.into_string().ok().filter(|word| Self::has_subcommand(word)));
-        if command.as_deref() == Some("check") { check::UNKNOWN } else { 1 }
+        if command.as_deref() == Some("check") { assess::check::Outcome::Unknown as u8 } else { 1 }
     }
 }

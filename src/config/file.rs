@@ -54,6 +54,8 @@ pub struct Cluster {
     #[serde(deserialize_with = "texts")]
     pub named_groups: Vec<String>,
     #[serde(deserialize_with = "texts")]
+    pub required_groups: Vec<String>,
+    #[serde(deserialize_with = "texts")]
     pub zookeeper: Vec<Ensemble>,
     pub groups: Selection,
     pub topics: Selection,

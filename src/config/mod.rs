@@ -124,6 +124,8 @@ pub struct Scope {
     pub groups: Filter,
     /// Asked about even if no broker lists them.
     pub named_groups: Vec<Name>,
+    /// Those of the named groups that must exist.
+    pub required_groups: Vec<Name>,
     pub topics: Filter,
     pub shard: Shard,
     /// Leave out topics that none of the groups reads.
@@ -137,6 +139,7 @@ impl Scope {
 
     pub fn only_groups(&mut self, names: &[String]) {
         (self.groups, self.named_groups) = (Filter::nothing(), names.iter().map(|name| name.as_str().into()).collect());
+        self.required_groups.retain(|name| self.named_groups.contains(name));
     }
 }
 

@@ -198,8 +198,10 @@ fn cluster(
                 .group_names
                 .iter()
                 .chain(&entry.named_groups)
+                .chain(&entry.required_groups)
                 .map(|name| name.as_str().into())
                 .collect(),
+            required_groups: entry.required_groups.iter().map(|name| name.as_str().into()).collect(),
             groups: Filter::new(
                 selection.group_filter.clone().or(entry.groups.include),
                 selection.group_exclude.clone().or(entry.groups.exclude),

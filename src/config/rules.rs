@@ -10,6 +10,7 @@ use super::yaml::{text, texts};
 use crate::model::Millis;
 
 const BACKLOG_THRESHOLD: i64 = 500;
+const ABANDONED_AFTER: Millis = 24 * 3_600_000;
 const SILENCE_WINDOW: Millis = 5 * 60_000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -27,6 +28,8 @@ pub struct Rule {
     ignore_unsubscribed: Option<Switch>,
     #[serde(deserialize_with = "text")]
     stall_after: Option<Span>,
+    #[serde(deserialize_with = "text")]
+    abandoned_after: Option<Span>,
     #[serde(deserialize_with = "text")]
     allowed_lag: Option<Count>,
     #[serde(deserialize_with = "text")]
@@ -63,8 +66,16 @@ pub struct Policy {
     pub ignore_unsubscribed: bool,
     /// `None` leaves it to be learned from the group's own habits.
     pub stall_after: Option<Millis>,
+    pub abandoned_after: Millis,
     pub allowed_lag: i64,
     pub max_age: Option<Millis>,
+}
+
+impl Policy {
+    /// `stall_after: never`, as for a batch job.
+    pub fn never_stalls(&self) -> bool {
+        self.stall_after == Some(Span::NEVER.0)
+    }
 }
 
 impl Rules {
@@ -78,6 +89,7 @@ impl Rules {
                 .map_or(BACKLOG_THRESHOLD, |count| count.0),
             ignore_unsubscribed: Switch::or(rules().find_map(|rule| rule.ignore_unsubscribed), false),
             stall_after: rules().find_map(|rule| rule.stall_after).map(|span| span.0),
+            abandoned_after: rules().find_map(|rule| rule.abandoned_after).map_or(ABANDONED_AFTER, |span| span.0),
             allowed_lag: rules().find_map(|rule| rule.allowed_lag).map_or(0, |count| count.0),
             max_age: rules().find_map(|rule| rule.max_lag_seconds).map(|seconds| seconds.0),
         }

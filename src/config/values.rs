@@ -181,7 +181,7 @@ pub struct Span(pub Millis);
 
 impl Span {
     /// Small enough that a few of them can be added.
-    const NEVER: Self = Self(Millis::MAX / 16);
+    pub const NEVER: Self = Self(Millis::MAX / 16);
 }
 
 impl FromStr for Span {

@@ -1,4 +1,4 @@
-//! The routes for people: the pages, and the explanation as JSON.
+//! The routes for people: the pages, and the explanation and the verdicts as JSON.
 
 use std::time::Duration;
 
@@ -6,10 +6,12 @@ use futures_util::future::join_all;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Response, StatusCode};
+use serde::Serialize;
 use tokio::time::timeout;
 
 use super::body::{self, Body, reply};
 use crate::collect::Cluster;
+use crate::export::check::Verdicts;
 use crate::export::explain::{explain, not_found};
 use crate::export::page::{self, ClusterView};
 use crate::model::{GroupReport, Report};
@@ -39,8 +41,10 @@ async fn views<'a>(
 fn find<'a>(views: &'a [ClusterView<'a>], name: &str) -> Result<(&'a str, &'a Report, &'a GroupReport), String> {
     let reports: Vec<(&str, &Report)> =
         views.iter().filter_map(|view| Some((view.name, view.report.as_deref()?))).collect();
-    let found: Vec<_> =
-        reports.iter().filter_map(|&(cluster, report)| Some((cluster, report, report.group(name)?))).collect();
+    let found: Vec<_> = reports
+        .iter()
+        .filter_map(|&(cluster, report)| Some((cluster, report, report.present_or_absent_group(name)?)))
+        .collect();
     match found[..] {
         [only] => Ok(only),
         [] if reports.len() < views.len() => Err("Kafka is still being read; try again in a moment".into()),
@@ -60,7 +64,15 @@ pub async fn page(clusters: &[Cluster], request: &Parts, telemetry_path: &str) -
         .is_some_and(|accept| accept.contains("text/html"));
     let (group, search) = (parameter(request, "group"), parameter(request, "q").unwrap_or_default());
     let patience = if is_browser || group.is_some() { Duration::MAX } else { PROBE_PATIENCE };
-    let content = views(clusters, request, patience).await.and_then(|views| match group {
+    let views = views(clusters, request, patience).await;
+    let heading = match &views {
+        Err(_) => "No such cluster",
+        Ok(views) if views.iter().any(|view| !view.report.as_ref().is_some_and(|report| report.kafka_up())) => {
+            "Kafka cannot be read"
+        }
+        Ok(_) => "No such group",
+    };
+    let content = views.and_then(|views| match group {
         Some(name) => find(&views, &name).map(|(cluster, report, group)| page::group(cluster, report, group)),
         None => Ok(page::overview(
             &views,
@@ -69,7 +81,8 @@ pub async fn page(clusters: &[Cluster], request: &Parts, telemetry_path: &str) -
         )),
     });
     let status = if content.is_ok() { StatusCode::OK } else { StatusCode::NOT_FOUND };
-    let document = page::document(content.unwrap_or_else(|message| page::missing(&message)), &search, telemetry_path);
+    let document =
+        page::document(content.unwrap_or_else(|message| page::missing(heading, &message)), &search, telemetry_path);
     let mut response = reply(status, "text/html; charset=utf-8", body::whole(document));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
@@ -86,8 +99,17 @@ pub async fn explanation(clusters: &[Cluster], request: &Parts) -> Response<Body
             .and_then(|views| find(&views, &name).map(|(cluster, report, group)| explain(cluster, report, group)))
             .map_err(|message| (StatusCode::NOT_FOUND, message)),
     };
+    json_reply(outcome)
+}
+
+pub async fn verdicts(clusters: &[Cluster], request: &Parts) -> Response<Body> {
+    let views = views(clusters, request, Duration::MAX).await.map_err(|message| (StatusCode::NOT_FOUND, message));
+    json_reply(views.map(|views| Verdicts::of(&views)))
+}
+
+fn json_reply(outcome: Result<impl Serialize, (StatusCode, String)>) -> Response<Body> {
     let (status, json) = match outcome {
-        Ok(explanation) => (StatusCode::OK, serde_json::json!(explanation)),
+        Ok(answer) => (StatusCode::OK, serde_json::json!(answer)),
         Err((status, message)) => (status, serde_json::json!({"error": message})),
     };
     reply(status, "application/json", body::whole(json.to_string()))

@@ -49,6 +49,7 @@ impl Routes {
             "/healthz" | "/readyz" => reply(StatusCode::OK, PLAIN, body::whole("ok")),
             "/" => people::page(&self.clusters, &request, &self.telemetry_path).await,
             "/api/v1/explain" => people::explanation(&self.clusters, &request).await,
+            "/api/v1/check" => people::verdicts(&self.clusters, &request).await,
             _ => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
         }
     }

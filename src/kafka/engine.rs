@@ -8,8 +8,8 @@ use super::credentials::{Access, kerberos};
 use super::{At, Bound, Client, GroupRef, RequestObserver, Result, batched, librdkafka};
 use crate::config::{Connection, EngineChoice};
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, Metadata, Name, Stamped, TopicAccess, TopicCommits,
-    TopicSettings,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, Metadata, Millis, Name, Stamped, TopicAccess,
+    TopicCommits, TopicSettings,
 };
 use crate::sync::lock;
 
@@ -163,6 +163,7 @@ impl Client for Engine {
         lookups(leader: BrokerId, times: &[At]) -> Vec<Result<Option<Stamped>>>;
         topic_access(broker: BrokerId, topics: &[Name]) -> Vec<Result<TopicAccess>>;
         topic_settings(broker: BrokerId, topics: &[Name]) -> Vec<Result<TopicSettings>>;
+        offsets_retention(broker: BrokerId) -> Result<Millis>;
         first_records(offsets: &[At], byte_limit: u64) -> (Vec<Result<FirstRecord>>, u64);
     }
 }

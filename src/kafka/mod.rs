@@ -17,8 +17,8 @@ use tokio::time::Instant;
 pub use self::batched::{Dialer, Step};
 pub use self::engine::Engine;
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Name, Stamped, TopicAccess,
-    TopicCommits, TopicSettings,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Millis, Name, Stamped,
+    TopicAccess, TopicCommits, TopicSettings,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -78,6 +78,9 @@ pub trait Client: Send + Sync + 'static {
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<TopicSettings>>> + Send;
 
+    /// How long the broker keeps the commits of a group that has no members.
+    fn offsets_retention(&self, broker: BrokerId, deadline: Instant) -> impl Future<Output = Result<Millis>> + Send;
+
     /// What is at each offset, and the bytes that finding out took. It stops soon after `byte_limit`. No partition
     /// may be named twice.
     fn first_records(
@@ -121,6 +124,15 @@ impl Bound {
     fn offset(answer: Result<Option<Stamped>>) -> Result<i64> {
         answer?.map(|found| found.offset).ok_or_else(|| Error::new(ErrorKind::Other, "the broker gave no offset"))
     }
+}
+
+const OFFSETS_RETENTION_KEY: &str = "offsets.retention.minutes";
+
+fn parse_offsets_retention(minutes: &str) -> Result<Millis> {
+    let minutes: u32 = minutes
+        .parse()
+        .map_err(|_| Error::new(ErrorKind::Other, format!("the broker gave no {OFFSETS_RETENTION_KEY}")))?;
+    Ok(Millis::from(minutes) * 60_000)
 }
 
 /// Called with the name of each request that an engine sends.

@@ -1,46 +1,21 @@
-//! How a group has fared over time.
+//! How much was written and read over time.
 
-use super::{Millis, Row};
+use super::{Millis, Moment, Row};
 
-/// Offsets summed over all of a group's commits.
+/// Running totals. They grow only while offsets can be read, and a jump of a commit adds nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Totals {
-    pub lag: i64,
-    pub committed: i64,
-    pub partitions: usize,
+pub struct Progress {
+    pub at: Moment,
+    /// The time so far that the totals do not cover.
+    pub blind: Millis,
+    pub written: i64,
+    pub read: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    pub at: Millis,
-    pub totals: Option<Totals>,
-}
-
-impl Point {
-    /// Those since the last gap, rewind, or change of partitions.
-    pub fn comparable(points: &[Self]) -> &[Self] {
-        let continues = |pair: &[Self]| {
-            pair[0]
-                .totals
-                .zip(pair[1].totals)
-                .is_some_and(|(then, now)| then.partitions == now.partitions && then.committed <= now.committed)
-        };
-        &points[points.windows(2).rposition(|pair| !continues(pair)).map_or(0, |before| before + 1)..]
-    }
-}
-
-impl Row for Point {
-    type Numbers = [i64; 4];
-
-    fn to_numbers(self) -> [i64; 4] {
-        match self.totals {
-            Some(totals) => [self.at, totals.lag, totals.committed, totals.partitions as i64],
-            None => [self.at, 0, 0, -1],
-        }
-    }
-
-    fn from_numbers([at, lag, committed, partitions]: [i64; 4]) -> Self {
-        Self { at, totals: partitions.try_into().ok().map(|partitions| Totals { lag, committed, partitions }) }
+impl Progress {
+    /// The time since `earlier` that the totals cover.
+    pub fn watched_since(&self, earlier: &Self) -> Millis {
+        (self.at - earlier.at) - (self.blind - earlier.blind)
     }
 }
 
@@ -49,28 +24,26 @@ impl Row for Point {
 pub struct Rates {
     pub produced: f64,
     pub consumed: f64,
+    /// The time in which they were measured.
+    pub over: Millis,
 }
 
-impl Rates {
-    /// From the first point to the last, which must be [`Point::comparable`].
-    pub fn over(points: &[Point]) -> Option<Self> {
-        let (first, last) = (points.first()?, points.last()?);
-        let (then, now) = (first.totals?, last.totals?);
-        Self::of(now.committed - then.committed, now.lag - then.lag, last.at - first.at)
-    }
-
-    pub fn of(consumed: i64, lag_growth: i64, span: Millis) -> Option<Self> {
-        let per_second = |count: i64| count as f64 * 1000.0 / span as f64;
-        (span > 0)
-            .then(|| Self { produced: per_second(consumed) + per_second(lag_growth), consumed: per_second(consumed) })
-    }
+/// A point of a group's charts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Point {
+    pub progress: Progress,
+    pub lag: Option<i64>,
 }
 
-/// Of a group that is not OK on a topic.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Trouble {
-    /// When it was first judged so.
-    pub since: Millis,
-    /// The rates before the trouble and when they last told its cause, if they have.
-    pub rates: Option<(Rates, Rates)>,
+impl Row for Point {
+    type Numbers = [i64; 5];
+
+    fn to_numbers(self) -> [i64; 5] {
+        let Progress { at, blind, written, read } = self.progress;
+        [at.0, blind, written, read, self.lag.unwrap_or(-1)]
+    }
+
+    fn from_numbers([at, blind, written, read, lag]: [i64; 5]) -> Self {
+        Self { progress: Progress { at: Moment(at), blind, written, read }, lag: (lag >= 0).then_some(lag) }
+    }
 }

@@ -1,11 +1,11 @@
 //! The latest commits of one group on one partition.
 
-use super::{Millis, Packed, Row};
+use super::{Moment, Packed, Progress, Row};
 
 /// A commit as it was first seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CommitSample {
-    pub at: Millis,
+    pub at: Moment,
     pub offset: i64,
     pub lag: i64,
 }
@@ -13,17 +13,22 @@ pub struct CommitSample {
 impl CommitSample {
     /// How many are kept: the size of Burrow's window.
     pub const KEPT: usize = 10;
+
+    /// The partition's totals at this commit, with no time taken for blind.
+    pub fn progress(&self) -> Progress {
+        Progress { at: self.at, blind: 0, written: self.offset.saturating_add(self.lag), read: self.offset }
+    }
 }
 
 impl Row for CommitSample {
     type Numbers = [i64; 3];
 
     fn to_numbers(self) -> [i64; 3] {
-        [self.at, self.offset, self.lag]
+        [self.at.0, self.offset, self.lag]
     }
 
     fn from_numbers([at, offset, lag]: [i64; 3]) -> Self {
-        Self { at, offset, lag }
+        Self { at: Moment(at), offset, lag }
     }
 }
 
@@ -59,7 +64,7 @@ mod tests {
     fn the_last_ten_are_kept() {
         let (mut kept, mut all) = (CommitSamples::default(), Vec::new());
         for step in 0..15 {
-            let sample = CommitSample { at: 1000 * step, offset: step * step, lag: step % 3 };
+            let sample = CommitSample { at: Moment(1000 * step), offset: step * step, lag: step % 3 };
             all.push(sample);
             kept = kept.and(sample);
             assert_eq!(kept.oldest_first(), all[all.len().saturating_sub(10)..]);

@@ -1,19 +1,19 @@
 //! What can be learned about a log beyond its offsets.
 
-use super::Millis;
+use super::{Millis, Timestamp};
 
 /// A record that a timestamp lookup found.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamped {
     pub offset: i64,
-    pub stamp: Millis,
+    pub stamp: Timestamp,
 }
 
 /// What a `read_committed` consumer would get from an offset.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FirstRecord {
     Record {
-        stamp: Option<Millis>,
+        stamp: Option<Timestamp>,
     },
     /// Only markers, aborted records and gaps, up to the log's end or an open transaction.
     NoneBefore(i64),

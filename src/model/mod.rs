@@ -5,29 +5,30 @@ mod chart;
 mod commit_samples;
 mod failure;
 mod group;
+mod incident;
 mod log;
 mod packed;
 mod partition_lag;
 mod report;
 mod snapshot;
+mod time;
 mod verdict;
 
 pub use answer::{ListedGroup, Listing, Metadata};
-pub use chart::{Point, Rates, Totals, Trouble};
+pub use chart::{Point, Progress, Rates};
 pub use commit_samples::{CommitSample, CommitSamples};
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
+pub use incident::{Event, EventKind, EventLog, Incident, Vanishing};
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
 pub use packed::{Packed, Row};
 pub use partition_lag::PartitionLag;
-pub use report::{GroupReport, Report, ShardRole, TopicLag};
+pub use report::{GroupReport, Report, ShardRole, TopicLag, Unassigned};
 pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
-pub use verdict::{Age, Cause, Status};
+pub use time::{Millis, Moment, Now, Timestamp};
+pub use verdict::{Age, Alert, Cause, Hint, Level, Problem, Status, Verdict};
 
 /// A group or topic name, cheap to copy.
 pub type Name = std::sync::Arc<str>;
 
 pub type BrokerId = i32;
-
-/// Milliseconds: a span, or an instant counted from the Unix epoch as Kafka's timestamps are.
-pub type Millis = i64;

@@ -75,15 +75,16 @@ fn unpack(bytes: &mut &[u8]) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Point, Totals};
+    use crate::model::{Moment, Point, Progress};
 
     #[test]
     fn rows_come_back_exactly_whatever_their_size() {
         let mut random = fastrand::Rng::with_seed(3);
         for length in 0..200 {
             let point = |_| {
-                let [at, lag, committed] = [(); 3].map(|()| random.i64(..) >> random.u8(..64));
-                Point { at, totals: random.bool().then(|| Totals { lag, committed, partitions: random.usize(..9) }) }
+                let [at, blind, written, read] = [(); 4].map(|()| random.i64(..) >> random.u8(..64));
+                let lag = random.bool().then(|| random.i64(0..));
+                Point { progress: Progress { at: Moment(at), blind, written, read }, lag }
             };
             let plain: Vec<Point> = (0..length).map(point).collect();
             assert_eq!(plain.iter().copied().collect::<Packed<_>>().to_vec(), plain);

@@ -11,6 +11,10 @@ pub struct PartitionLag {
     end: Offset,
     pub age: Option<Age>,
     pub status: Option<Status>,
+    /// It has no status because it is late, and has not been watched long enough.
+    pub watching: bool,
+    /// The consumer still commits, so it may hold the deleted records in its buffer.
+    pub may_hold_deleted: bool,
     pub samples: CommitSamples,
 }
 
@@ -32,7 +36,17 @@ impl PartitionLag {
     pub fn new(partition: i32, commit: Option<i64>, log: Option<&Partition>) -> Self {
         let [commit, start, end] =
             [commit, log.and_then(|log| log.start), log.and_then(|log| log.end)].map(Offset::new);
-        Self { partition, commit, start, end, age: None, status: None, samples: CommitSamples::default() }
+        Self {
+            partition,
+            commit,
+            start,
+            end,
+            age: None,
+            status: None,
+            watching: false,
+            may_hold_deleted: false,
+            samples: CommitSamples::default(),
+        }
     }
 
     /// The age on the worst partition, which is unknown if any is.
@@ -64,8 +78,18 @@ impl PartitionLag {
         Some((self.commit()? - self.end()?).max(0))
     }
 
-    /// Offsets deleted before they were read.
-    pub fn lost(&self) -> Option<i64> {
+    /// Offsets deleted before they were committed.
+    pub fn deleted(&self) -> Option<i64> {
         Some((self.start()? - self.commit()?).max(0))
+    }
+
+    /// Those of the deleted offsets that will never be read.
+    pub fn lost(&self) -> Option<i64> {
+        self.deleted().filter(|_| !self.may_hold_deleted)
+    }
+
+    /// Those of the deleted offsets that may still be read.
+    pub fn at_risk(&self) -> Option<i64> {
+        self.deleted().filter(|_| self.may_hold_deleted)
     }
 }

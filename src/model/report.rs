@@ -1,18 +1,19 @@
 //! What a collection means. `None` always means unknown, and is never shown as a number.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Broker, BrokerId, Cause, Description, ErrorKind, Failures, Group, Member, Millis, Name, Packed, PartitionLag,
-    Point, Stage, Status, Topic, Totals, Trouble,
+    Age, Broker, BrokerId, Description, ErrorKind, EventLog, Failures, Group, Hint, Incident, Member, Millis, Moment,
+    Name, Now, Packed, PartitionLag, Point, Rates, Stage, Timestamp, Topic, Verdict,
 };
 
 #[derive(Debug, Default)]
 pub struct Report {
     /// When the offsets had been read: the "now" of ages, waits and rates.
-    pub observed_at: Millis,
-    pub finished_at: Millis,
+    pub observed: Now,
+    pub finished_at: Timestamp,
     pub duration: Duration,
     /// False if any offset or group could not be read.
     pub complete: bool,
@@ -20,7 +21,11 @@ pub struct Report {
     pub brokers: Vec<Broker>,
     pub shard: ShardRole,
     pub topics: Vec<Topic>,
+    /// Topics that exist, but that this process does not report. Sorted, and emptied once the history has seen it.
+    pub other_topics: Vec<Name>,
     pub groups: Vec<GroupReport>,
+    /// Groups that do not exist: those that are required, and those that lately vanished with records unread.
+    pub absent_groups: Vec<GroupReport>,
     /// As the brokers report them: the formula for lag does not apply.
     pub share_groups: Vec<Group>,
     /// Lag by ZooKeeper's offsets alone, without seconds or status.
@@ -49,6 +54,14 @@ impl Report {
         self.groups.get(self.groups.binary_search_by(|group| (*group.name).cmp(name)).ok()?)
     }
 
+    pub fn present_or_absent_group(&self, name: &str) -> Option<&GroupReport> {
+        self.group(name).or_else(|| self.absent_groups.iter().find(|group| *group.name == *name))
+    }
+
+    pub fn present_and_absent_groups(&self) -> impl Iterator<Item = &GroupReport> {
+        self.groups.iter().chain(&self.absent_groups)
+    }
+
     pub fn denied_groups(&self) -> usize {
         let denials = self
             .failures
@@ -69,16 +82,24 @@ pub struct GroupReport {
     pub coordinator: Option<BrokerId>,
     pub description: Option<Description>,
     pub commits_known: bool,
-    /// Topics with a commit or a subscriber, sorted.
+    /// It is one of the cluster's `required_groups`.
+    pub required: bool,
+    /// Topics with a commit or a subscriber, and those whose commits lately vanished. Sorted.
     pub topics: Vec<TopicLag>,
-    pub status: Option<Status>,
+    pub verdict: Verdict,
     /// Over the topics that exist. `None` if any of it is unknown, or there is no commit.
-    pub totals: Option<Totals>,
+    pub lag: Option<i64>,
     /// The age on the worst of those topics.
     pub max_age: Option<Millis>,
-    /// Earlier totals, oldest first.
+    /// Earlier points, oldest first.
     pub chart: Packed<Point>,
-    pub watched_since: Option<Millis>,
+    pub latest_point: Point,
+    pub watched_since: Option<Moment>,
+    /// When it last had a member. `None` if it has had none since the watching began.
+    pub last_member_at: Option<Moment>,
+    /// When it last had a member, or moved a commit.
+    pub last_alive_at: Option<Moment>,
+    pub member_events: EventLog,
     /// Members outside `allowed_hosts`, where that is set.
     pub unexpected_members: Option<usize>,
 }
@@ -88,17 +109,8 @@ impl GroupReport {
         self.description.as_ref().map_or(&[], |description| &description.members)
     }
 
-    /// That of the topic with the worst partition.
-    pub fn cause(&self) -> Option<Cause> {
-        let severity = |lag: &&TopicLag| {
-            lag.partitions.iter().map(|partition| (Status::severity(partition.status), partition.lag())).max()
-        };
-        self.topics.iter().filter(|lag| lag.cause.is_some()).max_by_key(severity)?.cause
-    }
-
-    /// The course up to `now`.
-    pub fn points(&self, now: Millis) -> Vec<Point> {
-        self.chart.iter().chain([Point { at: now, totals: self.totals }]).collect()
+    pub fn points(&self) -> Vec<Point> {
+        self.chart.iter().chain([self.latest_point]).collect()
     }
 
     pub fn topic(&self, name: &str) -> Option<&TopicLag> {
@@ -128,13 +140,27 @@ pub struct TopicLag {
     /// The records held by partitions without a commit.
     pub uncommitted_backlog: Option<i64>,
     pub backlog_exceeded: Option<bool>,
-    /// Only while a partition is not OK.
-    pub cause: Option<Cause>,
-    pub trouble: Option<Box<Trouble>>,
+    /// Those of them that nobody reads, though the group reads this topic.
+    pub unassigned: Box<[Unassigned]>,
+    pub verdict: Verdict,
+    pub hint: Option<Hint>,
+    pub incident: Option<Arc<Incident>>,
+    pub events: EventLog,
+    /// Over about the last minute, or the last commits.
+    pub rates: Option<Rates>,
     /// Only while behind and gaining.
     pub catch_up: Option<Millis>,
     /// Until the oldest unread record may be deleted; below 0 once it is overdue.
     pub retention_headroom: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Unassigned {
+    pub partition: i32,
+    pub backlog: i64,
+    pub age: Option<Age>,
+    /// Its records have waited past the stall timeout.
+    pub overdue: bool,
 }
 
 impl TopicLag {

@@ -8,6 +8,8 @@ pub struct Snapshot {
     pub brokers: Vec<Broker>,
     /// Sorted by name.
     pub topics: Vec<Topic>,
+    /// Topics that exist, but that this process does not report. Sorted.
+    pub other_topics: Vec<Name>,
     /// Sorted by name.
     pub groups: Vec<Group>,
     /// ZooKeeper's own offsets, also where a commit in Kafka overrides them in `groups`.

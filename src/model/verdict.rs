@@ -15,16 +15,6 @@ pub enum Status {
 }
 
 impl Status {
-    /// For ordering. Not knowing is worse than OK, and better than knowing of trouble.
-    pub fn severity(status: Option<Self>) -> u8 {
-        match status {
-            Some(Self::Ok) => 0,
-            None => 1,
-            Some(Self::Warn) => 2,
-            Some(_) => 3,
-        }
-    }
-
     pub fn label(self) -> &'static str {
         match self {
             Self::Ok => "OK",
@@ -48,6 +38,12 @@ pub enum Cause {
     ConsumerSlowdown,
     HotPartition,
     SlowMember,
+    CrashLoop,
+    UnassignedPartition,
+    CommitPastEnd,
+    OffsetsExpired,
+    Missing,
+    Abandoned,
     Unknown,
 }
 
@@ -63,9 +59,95 @@ impl Cause {
             Self::ConsumerSlowdown => "consumer_slowdown",
             Self::HotPartition => "hot_partition",
             Self::SlowMember => "slow_member",
+            Self::CrashLoop => "crash_loop",
+            Self::UnassignedPartition => "unassigned_partition",
+            Self::CommitPastEnd => "commit_past_end",
+            Self::OffsetsExpired => "offsets_expired",
+            Self::Missing => "missing",
+            Self::Abandoned => "abandoned",
             Self::Unknown => "unknown",
         }
     }
+}
+
+/// Of a group, or of a group on one topic.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Verdict {
+    /// OK, WARN or ERR.
+    pub status: Option<Status>,
+    /// There is no status only because it is late, and has not been watched long enough.
+    pub watching: bool,
+    pub cause: Option<Cause>,
+    pub alert: Option<Alert>,
+}
+
+/// Who should hear of a verdict. The alert rules follow this, so they need no list of causes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Alert {
+    pub level: Level,
+    pub problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Inform,
+    Notify,
+    Page,
+}
+
+impl Level {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Inform => "inform",
+            Self::Notify => "notify",
+            Self::Page => "page",
+        }
+    }
+}
+
+/// What is wrong, where a [`Cause`] is why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    Stopped,
+    Behind,
+    Recovering,
+    Rewound,
+    UnassignedPartition,
+    CommitPastEnd,
+    OffsetsExpired,
+    Missing,
+    Abandoned,
+    NeverCommits,
+}
+
+impl Problem {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Behind => "behind",
+            Self::Recovering => "recovering",
+            Self::Rewound => "rewound",
+            Self::UnassignedPartition => "unassigned_partition",
+            Self::CommitPastEnd => "commit_past_end",
+            Self::OffsetsExpired => "offsets_expired",
+            Self::Missing => "missing",
+            Self::Abandoned => "abandoned",
+            Self::NeverCommits => "never_commits",
+        }
+    }
+}
+
+/// What is worth saying of a group on a topic, though it decides no status.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hint {
+    /// A commit is much later than usual, and will be overdue after this long.
+    CommitLate {
+        overdue_in: Millis,
+    },
+    LagGrowing,
+    /// Records wait, and it is not yet known how often the group commits.
+    TooEarly,
+    SteadilyLate,
 }
 
 /// How old the oldest unread record is.

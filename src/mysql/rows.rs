@@ -35,7 +35,7 @@ impl Sample {
                 state: if lag.backlog_exceeded? { "OVERSTACK" } else { "NOMAL" },
             })
         });
-        let time = Timestamp::from_millisecond(report.observed_at).unwrap_or_default();
+        let time = Timestamp::from_millisecond(report.observed.wall).unwrap_or_default();
         Self { time: time.strftime("%Y-%m-%d %H:%M:%S").to_string(), rows: rows.collect() }
     }
 }

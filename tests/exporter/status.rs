@@ -74,7 +74,7 @@ fn each_kind_of_trouble_is_told_from_health_and_from_the_others() {
                 "Not until it commits",
             ][..],
         ),
-        ("dead", &["has stopped: no consumer is running", "owned by no member", "Start the application"]),
+        ("dead", &["has stopped: no consumer is running", "owned by no member", "Find out why the application exited"]),
         ("slowdown", &["consumers slowed down", "reads went from", "Not at these rates"]),
         ("surge", &["producers surged", "writes went from", "Add consumers"]),
         ("never-commits", &["has no commit", "2 partitions without a commit", "enable.auto.commit"]),
@@ -83,13 +83,13 @@ fn each_kind_of_trouble_is_told_from_health_and_from_the_others() {
         exporter.explain(&format!("live-{group}")).expect(0, parts);
     }
     // Without history, a short look can only suspect.
-    for (group, suspicion) in [("stuck", "stuck_member"), ("dead", "no_members")] {
-        let suspicion = format!(r#""cause":null,"suspected_cause":"{suspicion}""#);
+    for (group, suspicion) in [("stuck", "null"), ("dead", "\"no_members\"")] {
+        let suspicion = format!(r#""cause":null,"suspected_cause":{suspicion}"#);
         kafka
             .ours(&format!("explain live-{group} --watch 1s --output json"))
             .expect(0, &[&suspicion, "too short to tell"]);
     }
-    kafka.ours("explain live-slowdown --watch 6s").expect(0, &["is falling behind"]);
+    kafka.ours("explain live-slowdown --watch 6s").expect(0, &["its lag is growing"]);
     kafka.ours("explain live-stuk").expect(1, &["the nearest names are \"live-stuck\""]);
 
     kafka.run("speed slowdown 45\nspeed stuck 1000\nspeed live-surge 0");
@@ -151,7 +151,7 @@ fn on_a_quiet_topic_only_a_record_that_waits_is_trouble() {
 
     kafka.run("produce idle 0 1\ncommit idle idle 0 6");
     exporter.scrape().assert("kafka_topic_silent 0\ngroup_status 1");
-    // By now the commit has been still for longer than its patience.
+    // By now the commit has been still for longer than its stall timeout.
     exporter.await_page("kafka_topic_silent 1").assert("group_status 1\ngroup_max_lag_seconds 0");
 
     kafka.run("produce idle 0 1");

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::model::{GroupReport, Millis, Name, Report, TopicLag};
+use crate::model::{GroupReport, Moment, Name, Report, TopicLag};
 
 /// For each group, each hidden topic or `None` for all, with the time of the report that was current then.
 #[derive(Default)]
-pub struct Hidden(HashMap<Name, HashMap<Option<Name>, Millis>>);
+pub struct Hidden(HashMap<Name, HashMap<Option<Name>, Moment>>);
 
 impl Hidden {
     /// Only what exists is noted, so requests cannot make this grow.
@@ -15,13 +15,13 @@ impl Hidden {
         let Some(group) = report.group(group) else { return };
         let found = group.topics.iter().find(|lag| Some(&*lag.topic) == topic).map(|lag| lag.topic.clone());
         if found.is_some() || topic.is_none() {
-            self.0.entry(group.name.clone()).or_default().insert(found, report.finished_at);
+            self.0.entry(group.name.clone()).or_default().insert(found, report.observed.moment);
         }
     }
 
     pub(super) fn hides(&self, group: &GroupReport, lag: &TopicLag) -> bool {
         let Some(hidden) = self.0.get(&group.name) else { return false };
-        let still_since = |lag: &TopicLag, at: Millis| {
+        let still_since = |lag: &TopicLag, at: Moment| {
             lag.partitions.iter().filter_map(|partition| partition.samples.latest()).all(|last| last.at <= at)
         };
         hidden.get(&None).is_some_and(|&at| group.topics.iter().all(|lag| still_since(lag, at)))

@@ -8,7 +8,12 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 pub use self::hidden::Hidden;
-use crate::model::{CommitSample, GroupReport, Member, Millis, PartitionLag, Report, Status, Topic, TopicLag};
+use super::explain::{self, IncidentView};
+use crate::assess::{self, GroupFacts};
+use crate::model::{
+    CommitSample, GroupReport, Member, Now, PartitionLag, Report, Status, Timestamp, Topic, TopicLag, Unassigned,
+    Verdict,
+};
 
 const NO_STATUS: &str = "NOTFOUND";
 
@@ -29,6 +34,9 @@ pub struct GroupStatus<'a> {
     partition_count: usize,
     maxlag: Option<PartitionStatus<'a>>,
     totallag: Option<i64>,
+    /// Our addition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    incident: Option<IncidentView>,
 }
 
 #[derive(Clone, Serialize)]
@@ -56,14 +64,15 @@ pub struct Detail<'a> {
 #[derive(Clone, Copy, Serialize)]
 struct Commit {
     offset: i64,
-    timestamp: Millis,
+    timestamp: Timestamp,
     #[serde(rename = "observedAt")]
-    observed_at: Millis,
+    observed_at: Timestamp,
     lag: i64,
 }
 
-impl From<&CommitSample> for Commit {
-    fn from(&CommitSample { at, offset, lag }: &CommitSample) -> Self {
+impl Commit {
+    fn new(&CommitSample { at, offset, lag }: &CommitSample, now: Now) -> Self {
+        let at = now.wall_at(at);
         Self { offset, timestamp: at, observed_at: at - at % 1000, lag }
     }
 }
@@ -89,12 +98,26 @@ struct Slot<'a> {
     topic: &'a str,
     number: i32,
     lag: Option<&'a PartitionLag>,
+    unassigned: Option<&'a Unassigned>,
     owner: Option<&'a Member>,
+    now: Now,
 }
 
 impl<'a> Slot<'a> {
     fn samples(&self) -> Vec<CommitSample> {
         self.lag.map(|lag| lag.samples.oldest_first()).unwrap_or_default()
+    }
+
+    /// Burrow has no word for "watching". While its window fills it says OK, with `complete` below 1.
+    fn verdict(&self) -> Option<Status> {
+        match self.lag {
+            Some(lag) => lag.status.or(lag.watching.then_some(Status::Ok)),
+            None => self.unassigned.is_some_and(|unassigned| unassigned.overdue).then_some(Status::Stop),
+        }
+    }
+
+    fn window_fill(&self) -> usize {
+        self.samples().len().min(CommitSample::KEPT - usize::from(self.lag.is_some_and(|lag| lag.watching)))
     }
 
     fn current_lag(&self) -> Option<i64> {
@@ -112,11 +135,11 @@ impl<'a> Slot<'a> {
             partition: self.number,
             owner,
             client_id,
-            status: self.lag.and_then(|lag| lag.status).map_or(NO_STATUS, Status::label),
-            start: self.samples().first().map(Commit::from),
-            end: self.samples().last().map(Commit::from),
+            status: self.verdict().map_or(NO_STATUS, Status::label),
+            start: self.samples().first().map(|sample| Commit::new(sample, self.now)),
+            end: self.samples().last().map(|sample| Commit::new(sample, self.now)),
             current_lag: self.current_lag(),
-            complete: Share::of(self.samples().len(), CommitSample::KEPT),
+            complete: Share::of(self.window_fill(), CommitSample::KEPT),
         }
     }
 
@@ -124,7 +147,8 @@ impl<'a> Slot<'a> {
         let (owner, client_id) = self.host_and_client();
         let samples = self.samples();
         let unused = if samples.is_empty() { 0 } else { CommitSample::KEPT - samples.len() };
-        let offsets = std::iter::repeat_n(None, unused).chain(samples.iter().map(|seen| Some(seen.into())));
+        let offsets =
+            std::iter::repeat_n(None, unused).chain(samples.iter().map(|seen| Some(Commit::new(seen, self.now))));
         Detail { offsets: offsets.collect(), owner, client_id, current_lag: self.current_lag() }
     }
 }
@@ -148,31 +172,35 @@ impl<'a> Consumer<'a> {
         self.group.commits_known.then(|| topics.collect())
     }
 
-    /// Lists every partition, or only those with a commit that are not OK.
+    /// Lists every partition, or only those that are not OK.
     pub fn status(&self, cluster: &'a str, every_partition: bool) -> GroupStatus<'a> {
         let slots: Vec<Slot<'a>> = self.topics.iter().flat_map(|lag| self.slots(lag)).collect();
         let committed = slots.iter().filter(|slot| slot.lag.is_some());
-        let status = crate::assess::group_status(committed.clone().map(|slot| slot.lag?.status));
+        let Verdict { status, watching, cause, .. } = assess::worst(self.topics.iter().map(|lag| lag.verdict));
+        let status = status.or(watching.then_some(Status::Ok));
         let totallag = committed.clone().try_fold(0_i64, |sum, slot| sum.checked_add(slot.current_lag()?));
         let totallag = totallag.filter(|_| self.group.commits_known);
-        let listed = |slot: &&Slot<'_>| every_partition || slot.lag.is_some_and(|lag| lag.status != Some(Status::Ok));
+        let listed = |slot: &&Slot<'_>| {
+            every_partition || slot.verdict().map_or(slot.lag.is_some(), |status| status != Status::Ok)
+        };
         GroupStatus {
             cluster,
             group: &self.group.name,
             status: status.map_or(NO_STATUS, Status::label),
             complete: Share::of(
-                slots.iter().filter(|slot| slot.samples().len() == CommitSample::KEPT).count(),
+                slots.iter().filter(|slot| slot.window_fill() == CommitSample::KEPT).count(),
                 slots.len(),
             ),
             partitions: slots.iter().filter(listed).map(Slot::status).collect(),
             partition_count: slots.len(),
             maxlag: totallag.and_then(|_| committed.rev().max_by_key(|slot| slot.current_lag())).map(Slot::status),
             totallag,
+            incident: cause.and_then(|_| explain::incident(&GroupFacts::new(self.report, self.group))),
         }
     }
 
     fn slots(&self, lag: &'a TopicLag) -> impl Iterator<Item = Slot<'a>> + use<'a> {
-        let owners = self.group.owners(&lag.topic);
+        let (owners, now) = (self.group.owners(&lag.topic), self.report.observed);
         let count = Topic::find(&self.report.topics, &lag.topic).map_or(0, |topic| topic.partitions.len());
         // Where the topic's metadata is missing, only the commits tell what there is.
         let numbers = (0..count as i32)
@@ -181,6 +209,8 @@ impl<'a> Consumer<'a> {
             topic: &lag.topic,
             number,
             lag: lag.partition(number),
+            unassigned: lag.unassigned.iter().find(|unassigned| unassigned.partition == number),
+            now,
             owner: owners.get(&number).copied(),
         })
     }
@@ -197,6 +227,7 @@ impl<'a> GroupStatus<'a> {
             partition_count: 0,
             maxlag: None,
             totallag: Some(0),
+            incident: None,
         }
     }
 

@@ -1,59 +1,59 @@
 //! The questions of someone who has been paged, each answered with its evidence or not at all.
 
-use std::collections::BTreeSet;
-
 use super::Answer;
-use crate::assess::{Diagnosis, GroupFacts, PartitionView};
+use super::advice::owner_names;
+use crate::assess::{Diagnosis, GroupFacts, Loss, PartitionView};
 use crate::export::words::{clock, count, counted, rate, some_of, span};
-use crate::model::{Cause, Millis, Status};
+use crate::model::{Cause, Incident, Moment, Rates};
 
 pub fn all(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
-    let in_trouble = |sentences: Vec<String>| if diagnosis.is_trouble() { sentences } else { Vec::new() };
+    // Where the trouble is not lag, the questions about lag have no answers.
+    let lagging = diagnosis.is_trouble()
+        && !facts.suspects().is_empty()
+        && !matches!(
+            diagnosis,
+            Diagnosis::Found(Cause::UnassignedPartition | Cause::CommitPastEnd | Cause::OffsetsExpired)
+        );
+    let if_lagging = |sentences: Vec<String>| if lagging { sentences } else { Vec::new() };
     let answers = [
-        ("Since when?", in_trouble(since(facts, diagnosis))),
-        ("Where?", in_trouble(whereabouts(facts))),
+        ("Since when?", [onset(facts), if_lagging(since(facts, diagnosis))].concat()),
+        ("Where?", if_lagging(whereabouts(facts))),
         (if diagnosis.is_trouble() { "Why?" } else { "How is it doing?" }, evidence(facts, diagnosis)),
-        ("When will it catch up?", in_trouble(vec![catch_up(facts)])),
-        ("Will data be lost?", loss(facts, diagnosis)),
-        ("Is the lag real?", reality(facts, diagnosis)),
+        ("When will it catch up?", if_lagging(vec![catch_up(facts, diagnosis)])),
+        ("Will data be lost?", loss(facts, lagging)),
+        ("Is the lag real?", reality(facts, lagging)),
         ("What is not known?", doubts(facts, diagnosis)),
     ];
     let given = answers.into_iter().filter(|(_, sentences)| !sentences.is_empty());
     given.map(|(question, sentences)| Answer { question: question.into(), answer: sentences.join(" ") }).collect()
 }
 
+fn ago(facts: &GroupFacts<'_>, at: Moment) -> String {
+    format!("{} ago, at {}", span(facts.now.moment - at), clock(facts.now.wall_at(at)))
+}
+
+fn onset(facts: &GroupFacts<'_>) -> Vec<String> {
+    let sentence = |incident: &Incident| match incident.onset {
+        Some(onset) => format!("The trouble began {}.", ago(facts, onset)),
+        None => "It was in trouble before the watching began.".into(),
+    };
+    facts.incident().map(sentence).into_iter().collect()
+}
+
 fn since(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let Some(worst) = facts.suspects().first().copied() else { return Vec::new() };
-    let ago = |at: Millis| format!("{} ago, at {}", span(facts.now - at), clock(at));
-    let commit = match (&worst.lag.samples.oldest_first()[..], diagnosis) {
-        (samples, Diagnosis::Found(Cause::Rewound)) => {
-            samples.windows(2).rfind(|pair| pair[1].offset < pair[0].offset).map(|pair| {
-                format!(
-                    "The commit on {} moved back from {} to {}, {}.",
-                    worst.name(),
-                    count(pair[0].offset),
-                    count(pair[1].offset),
-                    ago(pair[1].at)
-                )
-            })
+    let commit = match worst.lag.samples.oldest_first()[..] {
+        [only] if only.at < facts.now.moment => Some(format!(
+            "The commit on {} has not moved in the {} watched.",
+            worst.name(),
+            span(facts.now.moment - only.at)
+        )),
+        [_, .., last] if diagnosis.is_standstill() => {
+            Some(format!("The commit on {} last moved {}.", worst.name(), ago(facts, last.at)))
         }
-        ([only], _) if only.at < facts.now => {
-            Some(format!("The commit on {} has not moved in the {} watched.", worst.name(), span(facts.now - only.at)))
-        }
-        (
-            [_, .., last],
-            Diagnosis::Found(Cause::NoMembers | Cause::StuckMember | Cause::Rebalancing | Cause::OpenTransaction),
-        ) => Some(format!("The commit on {} last moved {}.", worst.name(), ago(last.at))),
         _ => None,
     };
-    let judged = facts.group.topics.iter().filter_map(|topic| Some(topic.trouble.as_ref()?.since)).min().map(|since| {
-        if Some(since) == facts.group.watched_since {
-            "It was in trouble before the watching began.".into()
-        } else {
-            format!("It ceased to be OK {}.", ago(since))
-        }
-    });
-    let oldest = worst.lag.age.map(|age| match age.uncertainty() {
+    let oldest = worst.lag.age.filter(|age| age.most > 0).map(|age| match age.uncertainty() {
         None => format!("The oldest unread record on {} was written {} ago.", worst.name(), span(age.likely)),
         Some(_) => format!(
             "The oldest unread record on {} was written between {} and {} ago.",
@@ -62,20 +62,12 @@ fn since(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
             span(age.most)
         ),
     });
-    [judged, commit, oldest].into_iter().flatten().collect()
+    [commit, oldest].into_iter().flatten().collect()
 }
 
 fn whereabouts(facts: &GroupFacts<'_>) -> Vec<String> {
     let suspects = facts.suspects();
-    let topics: BTreeSet<&str> = suspects.iter().map(|view| &*view.topic.topic).collect();
-    let owners: BTreeSet<String> = suspects
-        .iter()
-        .filter_map(|view| view.owner)
-        .map(|owner| match owner.address() {
-            "" => owner.id.clone(),
-            host => format!("{} on {host}", owner.client_id),
-        })
-        .collect();
+    let owners = owner_names(&suspects);
     let owned = match &facts.group.description {
         None => String::new(),
         Some(_) if owners.is_empty() => ", owned by no member".into(),
@@ -83,53 +75,56 @@ fn whereabouts(facts: &GroupFacts<'_>) -> Vec<String> {
     };
     let all = counted(facts.partitions.len(), "partition");
     (!suspects.is_empty())
-        .then(|| format!("On {} of its {all}, in {}{owned}.", suspects.len(), some_of(topics)))
+        .then(|| {
+            format!("On {} of its {all} ({}){owned}.", suspects.len(), some_of(suspects.iter().map(|view| view.name())))
+        })
         .into_iter()
         .collect()
 }
 
 fn evidence(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let members = facts.group.description.as_ref().map(|description| match description.members.len() {
-        0 => "The group has no members.".into(),
-        members => format!("The group is {}, with {}.", description.state.label(), counted(members, "member")),
+    let members = facts.group.description.as_ref().map(|description| {
+        match (description.members.len(), facts.group.last_member_at) {
+            (0, Some(at)) => format!("The group has no members now; it last had one {}.", ago(facts, at)),
+            (0, None) => "The group has no members.".into(),
+            (members, _) => format!("The group is {}, with {}.", description.state.label(), counted(members, "member")),
+        }
     });
+    let incident = facts.incident();
+    let joins = incident.filter(|_| diagnosis == Diagnosis::Found(Cause::CrashLoop)).map(|incident| {
+        format!("Members have joined at least {} since the trouble began.", counted(incident.joins, "time"))
+    });
+    let by_rates = matches!(
+        facts.group.verdict.cause,
+        Some(Cause::ProducerSurge | Cause::ConsumerSlowdown | Cause::HotPartition | Cause::SlowMember)
+    );
     let turn =
-        facts.suspects().first().and_then(|view| view.topic.trouble.as_ref()?.rates).and_then(|(before, after)| {
-            let change = |what: &str, before: f64, after: f64| match (rate(before), rate(after)) {
-                (before, after) if before == after => format!("{what} stayed at {after}"),
-                (before, after) => format!("{what} went from {before} to {after}"),
+        incident.filter(|_| by_rates).and_then(|it| it.rates_before.zip(it.rates_during)).map(|(before, during)| {
+            let change = |what: &str, before: f64, during: f64| match (rate(before), rate(during)) {
+                (before, during) if before == during => format!("{what} stayed at {during}"),
+                (before, during) => format!("{what} went from {before} to {during}"),
             };
             let (writes, reads) =
-                (change("writes", before.produced, after.produced), change("reads", before.consumed, after.consumed));
-            matches!(diagnosis, Diagnosis::Found(Cause::ProducerSurge | Cause::ConsumerSlowdown))
-                .then(|| format!("When the trouble began, {writes} and {reads}."))
+                (change("writes", before.produced, during.produced), change("reads", before.consumed, during.consumed));
+            format!("When the trouble began, {writes} and {reads}.")
         });
-    let rates = facts.rates().map(|(rates, over)| {
-        format!(
-            "Over the last {}, producers wrote {} and it read {}.",
-            span(over),
-            rate(rates.produced),
-            rate(rates.consumed)
-        )
+    let rates = facts.rates().map(|Rates { produced, consumed, over }| {
+        format!("Over the last {}, producers wrote {} and it read {}.", span(over), rate(produced), rate(consumed))
     });
-    let growth = facts
-        .grew_from()
-        .zip(facts.group.totals)
-        .map(|(from, totals)| format!("Lag rose from {} to {}.", count(from), count(totals.lag)));
-    [members, turn, rates, growth].into_iter().flatten().collect()
+    let peak = incident
+        .zip(facts.worst_topic())
+        .filter(|(incident, topic)| topic.lag_sum().is_some_and(|lag| lag < incident.peak_lag));
+    let peak =
+        peak.map(|(incident, topic)| format!("The lag on {} peaked at {}.", topic.topic, count(incident.peak_lag)));
+    [members, joins, turn, rates, peak].into_iter().flatten().collect()
 }
 
-fn catch_up(facts: &GroupFacts<'_>) -> String {
-    let stands_still = facts.suspects().iter().any(|view| {
-        !view.has_moved() || view.lag.status.is_some_and(|status| matches!(status, Status::Stop | Status::Stall))
-    });
-    match (facts.catch_up(), facts.rates()) {
-        (Some(wait), _) => format!("In about {}, at the present rates.", span(wait)),
-        _ if stands_still => "Not until it commits again.".into(),
-        (None, Some((rates, _))) if rates.consumed <= rates.produced => {
-            "Not at these rates: it reads no faster than is written.".into()
-        }
-        _ => "That cannot be told until lag has been falling for a while.".into(),
+fn catch_up(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> String {
+    match facts.catch_up() {
+        _ if diagnosis.is_standstill() => "Not until it commits again.".into(),
+        Some(wait) => format!("In about {}, at the present rates.", span(wait)),
+        None if facts.is_not_gaining() => "Not at these rates: it reads no faster than is written.".into(),
+        None => "That cannot be told until lag has been falling for a while.".into(),
     }
 }
 
@@ -137,9 +132,14 @@ fn sum(facts: &GroupFacts<'_>, term: impl Fn(&PartitionView<'_>) -> Option<i64>)
     Some(facts.partitions.iter().filter_map(term).fold(0, i64::saturating_add)).filter(|&sum| sum > 0)
 }
 
-fn loss(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let lost = sum(facts, |view| view.lag.lost())
-        .map(|lost| format!("Already lost: {}, deleted before being read.", counted(lost, "record")));
+fn loss(facts: &GroupFacts<'_>, lagging: bool) -> Vec<String> {
+    let Loss { deleted, skipped } = Loss::of_group(facts.group, facts.now);
+    let lost =
+        (deleted > 0).then(|| format!("Already lost: {}, deleted before being read.", counted(deleted, "record")));
+    let skipped = (skipped > 0).then(|| format!("Already skipped: about {}.", counted(skipped, "record")));
+    let at_risk = sum(facts, |view| view.lag.at_risk()).map(|at_risk| {
+        format!("A loss is near, but not certain: {} were deleted before being committed, and the consumer may still hold them in its buffer.", counted(at_risk, "record"))
+    });
     let kept_for_good = |view: &&PartitionView<'_>| view.settings.is_some_and(|settings| settings.retention.is_none());
     let outlook = match facts.headroom() {
         Some((topic, ..=0)) => {
@@ -155,11 +155,11 @@ fn loss(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
         }
         None => "That is unknown: it takes lag in seconds, and the right DescribeConfigs on the topic.".into(),
     };
-    lost.into_iter().chain(diagnosis.is_trouble().then_some(outlook)).collect()
+    [lost, skipped, at_risk, lagging.then_some(outlook)].into_iter().flatten().collect()
 }
 
-fn reality(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
-    let present = |view: &PartitionView<'_>| Some(view.lag.lag()? - view.lag.lost().unwrap_or(0));
+fn reality(facts: &GroupFacts<'_>, lagging: bool) -> Vec<String> {
+    let present = |view: &PartitionView<'_>| Some(view.lag.lag()? - view.lag.deleted().unwrap_or(0));
     let compacted = |view: &&PartitionView<'_>| view.settings.is_some_and(|settings| settings.compacted);
     let uncommitted: usize = facts.group.topics.iter().map(|topic| topic.uncommitted_partitions).sum();
     let backlog = facts.group.topics.iter().try_fold(0_i64, |sum, topic| {
@@ -198,7 +198,7 @@ fn reality(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
             format!("It leaves out {} without a commit{held}.", counted(uncommitted, "partition"))
         }),
     ];
-    let plain = (diagnosis.is_trouble() && overstated.iter().all(Option::is_none))
+    let plain = (lagging && overstated.iter().all(Option::is_none))
         .then(|| "Yes: nothing suggests transaction markers, deleted records or commits left behind.".into());
     plain.into_iter().chain(overstated.into_iter().chain(understated).flatten()).collect()
 }
@@ -209,15 +209,15 @@ fn doubts(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let failure =
         facts.report.failures.iter().next().filter(|_| diagnosis == Diagnosis::Unreadable || !unknown.is_empty());
     let limit = match diagnosis {
-        Diagnosis::Suspected(Cause::OpenTransaction) => "a hanging transaction from a long one",
-        Diagnosis::Suspected(_) => "a stopped consumer from one that commits every few minutes",
-        _ => "a lasting trend from a passing one, or what the rates were before",
+        Diagnosis::Suspected { cause: Cause::OpenTransaction, .. } => "a hanging transaction from a long one",
+        Diagnosis::Growing => "a lasting trend from a passing one",
+        _ => "a stopped or slow consumer from one that commits every few minutes",
     };
     let sentences = [
         (!unknown.is_empty()).then(|| format!("The lag on {} cannot be read.", some_of(&unknown))),
         failure.map(|failure| format!("lagscope {failure}.")),
         diagnosis
-            .is_tentative(facts)
+            .is_tentative()
             .then(|| format!("It has been watched for only {}, too short to tell {limit}.", span(facts.watched))),
     ];
     sentences.into_iter().flatten().collect()

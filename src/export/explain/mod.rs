@@ -1,10 +1,13 @@
 //! One group's situation in plain sentences. The command, the page and the JSON route all show this.
 
+mod advice;
 mod answers;
-mod diagnosis;
+mod events;
+mod summary;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::events::{EventView, IncidentView, incident};
 use crate::assess::{Diagnosis, GroupFacts};
 use crate::model::{GroupReport, Millis, Report};
 
@@ -16,6 +19,9 @@ pub struct Explanation {
     pub cluster: String,
     pub group: String,
     pub status: Option<String>,
+    /// There is no status because it is late, and has not been watched long enough.
+    #[serde(default)]
+    pub watching: bool,
     pub cause: Option<String>,
     /// What the evidence points to, where the status has no cause yet.
     pub suspected_cause: Option<String>,
@@ -25,6 +31,10 @@ pub struct Explanation {
     pub retention_headroom_seconds: Option<f64>,
     pub watched_seconds: f64,
     pub summary: String,
+    pub incident: Option<IncidentView>,
+    /// Oldest first.
+    #[serde(default)]
+    pub events: Vec<EventView>,
     pub answers: Vec<Answer>,
     pub partitions: Vec<Worst>,
     pub next_step: String,
@@ -63,18 +73,21 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
     Explanation {
         cluster: cluster.into(),
         group: group.name.to_string(),
-        status: group.status.map(|status| status.label().into()),
-        cause: group.cause().map(|cause| cause.label().into()),
+        status: group.verdict.status.map(|status| status.label().into()),
+        watching: group.verdict.watching,
+        cause: group.verdict.cause.map(|cause| cause.label().into()),
         suspected_cause: diagnosis.suspicion().map(|cause| cause.label().into()),
-        lag: group.totals.map(|totals| totals.lag),
+        lag: group.lag,
         lag_seconds: group.max_age.map(seconds),
         catch_up_seconds: facts.catch_up().map(seconds),
         retention_headroom_seconds: facts.headroom().map(|(_, headroom)| seconds(headroom)),
         watched_seconds: seconds(facts.watched),
-        summary: diagnosis::summary(diagnosis, &facts),
+        summary: summary::of(diagnosis, &facts),
+        incident: incident(&facts),
+        events: events::all(&facts),
         answers: answers::all(&facts, diagnosis),
         partitions: worst.collect(),
-        next_step: diagnosis::next_step(diagnosis, &facts),
+        next_step: advice::next_step(diagnosis, &facts),
     }
 }
 

@@ -4,7 +4,7 @@ use super::family::{Family, Source};
 use super::series::Label::{Number, Text};
 use super::series::{Series, Value};
 use crate::config::Detail;
-use crate::model::{GroupReport, Millis, Partition, PartitionLag, Report};
+use crate::model::{Cause, GroupReport, Millis, Partition, PartitionLag, Report, Verdict};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ONE: Option<Value> = Some(Value::Whole(1));
@@ -117,8 +117,13 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_status",
-        "1 OK, 2 WARN, 3 ERR; absent if it cannot be told.",
-        Source::Group(|group| known(group.status? as i64)),
+        "1 OK, 2 WARN, 3 ERR; absent if it cannot be told, or not yet.",
+        Source::Group(|group| known(group.verdict.status? as i64)),
+    ),
+    Family::new(
+        "kafka_consumergroup_watching",
+        "1 while the group has no status because it is late and has not been watched long enough.",
+        Source::Group(|group| above_zero(group.verdict.watching)),
     ),
     Family::new(
         "kafka_consumergroup_partition_status",
@@ -129,10 +134,36 @@ pub static FAMILIES: &[Family] = &[
     .shown_from(Detail::Partition),
     Family::new(
         "kafka_consumergroup_lag_cause",
-        "1 for the likeliest cause; only while a partition is not OK.",
+        "1 for the likeliest cause; only while the status is WARN or ERR. With crash_loop, also for rebalancing.",
         Source::GroupSeries(causes),
     )
     .labelled(&["cause", "consumergroup", "topic"]),
+    Family::new(
+        "kafka_consumergroup_attention",
+        "1 for what is wrong, and whether that should page, notify or only inform.",
+        Source::GroupSeries(attention),
+    )
+    .labelled(&["consumergroup", "level", "problem", "topic"]),
+    Family::new(
+        "kafka_consumergroup_skipped_offsets_total",
+        "Offsets that the commit jumped over after records were deleted; an estimate.",
+        Source::GroupTopic(|lag| known(lag.events.counts().skipped_offsets)),
+    ),
+    Family::new(
+        "kafka_consumergroup_rewinds_total",
+        "Collections that found a commit moved back.",
+        Source::GroupTopic(|lag| known(lag.events.counts().rewinds)),
+    ),
+    Family::new(
+        "kafka_consumergroup_vanished_total",
+        "Times that the commits or the topic disappeared while records were unread.",
+        Source::GroupTopic(|lag| known(lag.events.counts().vanished)),
+    ),
+    Family::new(
+        "kafka_consumergroup_member_changes_total",
+        "Members seen to join or leave; a lower bound.",
+        Source::Group(|group| group.description.as_ref().and(known(group.member_events.counts().member_changes))),
+    ),
     Family::new(
         "kafka_consumergroup_catch_up_seconds",
         "How long the lag will take to clear; only while behind and gaining.",
@@ -150,13 +181,18 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_backlog_exceeded",
-        "1 if the summed lag is above backlog_threshold, else 0.",
+        "1 if the summed lag, with the backlog of unassigned partitions, is above backlog_threshold, else 0.",
         Source::GroupTopic(|lag| known(lag.backlog_exceeded?)),
     ),
     Family::new(
         "kafka_consumergroup_lost_offsets",
-        "Offsets deleted before the group read them; only above 0.",
-        Source::GroupPartition(|partition| above_zero(partition.lost()?)),
+        "Offsets deleted before the group committed them; only above 0.",
+        Source::GroupPartition(|partition| above_zero(partition.deleted()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_at_risk_offsets",
+        "The lost offsets, where the consumer still commits and so may hold them in its buffer; only above 0.",
+        Source::GroupPartition(|partition| above_zero(partition.at_risk()?)),
     ),
     Family::new(
         "kafka_consumergroup_offsets_past_end",
@@ -316,17 +352,31 @@ fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
     }
 }
 
+/// With the topic that each is about. A missing group has none.
+fn verdicts(group: &GroupReport) -> impl Iterator<Item = (&str, Verdict)> {
+    let missing = (group.verdict.cause == Some(Cause::Missing)).then_some(("", group.verdict));
+    group.topics.iter().map(|lag| (&*lag.topic, lag.verdict)).chain(missing)
+}
+
 fn causes(group: &GroupReport, series: &mut Series<'_>) {
-    for lag in &group.topics {
-        if let Some(cause) = lag.cause {
-            series.write(&[Text(cause.label()), Text(&group.name), Text(&lag.topic)], ONE);
+    for (topic, verdict) in verdicts(group) {
+        // Alert rules that list the causes that page know a crash loop only under this name.
+        let alias = (verdict.cause == Some(Cause::CrashLoop)).then_some(Cause::Rebalancing);
+        for cause in verdict.cause.into_iter().chain(alias) {
+            series.write(&[Text(cause.label()), Text(&group.name), Text(topic)], ONE);
         }
+    }
+}
+
+fn attention(group: &GroupReport, series: &mut Series<'_>) {
+    for (topic, alert) in verdicts(group).filter_map(|(topic, verdict)| Some((topic, verdict.alert?))) {
+        series.write(&[Text(&group.name), Text(alert.level.label()), Text(alert.problem.label()), Text(topic)], ONE);
     }
 }
 
 fn owners(group: &GroupReport, series: &mut Series<'_>) {
     let full = series.full;
-    for lag in group.topics.iter().filter(|lag| full || lag.cause.is_some()) {
+    for lag in group.topics.iter().filter(|lag| full || lag.verdict.cause.is_some()) {
         let shown = |(partition, _): &(i32, _)| full || lag.partition(*partition).is_some_and(PartitionLag::in_trouble);
         for (partition, member) in group.owners(&lag.topic).into_iter().filter(shown) {
             let (client, host, id) = (Text(&member.client_id), Text(member.address()), Text(&member.id));
@@ -360,16 +410,6 @@ mod tests {
             let detail = format!("{:?}", family.detail).to_lowercase();
             writeln!(table, "| `{}` | {} | {detail} | {} |", family.name, labels.join(" "), family.help).unwrap();
         }
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/metrics.md");
-        let manual = std::fs::read_to_string(path).unwrap();
-        let (before, rest) = manual.split_once(HEADING).unwrap();
-        let expected = format!("{before}{table}\n{}", rest.split_once("\n\n").unwrap().1);
-        if std::env::var_os("UPDATE_GOLDEN").is_some() {
-            std::fs::write(path, &expected).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(path).unwrap() == expected,
-            "docs/metrics.md is out of date; run with UPDATE_GOLDEN=1"
-        );
+        crate::manual::assert_table("docs/metrics.md", HEADING, &table);
     }
 }

@@ -76,7 +76,7 @@ impl Family {
     }
 
     pub fn kind(&self) -> &'static str {
-        if matches!(self.source, Source::Counter(_)) { "counter" } else { "gauge" }
+        if self.name.ends_with("_total") { "counter" } else { "gauge" }
     }
 }
 
@@ -87,7 +87,7 @@ impl Source {
         let topic = report.and_then(|report| report.topics.get(item));
         let group = report.and_then(|report| match self {
             Self::ZooKeeperPartition(_) => report.zookeeper_groups.get(item),
-            _ => report.groups.get(item),
+            _ => report.groups.get(item).or_else(|| report.absent_groups.get(item - report.groups.len())),
         });
         let share_group = report.and_then(|report| report.share_groups.get(item));
         match (self, report, topic, share_group, group) {

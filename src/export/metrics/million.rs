@@ -8,7 +8,9 @@ use super::{ClusterView, Page};
 use crate::assess::{History, measure};
 use crate::collect::Counters;
 use crate::config::{Detail, Rules};
-use crate::model::{Broker, Commit, Description, Group, GroupType, Partition, Snapshot, Topic, TopicCommits};
+use crate::model::{
+    Broker, Commit, Description, Group, GroupType, Moment, Now, Partition, Snapshot, Topic, TopicCommits,
+};
 
 /// 20,000 groups on five topics of ten partitions each. Every commit moves each round, and a fifth lag.
 fn snapshot(round: i64) -> Snapshot {
@@ -37,13 +39,14 @@ fn snapshot(round: i64) -> Snapshot {
 #[ignore = "a benchmark"]
 fn a_million_commits() {
     let rules = Arc::new(Rules::default());
-    let mut history = History::new(Arc::clone(&rules));
+    let mut history = History::new(Arc::clone(&rules), Vec::new());
     // Long enough for every history to be full.
     for round in 1..=40 {
         let snapshot = snapshot(round);
         let began = Instant::now();
         let mut report = measure(snapshot, &rules);
-        history.observe(&report, &HashMap::new(), 1_800_000_000_000 + 30_000 * round);
+        let now = Now { moment: Moment(30_000 * round), wall: 1_800_000_000_000 + 30_000 * round };
+        history.observe(&mut report, &HashMap::new(), now);
         history.judge(&mut report);
         if round == 1 || round == 40 {
             let view = ClusterView {

@@ -4,19 +4,17 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
+use crate::assess::rates;
 use crate::export::words::{clock, count, rate};
-use crate::model::{Millis, Point, Rates};
-
-/// Rates are taken over this many points, which evens out the steps of commits.
-const SMOOTHING: usize = 5;
+use crate::model::{Now, Point, Rates, Timestamp};
 
 /// A sparkline has no scale, so a few records must not look like a climb.
 const LEAST_SPARK_TOP: f64 = 200.0;
 
-type Line = Vec<(Millis, Option<f64>)>;
+type Line = Vec<(Timestamp, Option<f64>)>;
 
-fn lags(points: &[Point]) -> Line {
-    points.iter().map(|point| (point.at, point.totals.map(|totals| totals.lag as f64))).collect()
+fn lags(points: &[Point], now: Now) -> Line {
+    points.iter().map(|point| (now.wall_at(point.progress.at), point.lag.map(|lag| lag as f64))).collect()
 }
 
 fn highest(lines: &[&Line]) -> f64 {
@@ -38,21 +36,21 @@ fn path(line: &Line, top: f64) -> String {
     path
 }
 
-pub fn sparkline(points: &[Point]) -> Markup {
-    let line = lags(points);
+pub fn sparkline(points: &[Point], now: Now) -> Markup {
+    let line = lags(points, now);
     html! { svg.spark viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" { path d=(path(&line, highest(&[&line]).max(LEAST_SPARK_TOP))) {} } }
 }
 
-pub fn lag(points: &[Point]) -> Markup {
-    let line = lags(points);
+pub fn lag(points: &[Point], now: Now) -> Markup {
+    let line = lags(points, now);
     figure(html! { "Lag, in records" }, &[&line], |top| count(top as i64))
 }
 
-pub fn rates(points: &[Point]) -> Markup {
-    let rates: Vec<(Millis, Option<Rates>)> = (0..points.len())
-        .map(|end| (points[end].at, Rates::over(Point::comparable(&points[end.saturating_sub(SMOOTHING)..=end]))))
-        .collect();
-    let line = |pick: fn(Rates) -> f64| rates.iter().map(|&(at, rates)| (at, rates.map(pick))).collect();
+pub fn rates(points: &[Point], now: Now) -> Markup {
+    let rates = rates::along(points);
+    let line = |pick: fn(Rates) -> f64| {
+        points.iter().zip(&rates).map(|(point, rates)| (now.wall_at(point.progress.at), rates.map(pick))).collect()
+    };
     let caption = html! { "Records a second" span.key.first { "written" } span.key.second { "read" } };
     figure(caption, &[&line(|rates| rates.produced), &line(|rates| rates.consumed)], rate)
 }

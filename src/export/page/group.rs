@@ -2,7 +2,7 @@
 
 use maud::html;
 
-use super::{Content, badge, chart, or_unknown};
+use super::{Content, badge, chart, group_badge, or_unknown};
 use crate::assess::GroupFacts;
 use crate::export::explain::explain;
 use crate::export::words::{clock, count, counted, span};
@@ -11,11 +11,11 @@ use crate::model::{GroupReport, Report};
 const SHOWN: usize = 200;
 
 pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
-    let (explanation, points) = (explain(cluster, report, group), group.points(report.observed_at));
+    let (explanation, points) = (explain(cluster, report, group), group.points());
     let (partitions, members) = (GroupFacts::new(report, group).partitions, group.members());
     let main = html! {
-        h1 { bdi { (group.name) } " " (badge(group.status)) }
-        p.quiet { "Cluster " (cluster) " · as of " (clock(report.observed_at)) }
+        h1 { bdi { (group.name) } " " (group_badge(group)) }
+        p.quiet { "Cluster " (cluster) " · as of " (clock(report.observed.wall)) }
         section.card {
             p.summary { (explanation.summary) }
             dl {
@@ -23,7 +23,11 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
                 dt.next { "Next step" } dd.next { (explanation.next_step) }
             }
         }
-        .charts { (chart::lag(&points)) (chart::rates(&points)) }
+        @if !explanation.events.is_empty() {
+            h2 { "Events" }
+            ol.events { @for event in &explanation.events { li { span.quiet { (clock(event.timestamp())) } " " (event.text) } } }
+        }
+        .charts { (chart::lag(&points, report.observed)) (chart::rates(&points, report.observed)) }
         @if !partitions.is_empty() {
             h2 { (counted(partitions.len(), "partition")) @if partitions.len() > SHOWN { "; the worst " (SHOWN) } }
             table {
@@ -31,7 +35,7 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
                 tbody { @for view in partitions.iter().take(SHOWN) {
                     @let owner = view.owner.map(|owner| format!("{} {}", owner.client_id, owner.address()));
                     tr {
-                        td { (badge(view.lag.status)) }
+                        td { (badge(view.lag.status, view.lag.watching)) }
                         th scope="row" { (view.name()) @if let Some(owner) = &owner { span.narrow.quiet { (owner) } } }
                         td.number.wide { (or_unknown(view.lag.commit().map(count))) }
                         td.number.wide { (or_unknown(view.lag.end().map(count))) }

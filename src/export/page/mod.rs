@@ -11,7 +11,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::group::group;
 pub use self::overview::overview;
-use crate::model::{Report, Status};
+use crate::assess;
+use crate::model::{GroupReport, Report, Status};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -35,10 +36,10 @@ pub struct Content {
     main: Markup,
 }
 
-pub fn missing(message: &str) -> Content {
+pub fn missing(heading: &str, message: &str) -> Content {
     Content {
-        title: "Not found".into(),
-        main: html! { h1 { "No such group" } p { (message) } p { a href="?" { "All groups" } } },
+        title: heading.into(),
+        main: html! { h1 { (heading) } p { (message) } p { a href="?" { "All groups" } } },
     }
 }
 
@@ -77,14 +78,19 @@ fn link(pairs: &[(&str, &str)]) -> String {
 }
 
 /// A word and a shape, so that colour is never all there is.
-fn badge(status: Option<Status>) -> Markup {
+fn badge(status: Option<Status>, watching: bool) -> Markup {
     let (class, shape) = match status {
         Some(Status::Ok) => ("ok", "✓"),
         Some(Status::Warn) => ("warn", "▲"),
         Some(_) => ("err", "✕"),
+        None if watching => ("none", "…"),
         None => ("none", "?"),
     };
-    html! { span.badge.(class) { span aria-hidden="true" { (shape) " " } (status.map_or("unknown", Status::label)) } }
+    html! { span.badge.(class) { span aria-hidden="true" { (shape) " " } (status.map_or(if watching { "watching" } else { "unknown" }, Status::label)) } }
+}
+
+fn group_badge(group: &GroupReport) -> Markup {
+    html! { @if assess::is_idle(group) { span.badge.none { "no commits" } } @else { (badge(group.verdict.status, group.verdict.watching)) } }
 }
 
 fn or_unknown(text: Option<String>) -> Markup {

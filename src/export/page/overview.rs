@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use super::{ClusterView, Content, badge, chart, link, or_unknown};
+use super::{ClusterView, Content, chart, group_badge, link, or_unknown};
+use crate::assess::{Loss, is_idle, rank};
 use crate::export::words::{clock, count, counted, span};
-use crate::model::{Group, GroupReport, Report, Status};
+use crate::model::{Group, GroupReport, Report};
 
 /// Of each list. More would slow the page and tell nobody more; the search finds the rest.
 const SHOWN: usize = 100;
@@ -16,23 +17,26 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
     let wanted = search.trim().to_lowercase();
     let fits = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
     let reports = || clusters.iter().filter_map(|cluster| Some((cluster.name, cluster.report.as_deref()?)));
-    let mut groups: Vec<(&str, &Report, &GroupReport)> =
-        reports().flat_map(|(name, report)| report.groups.iter().map(move |group| (name, report, group))).collect();
-    let troubled = groups.iter().filter(|(.., group)| group.cause().is_some()).count();
+    let mut groups: Vec<(&str, &Report, &GroupReport)> = reports()
+        .flat_map(|(name, report)| report.present_and_absent_groups().map(move |group| (name, report, group)))
+        .collect();
+    let troubled = groups.iter().filter(|(.., group)| group.verdict.cause.is_some()).count();
     groups.retain(|(.., group)| {
         let named = |word: &str| word.eq_ignore_ascii_case(&wanted);
         fits(&group.name)
             || group
                 .topics
                 .iter()
-                .any(|topic| fits(&topic.topic) || topic.cause.is_some_and(|cause| named(cause.label())))
-            || group.status.is_some_and(|status| named(status.label()))
+                .any(|topic| fits(&topic.topic) || topic.verdict.cause.is_some_and(|cause| named(cause.label())))
+            || group.verdict.cause.is_some_and(|cause| named(cause.label()))
+            || group.verdict.status.is_some_and(|status| named(status.label()))
+            || group.verdict.watching && named("watching")
     });
-    groups.sort_by_key(|(.., group)| {
+    groups.sort_by_cached_key(|(_, report, group)| {
         Reverse((
-            severity(group),
+            rank(group, Loss::of_group(group, report.observed).total() > 0),
             group.max_age.map(|age| age / 10_000),
-            group.totals.map(|totals| totals.lag.checked_ilog2()),
+            group.lag.map(i64::checked_ilog2),
         ))
     });
 
@@ -76,15 +80,6 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
     Content { title: if troubled > 0 { format!("{troubled} in trouble") } else { "Groups".into() }, main }
 }
 
-/// A group that has nothing to judge is not one that cannot be read.
-fn severity(group: &GroupReport) -> u8 {
-    if is_idle(group) { 0 } else { Status::severity(group.status) }
-}
-
-fn is_idle(group: &GroupReport) -> bool {
-    group.commits_known && group.topics.iter().all(|topic| topic.partitions.is_empty())
-}
-
 fn share_lag(group: &Group) -> Option<i64> {
     group
         .commits
@@ -107,7 +102,7 @@ fn health(cluster: &ClusterView<'_>) -> Markup {
             @if let Some(report) = &cluster.report {
                 p.quiet {
                     @if report.kafka_up() { (counted(report.brokers.len(), "broker")) " · " (counted(report.topics.len(), "topic")) " · " }
-                    "as of " (clock(report.observed_at))
+                    "as of " (clock(report.observed.wall))
                 }
                 @for failure in report.failures.iter().take(3) { p { "lagscope " (failure) "." } }
             }
@@ -116,21 +111,25 @@ fn health(cluster: &ClusterView<'_>) -> Markup {
 }
 
 fn row(cluster: &str, several: bool, report: &Report, group: &GroupReport) -> Markup {
-    let cause = group.cause().map(|cause| cause.label().replace('_', " "));
+    let loss = Loss::of_group(group, report.observed).total();
+    let cause = html! {
+        @if let Some(cause) = group.verdict.cause { (cause.label().replace('_', " ")) " " }
+        @if loss > 0 { span.loss { (counted(loss, "record")) " lost" } }
+    };
     html! {
         tr {
-            td { @if is_idle(group) { span.badge.none { "no commits" } } @else { (badge(group.status)) } }
+            td { (group_badge(group)) }
             th scope="row" {
                 a href=(link(&[("group", &group.name), ("cluster", cluster)])) { bdi { (group.name) } }
                 @if several { " " span.quiet { (cluster) } }
-                @if let Some(cause) = &cause { span.narrow.quiet { (cause) } }
+                span.narrow.quiet { (cause) }
             }
-            td.wide { (cause.unwrap_or_default()) }
+            td.wide { (cause) }
             @if is_idle(group) { td {} td {} } @else {
-                td.number { (or_unknown(group.totals.map(|totals| count(totals.lag)))) }
+                td.number { (or_unknown(group.lag.map(count))) }
                 td.number { (or_unknown(group.max_age.map(span))) }
             }
-            td.wide { (chart::sparkline(&group.points(report.observed_at))) }
+            td.wide { (chart::sparkline(&group.points(), report.observed)) }
         }
     }
 }

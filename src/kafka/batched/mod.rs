@@ -23,8 +23,8 @@ use super::credentials::Access;
 use super::wire::{Decoded, Reader};
 use super::{At, Bound, Client, GroupRef, RequestObserver, Result, librdkafka};
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Name, Stamped, TopicAccess,
-    TopicCommits, TopicSettings,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Millis, Name, Stamped,
+    TopicAccess, TopicCommits, TopicSettings,
 };
 use crate::sync::lock;
 
@@ -326,6 +326,22 @@ impl Client for Engine {
             decode: &decode,
         };
         self.ask(broker, batch, topics, deadline).await
+    }
+
+    async fn offsets_retention(&self, broker: BrokerId, deadline: Instant) -> Result<Millis> {
+        let decode = |reader: &mut Reader<'_>, names: &[Name], _| {
+            let each = replies::settings(reader, [super::OFFSETS_RETENTION_KEY])?.into_iter();
+            let parsed =
+                each.map(|(name, values)| (name, values.and_then(|[minutes]| super::parse_offsets_retention(minutes))));
+            Ok(by_name(names.iter().map(|name| &**name), parsed.collect()))
+        };
+        let batch = Batch {
+            api: &requests::DESCRIBE_CONFIGS,
+            size: |_| 1,
+            encode: &requests::offsets_retention,
+            decode: &decode,
+        };
+        self.ask(broker, batch, &[broker.to_string().into()], deadline).await.pop().unwrap_or_else(|| Err(left_out()))
     }
 
     async fn first_records(

@@ -48,6 +48,7 @@ pub const ESSENTIAL: [Api; 5] = [METADATA, LIST_GROUPS, DESCRIBE_GROUPS, OFFSET_
 pub const MANY_GROUPS_FROM: i16 = 8;
 
 const TOPIC_RESOURCE: i8 = 2;
+const BROKER_RESOURCE: i8 = 4;
 
 pub type Body = Result<Vec<u8>>;
 
@@ -141,13 +142,22 @@ pub fn list_offsets(questions: &[At], read_committed: bool, version: i16) -> Bod
 }
 
 pub fn topic_settings(topics: &[Name], version: i16) -> Body {
+    settings(TOPIC_RESOURCE, topics, &TopicSettings::KEYS, version)
+}
+
+/// A broker's name is its id.
+pub fn offsets_retention(brokers: &[Name], version: i16) -> Body {
+    settings(BROKER_RESOURCE, brokers, &[crate::kafka::OFFSETS_RETENTION_KEY], version)
+}
+
+fn settings(resource_type: i8, names: &[Name], keys: &[&str], version: i16) -> Body {
     let resource = |name: &Name| {
         DescribeConfigsResource::default()
-            .with_resource_type(TOPIC_RESOURCE)
+            .with_resource_type(resource_type)
             .with_resource_name(text(name))
-            .with_configuration_keys(Some(TopicSettings::KEYS.map(text).into()))
+            .with_configuration_keys(Some(keys.iter().map(|key| text(key)).collect()))
     };
-    encode(&DescribeConfigsRequest::default().with_resources(topics.iter().map(resource).collect()), version)
+    encode(&DescribeConfigsRequest::default().with_resources(names.iter().map(resource).collect()), version)
 }
 
 pub fn sasl_handshake(mechanism: &str, version: i16) -> Body {

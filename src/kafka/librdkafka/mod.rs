@@ -32,7 +32,7 @@ pub use self::probe::Probe;
 use super::credentials::Access;
 use super::{At, Bound, Client, GroupRef, RequestObserver, Result};
 use crate::model::{
-    BrokerId, Description, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Name, Stamped, TopicAccess,
+    BrokerId, Description, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Millis, Name, Stamped, TopicAccess,
     TopicCommits, TopicSettings,
 };
 
@@ -161,6 +161,10 @@ impl Client for Engine {
 
     async fn topic_settings(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicSettings>> {
         chunked(names, |chunk| topics::settings(&self.handle, broker, chunk, deadline)).await
+    }
+
+    async fn offsets_retention(&self, broker: BrokerId, deadline: Instant) -> Result<Millis> {
+        topics::offsets_retention(&self.handle, broker, deadline).await
     }
 
     async fn first_records(

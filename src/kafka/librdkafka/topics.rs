@@ -1,14 +1,14 @@
-//! Topics' ids, our rights on them, and their settings.
+//! Topics' ids, our rights on them, and the settings of topics and brokers.
 
 use std::ffi::{CString, c_char};
 
-use rdkafka::bindings::{self as rd, rd_kafka_AclOperation_t as Operation};
+use rdkafka::bindings::{self as rd, rd_kafka_AclOperation_t as Operation, rd_kafka_ResourceType_t as Resource};
 use tokio::time::Instant;
 
 use super::ffi;
 use super::handle::{Call, Event, Handle};
-use crate::kafka::Result;
-use crate::model::{BrokerId, Name, TopicAccess, TopicSettings};
+use crate::kafka::{OFFSETS_RETENTION_KEY, Result, parse_offsets_retention};
+use crate::model::{BrokerId, Millis, Name, TopicAccess, TopicSettings};
 
 pub async fn access(handle: &Handle, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
     // SAFETY: the collection copies the names, and the call copies the collection. Setting a boolean option
@@ -54,25 +54,48 @@ pub async fn settings(
     topics: &[Name],
     deadline: Instant,
 ) -> Vec<Result<TopicSettings>> {
+    let answers =
+        describe(handle, broker, Resource::RD_KAFKA_RESOURCE_TOPIC, topics, TopicSettings::KEYS, deadline).await;
+    answers
+        .into_iter()
+        .map(|values| values.map(|[policy, retention]| TopicSettings::parse([&policy, &retention])))
+        .collect()
+}
+
+pub async fn offsets_retention(handle: &Handle, broker: BrokerId, deadline: Instant) -> Result<Millis> {
+    let (kind, name) = (Resource::RD_KAFKA_RESOURCE_BROKER, broker.to_string().into());
+    let mut answers = describe(handle, broker, kind, &[name], [OFFSETS_RETENTION_KEY], deadline).await;
+    let [minutes] = answers.pop().unwrap_or_else(|| Err(ffi::unanswered()))?;
+    parse_offsets_retention(&minutes)
+}
+
+/// The values of `keys` for each topic or broker; empty where one is missing.
+async fn describe<const KEYS: usize>(
+    handle: &Handle,
+    broker: BrokerId,
+    kind: Resource,
+    names: &[Name],
+    keys: [&'static str; KEYS],
+    deadline: Instant,
+) -> Vec<Result<[String; KEYS]>> {
     // SAFETY: the resources are made, copied by the call, and destroyed here. Naming settings in them, with any
     // value, narrows the answer to those.
     let send = |call: Call| unsafe {
-        let keys = c_strings(&TopicSettings::KEYS);
+        let keys = c_strings(&keys);
         let resource = |name: &CString| {
-            let resource =
-                rd::rd_kafka_ConfigResource_new(rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC, name.as_ptr());
+            let resource = rd::rd_kafka_ConfigResource_new(kind, name.as_ptr());
             for key in keys.iter().filter(|_| !resource.is_null()) {
                 rd::rd_kafka_ConfigResource_set_config(resource, key.as_ptr(), c"".as_ptr());
             }
             resource
         };
         let mut resources: Vec<_> =
-            c_strings(topics).iter().map(resource).filter(|resource| !resource.is_null()).collect();
+            c_strings(names).iter().map(resource).filter(|resource| !resource.is_null()).collect();
         rd::rd_kafka_DescribeConfigs(call.client, resources.as_mut_ptr(), resources.len(), call.options, call.queue);
         rd::rd_kafka_ConfigResource_destroy_array(resources.as_mut_ptr(), resources.len());
     };
     // SAFETY: as for `access`.
-    let read = |event: Event| unsafe {
+    let read = move |event: Event| unsafe {
         let resources =
             ffi::items(rd::rd_kafka_DescribeConfigs_result_resources, rd::rd_kafka_event_DescribeConfigs_result(event));
         let each = resources.iter().map(|&resource| {
@@ -81,15 +104,14 @@ pub async fn settings(
             }
             ffi::check(ffi::rd_kafka_ConfigResource_error(resource))?;
             let entries = ffi::items(rd::rd_kafka_ConfigResource_configs, resource);
-            let [policy, retention] = TopicSettings::KEYS.map(|key| {
+            Ok(keys.map(|key| {
                 let entry = entries.iter().find(|&&entry| ffi::text(rd::rd_kafka_ConfigEntry_name(entry)) == key);
-                entry.map(|&entry| ffi::text(rd::rd_kafka_ConfigEntry_value(entry))).unwrap_or_default()
-            });
-            Ok(TopicSettings::parse([&policy, &retention]))
+                entry.map(|&entry| ffi::text(rd::rd_kafka_ConfigEntry_value(entry)).to_string()).unwrap_or_default()
+            }))
         });
         Ok(each.collect())
     };
-    one_each(handle.request(broker, deadline, send, read).await, topics.len())
+    one_each(handle.request(broker, deadline, send, read).await, names.len())
 }
 
 fn c_strings(names: &[impl AsRef<str>]) -> Vec<CString> {

@@ -13,7 +13,7 @@ mod topics;
 pub use groups::{classic_groups, consumer_groups, group_list, share_groups, streams_groups};
 use kafka_protocol::ResponseError;
 pub use offsets::{commits, log_offsets, share_offsets};
-pub use topics::{brokers, may_describe_cluster, metadata, topic_settings};
+pub use topics::{brokers, may_describe_cluster, metadata, settings, topic_settings};
 
 use crate::kafka::wire::{Decoded, Malformed, Reader};
 use crate::model::{Error, ErrorKind};

@@ -58,6 +58,15 @@ fn partition(reader: &mut Reader<'_>) -> Decoded<(i32, Partition)> {
 }
 
 pub fn topic_settings<'a>(reader: &mut Reader<'a>) -> Decoded<Named<'a, TopicSettings>> {
+    let each = settings(reader, TopicSettings::KEYS)?.into_iter();
+    Ok(each.map(|(name, values)| (name, values.map(TopicSettings::parse))).collect())
+}
+
+/// The values of `keys` for each topic or broker; empty where one is missing.
+pub fn settings<'a, const KEYS: usize>(
+    reader: &mut Reader<'a>,
+    keys: [&str; KEYS],
+) -> Decoded<Named<'a, [&'a str; KEYS]>> {
     reader.structures(|reader| {
         let (outcome, _message, _kind, name) = (status(reader)?, reader.text()?, reader.skip(1)?, reader.text()?);
         let entries = reader.structures(|reader| {
@@ -65,8 +74,7 @@ pub fn topic_settings<'a>(reader: &mut Reader<'a>) -> Decoded<Named<'a, TopicSet
             let _synonyms = reader.structures(|reader| Ok((reader.text()?, reader.text()?, reader.skip(1)?)))?;
             Ok((key, value))
         })?;
-        let values = TopicSettings::KEYS
-            .map(|wanted| entries.iter().find(|(key, _)| *key == wanted).map_or("", |entry| entry.1));
-        Ok((name, outcome.map(|()| TopicSettings::parse(values))))
+        let values = keys.map(|wanted| entries.iter().find(|(key, _)| *key == wanted).map_or("", |entry| entry.1));
+        Ok((name, outcome.map(|()| values)))
     })
 }

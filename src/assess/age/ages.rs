@@ -1,7 +1,7 @@
 //! The ages at the commits in one log, shared by every group that reads it.
 
 use super::search::{Bracket, LogState, Points, Search, Step};
-use crate::model::{Age, FirstRecord, Millis, Stamped};
+use crate::model::{Age, FirstRecord, Millis, Moment, Stamped};
 
 /// Points worth keeping once every search has ended, as a start for the next commits.
 const IDLE_POINTS: usize = 8;
@@ -27,7 +27,7 @@ struct Target {
     /// When we saw the end pass it: a stand-in until the search does better.
     arrival: Option<Bracket>,
     read: bool,
-    read_not_before: Millis,
+    read_not_before: Moment,
     /// A group stands here in this collection, and whether one is about to be called stopped.
     wanted: bool,
     overdue: bool,
@@ -105,19 +105,19 @@ impl Ages {
     }
 
     /// The offset at which a record is most worth reading. Nothing from `stable` on could be delivered.
-    pub fn next_read(&self, stable: i64, state: LogState) -> Option<i64> {
+    pub fn next_read(&self, stable: i64, state: LogState, now: Moment) -> Option<i64> {
         let worth_it = |target: &&Target| {
             let in_doubt = matches!(target.result, Some(Step::Gap(_) | Step::Hidden));
             (in_doubt || target.overdue || state.end - target.first_unread == 1)
                 && !target.read
-                && target.read_not_before <= state.now
+                && target.read_not_before <= now
                 && target.first_unread < stable.min(state.end)
         };
         self.targets.iter().rfind(worth_it).map(|target| target.first_unread)
     }
 
     /// `None` if it could not be read.
-    pub fn learn_read(&mut self, offset: i64, first: Option<FirstRecord>, now: Millis) {
+    pub fn learn_read(&mut self, offset: i64, first: Option<FirstRecord>, now: Moment) {
         for target in self.targets.iter_mut().filter(|target| target.first_unread == offset) {
             match first {
                 Some(FirstRecord::Record { stamp }) => {

@@ -1,8 +1,12 @@
 //! What is remembered of topics and their logs.
 
+use std::num::NonZero;
+
 use super::ages::{Ages, Unread};
 use super::search::{Bracket, LogState};
-use crate::model::{Age, FirstRecord, Millis, Partition, Stamped, Topic, TopicAccess, TopicSettings};
+use crate::model::{
+    Age, FirstRecord, Millis, Moment, Now, Partition, Stamped, Timestamp, Topic, TopicAccess, TopicSettings,
+};
 
 /// How long a topic's settings, our rights on it, and timestamps in a compacted log, are believed.
 const SHELF_LIFE: Millis = 10 * 60_000;
@@ -13,24 +17,24 @@ const ENDS_KEPT: usize = 6;
 #[derive(Debug, Default)]
 pub struct TopicHistory {
     /// Differs between topics that have had the same name.
-    pub(super) generation: u64,
-    pub(super) silence_window: Millis,
+    pub generation: u64,
+    pub silence_window: Millis,
     id: Option<u128>,
     /// With the time at which it was learned.
-    access: Option<(Millis, TopicAccess)>,
-    pub(super) settings: Option<TopicSettings>,
-    settings_asked_at: Option<Millis>,
+    access: Option<(Moment, TopicAccess)>,
+    pub settings: Option<TopicSettings>,
+    settings_asked_at: Option<Moment>,
     /// The index is the partition's number.
     pub logs: Vec<Log>,
 }
 
 impl TopicHistory {
-    pub(super) fn new(generation: u64, silence_window: Millis) -> Self {
+    pub fn new(generation: u64, silence_window: Millis) -> Self {
         Self { generation, silence_window, ..Self::default() }
     }
 
     /// False if this is no longer the same topic: its id has changed, or a log has become shorter.
-    pub(super) fn continues_as(&self, topic: &Topic, access: Option<TopicAccess>) -> bool {
+    pub fn continues_as(&self, topic: &Topic, access: Option<TopicAccess>) -> bool {
         let ids = self.id.zip(topic.id.or(access.and_then(|new| new.id)));
         let shrank =
             |(log, partition): (&Log, &Partition)| log.end.zip(partition.end).is_some_and(|((_, old), new)| new < old);
@@ -39,20 +43,25 @@ impl TopicHistory {
 
     /// Whether to ask for the topic's id and our rights on it. One without lag is judged without its past, so its
     /// being recreated need not be noticed until it has some.
-    pub(super) fn wants_access(&self, topic: &Topic, has_lag: bool, now: Millis) -> bool {
+    pub fn wants_access(&self, topic: &Topic, has_lag: bool, now: Moment) -> bool {
         match topic.id {
             None => has_lag || self.access.is_none(),
             Some(_) => has_lag && (topic.id != self.id || self.access.is_none_or(|(at, _)| now - at >= SHELF_LIFE)),
         }
     }
 
+    /// Part of the topic's id: enough to tell it from another topic that had the same name.
+    pub fn short_id(&self) -> Option<NonZero<u64>> {
+        NonZero::new(self.id? as u64)
+    }
+
     pub fn may_read(&self) -> bool {
         self.access.is_some_and(|(_, access)| access.may_read)
     }
 
-    pub(super) fn observe(&mut self, topic: &Topic, access: Option<TopicAccess>, now: Millis) {
+    pub fn observe(&mut self, topic: &Topic, access: Option<TopicAccess>, now: Now) {
         self.id = topic.id.or(access.and_then(|access| access.id)).or(self.id);
-        self.access = access.map(|access| (now, access)).or(self.access);
+        self.access = access.map(|access| (now.moment, access)).or(self.access);
         self.logs.reserve_exact(topic.partitions.len().saturating_sub(self.logs.len()));
         self.logs.resize_with(self.logs.len().max(topic.partitions.len()), Log::default);
         let may_have_gaps = self.may_have_gaps();
@@ -66,14 +75,14 @@ impl TopicHistory {
         }
     }
 
-    pub fn wants_settings(&self, now: Millis) -> bool {
+    pub fn wants_settings(&self, now: Moment) -> bool {
         self.access.is_some_and(|(_, access)| access.may_describe_settings)
             && self.settings_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
             && self.logs.iter().any(Log::is_behind)
     }
 
     /// `None` if they were refused.
-    pub fn learn_settings(&mut self, settings: Option<TopicSettings>, now: Millis) {
+    pub fn learn_settings(&mut self, settings: Option<TopicSettings>, now: Moment) {
         let was_compacted = self.settings.is_some_and(|old| old.compacted);
         (self.settings, self.settings_asked_at) = (settings, Some(now));
         let may_have_gaps = self.may_have_gaps();
@@ -85,7 +94,7 @@ impl TopicHistory {
         }
     }
 
-    pub(super) fn retention(&self) -> Option<Millis> {
+    pub fn retention(&self) -> Option<Millis> {
         self.settings?.retention
     }
 
@@ -93,8 +102,8 @@ impl TopicHistory {
         self.settings.is_none_or(|settings| settings.compacted)
     }
 
-    pub fn silent(&self, now: Millis) -> Option<bool> {
-        let mut logs = self.logs.iter().map(|log| log.silent(now - self.silence_window));
+    pub fn silent(&self, now: Moment) -> Option<bool> {
+        let mut logs = self.logs.iter().map(|log| log.silent(now + -self.silence_window));
         if logs.clone().any(|silent| silent == Some(false)) {
             return Some(false);
         }
@@ -102,21 +111,23 @@ impl TopicHistory {
     }
 
     /// The time whose lookup would tell whether the topic is silent, if nothing else does.
-    pub fn silence_lookup(&self, now: Millis) -> Option<Millis> {
-        self.silent(now).is_none().then(|| (now - self.silence_window).max(0))
+    pub fn silence_lookup(&self, now: Now) -> Option<Now> {
+        let window_start =
+            Now { moment: now.moment + -self.silence_window, wall: (now.wall - self.silence_window).max(0) };
+        self.silent(now.moment).is_none().then_some(window_start)
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Log {
     /// The latest sighting of the end, and the one before it.
-    end: Option<(Millis, i64)>,
-    previous_end: Option<(Millis, i64)>,
+    end: Option<(Timestamp, i64)>,
+    previous_end: Option<(Timestamp, i64)>,
     /// The end was read in this collection.
     seen: bool,
     may_have_gaps: bool,
     /// The end has not moved since then, and whether it is known to have moved at about that time.
-    quiet_since: Millis,
+    quiet_since: Moment,
     moved: bool,
     stable: Option<i64>,
     behind: Option<Box<Behind>>,
@@ -127,17 +138,24 @@ pub struct Log {
 struct Behind {
     ages: Ages,
     /// Records before each of these ends existed by its time.
-    ends: Vec<(Millis, i64)>,
+    ends: Vec<(Timestamp, i64)>,
+}
+
+/// Where a record is worth reading, and how much lag stands there.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordRead {
+    pub offset: i64,
+    pub lag: i64,
 }
 
 impl Log {
-    fn observe(&mut self, offsets: Option<(Option<i64>, i64)>, may_have_gaps: bool, now: Millis) {
+    fn observe(&mut self, offsets: Option<(Option<i64>, i64)>, may_have_gaps: bool, now: Now) {
         (self.seen, self.may_have_gaps) = (offsets.is_some(), may_have_gaps);
         let Some((_, end)) = offsets else { return };
-        self.previous_end = self.end.replace((now, end));
+        self.previous_end = self.end.replace((now.wall, end));
         match self.previous_end {
-            None => self.quiet_since = if end == 0 { Millis::MIN } else { now },
-            Some((_, previous)) if previous != end => (self.quiet_since, self.moved) = (now, true),
+            None => self.quiet_since = if end == 0 { Moment(Millis::MIN) } else { now.moment },
+            Some((_, previous)) if previous != end => (self.quiet_since, self.moved) = (now.moment, true),
             Some(_) => {}
         }
         // It never moves back, so one that has reached the end holds until the end moves.
@@ -150,7 +168,7 @@ impl Log {
     }
 
     /// Says that a group stands at `offset`, before the end.
-    pub(super) fn want(&mut self, offset: i64, overdue: bool) {
+    pub fn want(&mut self, offset: i64, overdue: bool) {
         let Some((now, end)) = self.end else { return };
         let previous = self.previous_end.filter(|&(_, previous)| previous <= offset);
         let arrival = || previous.map(|(then, previous)| Bracket::between((previous, then), (end, now), offset as f64));
@@ -166,7 +184,7 @@ impl Log {
     }
 
     /// Call after every group has said what it wants.
-    pub(super) fn sweep(&mut self, start: Option<i64>) {
+    pub fn sweep(&mut self, start: Option<i64>) {
         if self.seen
             && let Some(behind) = &mut self.behind
         {
@@ -193,31 +211,30 @@ impl Log {
         self.behind.as_mut()?.ages.next_lookup(state)
     }
 
-    pub fn learn_lookup(&mut self, at: Millis, found: Option<Stamped>, now: Millis) {
+    pub fn learn_lookup(&mut self, at: Timestamp, found: Option<Stamped>, now: Timestamp) {
         let Some((state, behind)) = self.state().zip(self.behind.as_mut()) else { return };
         let first_sight = found.and_then(|found| behind.ends.iter().find(|&&(_, end)| end > found.offset));
         behind.ages.learn_lookup(at, found, first_sight.map_or(now, |&(at, _)| at), state);
     }
 
-    /// Where to read a record, and how much lag stands there.
-    pub fn next_read(&self) -> Option<(i64, i64)> {
+    pub fn next_read(&self, now: Moment) -> Option<RecordRead> {
         let state = self.state()?;
-        let offset = self.behind.as_ref()?.ages.next_read(self.stable()?, state)?;
-        Some((offset, state.end - offset))
+        let offset = self.behind.as_ref()?.ages.next_read(self.stable()?, state, now)?;
+        Some(RecordRead { offset, lag: state.end - offset })
     }
 
-    pub fn learn_read(&mut self, offset: i64, first: Option<FirstRecord>, now: Millis) {
+    pub fn learn_read(&mut self, offset: i64, first: Option<FirstRecord>, now: Moment) {
         if let Some(behind) = &mut self.behind {
             behind.ages.learn_read(offset, first, now);
         }
     }
 
     /// The first offset from `offset` on that may hold something to deliver.
-    pub(super) fn first_unread(&self, offset: i64) -> i64 {
+    pub fn first_unread(&self, offset: i64) -> i64 {
         self.behind.as_ref().map_or(offset, |behind| behind.ages.first_unread(offset))
     }
 
-    pub(super) fn unread(&self, offset: i64) -> Option<Unread> {
+    pub fn unread(&self, offset: i64) -> Option<Unread> {
         let state = self.state()?;
         let first = self.first_unread(offset);
         if first >= state.end {
@@ -226,7 +243,7 @@ impl Log {
         self.behind.as_ref()?.ages.unread(offset, state)
     }
 
-    fn silent(&self, window_start: Millis) -> Option<bool> {
+    fn silent(&self, window_start: Moment) -> Option<bool> {
         match (self.quiet_since <= window_start, self.moved) {
             (true, _) => self.seen.then_some(true),
             (false, true) => Some(false),
@@ -234,15 +251,15 @@ impl Log {
         }
     }
 
-    pub fn needs_silence_lookup(&self, window_start: Millis) -> bool {
-        self.seen && self.quiet_since > window_start && !self.moved
+    pub fn needs_silence_lookup(&self, window_start: Now) -> bool {
+        self.seen && self.quiet_since > window_start.moment && !self.moved
     }
 
     /// A record within the window counts as written when watching began: finding out exactly would take a search.
-    pub fn learn_silence(&mut self, window_start: Millis, found: Option<Stamped>) {
+    pub fn learn_silence(&mut self, window_start: Now, found: Option<Stamped>) {
         match found {
             Some(_) => self.moved = true,
-            None => self.quiet_since = if window_start == 0 { Millis::MIN } else { window_start },
+            None => self.quiet_since = if window_start.wall == 0 { Moment(Millis::MIN) } else { window_start.moment },
         }
     }
 }

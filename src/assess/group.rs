@@ -1,0 +1,139 @@
+//! One group between collections: its members, its chart, and each of its topics.
+
+use super::age::TopicHistory;
+use super::align;
+use super::history::{
+    Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, MAX_STALL_TIMEOUT, Membership,
+};
+use super::verdict::{self, BusyMembers, GroupContext, TopicJudge};
+use crate::config::Rules;
+use crate::model::{BrokerId, GroupReport, Millis, Moment, Name, Now, PartitionLag, Problem, Topic, TopicLag};
+
+/// The topics of the cluster in one collection.
+pub struct Topics<'a> {
+    pub reported: &'a [Topic],
+    /// In step with them.
+    pub histories: &'a mut [(Name, TopicHistory)],
+    pub others: &'a [Name],
+}
+
+#[derive(Default)]
+pub struct GroupHistory {
+    pub membership: Membership,
+    pub seen_at: Moment,
+    pub coordinator: Option<BrokerId>,
+    watched_since: Option<Moment>,
+    last_move_at: Option<Moment>,
+    chart: LagChart,
+    /// In step with the group's topics in the report.
+    topics: Vec<(GroupTopicHistory, TopicJudge)>,
+}
+
+impl GroupHistory {
+    /// Whether it is still reported once the group is gone.
+    pub fn outlasts_group(&self, now: Moment) -> bool {
+        self.topics.iter().any(|(kept, judge)| judge.outlasts_commits(kept, now))
+    }
+
+    pub fn may_expire(&self) -> bool {
+        self.topics.iter().any(|(_, judge)| judge.may_expire())
+    }
+
+    /// For how long a commit has been later than usual, in a group that has lately had members.
+    pub fn suspicious_wait(&self, now: Moment) -> Option<Millis> {
+        self.membership.last_member_at.filter(|&at| now - at < MAX_STALL_TIMEOUT)?;
+        let commits = self.topics.iter().flat_map(|(kept, _)| &kept.commits);
+        let is_late = |history: &&CommitHistory| history.waited() > history.habit.period().unwrap_or(0) / 2 * 3;
+        let waiting = commits.filter(|history| history.waiting_since().is_some());
+        let waits =
+            waiting.filter(|history| is_late(history) || !self.membership.has_members()).map(CommitHistory::waited);
+        // A member that has been stuck for this long, with no change, is not about to crash.
+        waits.filter(|&wait| wait < MAX_STALL_TIMEOUT || self.membership.changed_within(MAX_STALL_TIMEOUT, now)).max()
+    }
+
+    pub fn observe(
+        &mut self,
+        group: &mut GroupReport,
+        topics: &mut Topics<'_>,
+        rules: &Rules,
+        previous: Now,
+        now: Now,
+    ) {
+        let clock_step = (now.wall - previous.wall) - (now.moment - previous.moment);
+        let (previous, now) = (previous.moment, now.moment);
+        self.seen_at = now;
+        self.watched_since.get_or_insert(now);
+        let new_coordinator = std::mem::replace(&mut self.coordinator, group.coordinator) != group.coordinator;
+        let had_members = self.membership.has_members();
+        if let Some(description) = &group.description {
+            self.membership.observe(description, now);
+        }
+        for (kept, _) in self.topics.iter().filter(|(kept, judge)| judge.outlasts_commits(kept, now)) {
+            if let Err(index) = group.topics.binary_search_by(|lag| lag.topic.cmp(&kept.topic)) {
+                let position = Topic::position(topics.reported, &kept.topic);
+                group.topics.insert(index, TopicLag { topic: kept.topic.clone(), position, ..TopicLag::default() });
+            }
+        }
+        let fresh = |lag: &TopicLag| {
+            (GroupTopicHistory::new(lag.topic.clone(), rules.policy(&group.name, &lag.topic)), TopicJudge::default())
+        };
+        align(&mut self.topics, &group.topics, |(kept, _), lag| kept.topic.cmp(&lag.topic), fresh);
+        let collection = Collection { group, now, previous, clock_step, new_coordinator, had_members };
+        for ((kept, _), lag) in self.topics.iter_mut().zip(&group.topics) {
+            let logs = lag
+                .position
+                .map(|index| Logs { topic: &topics.reported[index], history: &mut topics.histories[index].1 });
+            let exists = logs.is_some() || topics.others.binary_search(&lag.topic).is_ok();
+            kept.observe(lag, logs, exists, collection);
+        }
+        if self.topics.iter().any(|(kept, _)| kept.news.moved) {
+            self.last_move_at = Some(now);
+            if group.description.is_some() {
+                self.membership.observe_advance(previous, now);
+            }
+        }
+    }
+
+    pub fn judge(
+        &mut self,
+        group: &mut GroupReport,
+        topics: &[(Name, TopicHistory)],
+        offsets_retention: Millis,
+        now: Moment,
+    ) {
+        let last_alive_at = self.last_move_at.max(self.membership.last_member_at);
+        let mut lags = std::mem::take(&mut group.topics);
+        let busy = BusyMembers::of(group, self.topics.iter().map(|(kept, _)| kept), &self.membership);
+        let context =
+            GroupContext { group, membership: &self.membership, busy: &busy, last_alive_at, offsets_retention, now };
+        for (lag, (kept, judge)) in lags.iter_mut().zip(&mut self.topics) {
+            judge.judge(lag, kept, lag.position.map(|index| &topics[index].1), &context);
+        }
+
+        // Commits on a topic that is gone take no part.
+        let is_measured = |lag: &TopicLag| lag.position.is_some() && !lag.partitions.is_empty();
+        if lags.iter().any(|lag| !lag.partitions.is_empty()) {
+            // The group does commit, so a topic without a commit is only new or quiet.
+            lags.iter_mut()
+                .for_each(|lag| _ = lag.verdict.alert.take_if(|alert| alert.problem == Problem::NeverCommits));
+        }
+        let judged = lags.iter().filter(|lag| is_measured(lag) || lag.verdict.alert.is_some());
+        group.verdict = verdict::worst(judged.map(|lag| lag.verdict));
+        let partitions = lags.iter().filter(|lag| is_measured(lag)).flat_map(|lag| &lag.partitions);
+        group.lag = partitions
+            .clone()
+            .try_fold(None, |sum: Option<i64>, it| sum.unwrap_or(0).checked_add(it.lag()?).map(Some))
+            .flatten();
+        group.max_age = PartitionLag::max_age(partitions);
+
+        let mut changes =
+            lags.iter().zip(&self.topics).filter(|(lag, _)| is_measured(lag)).map(|(_, (kept, _))| kept.news.change);
+        let change = changes.try_fold(Change::default(), |sum, change| Some(sum.and(change?)));
+        self.chart.observe(group.lag, change.filter(|_| group.lag.is_some()), now);
+        (group.chart, group.latest_point) = (self.chart.points.clone(), self.chart.latest.unwrap_or_default());
+        (group.watched_since, group.last_alive_at, group.last_member_at) =
+            (self.watched_since, last_alive_at, self.membership.last_member_at);
+        group.member_events = self.membership.events.clone();
+        group.topics = lags;
+    }
+}

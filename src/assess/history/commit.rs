@@ -1,0 +1,234 @@
+//! What is remembered of one group's commits on one partition.
+
+use std::num::NonZero;
+
+use super::habit::{Habit, MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
+use super::skip::{self, Advance};
+use super::trend::PartitionTrend;
+use super::window::Change;
+use crate::config::Policy;
+use crate::model::{Age, CommitSample, CommitSamples, Millis, Moment, PartitionLag};
+
+/// A commit came at some time since the last collection. After a long gap, no more than this is learned as a wait.
+const MOST_UNSEEN_WAIT: Millis = 60_000;
+
+/// A partition whose lag is known.
+#[derive(Clone, Copy, Debug)]
+pub struct Offsets {
+    pub commit: i64,
+    pub start: i64,
+    pub end: i64,
+}
+
+impl Offsets {
+    pub fn of(partition: &PartitionLag) -> Option<Self> {
+        Some(Self { commit: partition.commit()?, start: partition.start().unwrap_or(0), end: partition.end()? })
+    }
+
+    pub fn lag(self) -> i64 {
+        (self.end - self.commit).max(0)
+    }
+
+    /// The first offset that can still be read.
+    pub fn next(self) -> i64 {
+        self.commit.max(self.start)
+    }
+}
+
+/// What a commit's history needs to know of the collection and the group.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub policy: &'a Policy,
+    pub now: Moment,
+    pub previous_collection: Moment,
+    pub new_coordinator: bool,
+    pub had_members: bool,
+    pub purges: bool,
+}
+
+/// What one collection showed of a commit.
+#[derive(Default)]
+pub struct Observation {
+    /// `None` if the collection before could not read it.
+    pub change: Option<Change>,
+    pub moved: bool,
+    pub skipped: Option<i64>,
+    pub rewound_from: Option<i64>,
+    /// The log's start has followed the commit closely.
+    pub purged: bool,
+}
+
+/// Where the last commit stood.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Position {
+    /// It has been behind, and still, since it was first seen.
+    #[default]
+    Unproven,
+    /// It covered all that the collection before had seen.
+    KeepingPace,
+    Trailing,
+    /// It is past the end of the log, and nothing has been written since.
+    PastEnd,
+    /// Records have been written below it.
+    Overwritten,
+}
+
+#[derive(Debug, Default)]
+pub struct CommitHistory {
+    pub partition: i32,
+    pub samples: CommitSamples,
+    pub habit: Habit,
+    pub position: Position,
+    /// Only while it is trailing.
+    pub trend: Option<Box<PartitionTrend>>,
+    /// The log when it was last read.
+    read_at: Moment,
+    start: i64,
+    end: i64,
+    /// The later of the last change and the first sight of lag, and the time watched since.
+    waiting_since: Moment,
+    waited: Option<u32>,
+    /// This wait has been shortened for an outage.
+    excused: bool,
+    rewound_at: Option<NonZero<Millis>>,
+    age_seconds: u32,
+}
+
+impl CommitHistory {
+    pub fn new(partition: i32) -> Self {
+        Self { partition, ..Self::default() }
+    }
+
+    pub fn observe(&mut self, offsets: Offsets, behind: bool, context: Context<'_>) -> Observation {
+        let sample = CommitSample { at: context.now, offset: offsets.commit, lag: offsets.lag() };
+        let observation = match self.samples.latest() {
+            Some(last) => self.compare(last, sample, offsets, context),
+            None => {
+                self.samples = self.samples.and(sample);
+                Observation { change: Some(Change::default()), ..Observation::default() }
+            }
+        };
+        if offsets.commit > offsets.end && self.position != Position::Overwritten {
+            let written = self.position == Position::PastEnd && offsets.end > self.end;
+            self.position = if written { Position::Overwritten } else { Position::PastEnd };
+        }
+        (self.read_at, self.start, self.end) = (context.now, offsets.start, offsets.end);
+        if behind && self.waited.is_none() {
+            (self.waiting_since, self.waited, self.excused) = (context.now, Some(0), false);
+        }
+        observation
+    }
+
+    fn compare(
+        &mut self,
+        last: CommitSample,
+        sample: CommitSample,
+        offsets: Offsets,
+        context: Context<'_>,
+    ) -> Observation {
+        let gap = context.now - self.read_at;
+        // What kept us from seeing the commit most likely kept the consumer from moving it.
+        let watched = (self.read_at >= context.previous_collection).then_some(gap);
+        let mut observation = Observation { moved: sample.offset != last.offset, ..Observation::default() };
+        let was_past_end = matches!(self.position, Position::PastEnd | Position::Overwritten);
+        if observation.moved {
+            let earlier = self.samples.oldest_first();
+            if sample.offset > last.offset {
+                observation.skipped = skip::skipped(&self.advance(last, offsets, context), &earlier);
+                observation.purged = observation.skipped.is_none()
+                    && self.start <= last.offset
+                    && (last.offset + 1..=sample.offset).contains(&offsets.start);
+            // A new coordinator answers from its own high watermark, which can trail the old one's for a moment.
+            } else if !context.new_coordinator && last.offset <= self.end {
+                observation.rewound_from = Some(last.offset);
+                self.rewound_at = NonZero::new(context.now.0);
+            }
+            // After a long gap even a slow consumer has passed the end that we last saw.
+            let long_gap = self.habit.period().is_some_and(|period| gap > period + period / 2);
+            let trailing =
+                sample.offset < self.end || long_gap && self.position == Position::Trailing && sample.lag > 0;
+            self.position = if trailing { Position::Trailing } else { Position::KeepingPace };
+            let wait = Millis::from(self.waited.take().unwrap_or(0)) + watched.unwrap_or(0).min(MOST_UNSEEN_WAIT);
+            self.samples = self.samples.and(sample);
+            self.habit.learn(wait, &[&earlier[..], &[sample]].concat());
+        } else if let Some(waited) = &mut self.waited {
+            *waited = waited.saturating_add(watched.unwrap_or(0).try_into().unwrap_or(u32::MAX));
+            if watched.is_none() {
+                self.excuse_outage(context.policy);
+            }
+        }
+        let written = (offsets.end - self.end).max(0);
+        let read =
+            if was_past_end { 0 } else { (sample.offset - last.offset - observation.skipped.unwrap_or(0)).max(0) };
+        let unread = if was_past_end { 0 } else { written - read };
+        observation.change = watched.map(|_| Change { written, read, unread, committed: observation.moved });
+        observation
+    }
+
+    /// A commit may have failed in the outage, so there must be time for the next. Once, or a stall could hide for good.
+    fn excuse_outage(&mut self, policy: &Policy) {
+        let stall_timeout = self.habit.stall_timeout(policy);
+        if self.waited() <= stall_timeout && !std::mem::replace(&mut self.excused, true) {
+            let one_commit = self.habit.period().unwrap_or(stall_timeout / 3 * 2) / 4 * 5;
+            self.waited = self.waited().min(stall_timeout - one_commit).max(0).try_into().ok();
+        }
+    }
+
+    fn advance(&self, last: CommitSample, offsets: Offsets, context: Context<'_>) -> Advance {
+        let since_last_commit = context.now - last.at;
+        Advance {
+            from: last.offset,
+            to: offsets.commit,
+            start: offsets.start,
+            previous_start: self.start,
+            previous_end: self.end,
+            reading_time: since_last_commit
+                .min(context.now - self.read_at + self.habit.period().unwrap_or(since_last_commit)),
+            was_trailing: self.position == Position::Trailing,
+            purges: context.purges,
+            may_have_buffered: context.had_members && self.waited() < MIN_STALL_TIMEOUT,
+        }
+    }
+
+    /// Nothing is left to read.
+    pub fn catch_up(&mut self) {
+        (self.waited, self.rewound_at) = (None, None);
+        if matches!(self.position, Position::Unproven | Position::Trailing) {
+            self.position = Position::KeepingPace;
+        }
+    }
+
+    /// The log has become shorter, so other commits cannot be compared with this one. If it stays, so does its wait.
+    pub fn survives_truncation(&self, partition: &PartitionLag) -> bool {
+        self.samples.latest().map(|last| last.offset) == partition.commit()
+    }
+
+    pub fn note_age(&mut self, age: Option<Age>) {
+        self.age_seconds = age.map_or(self.age_seconds, |age| (age.least / 1000).try_into().unwrap_or(u32::MAX));
+    }
+
+    /// That of the oldest unread record, when it was last known.
+    pub fn age(&self) -> Millis {
+        1000 * Millis::from(self.age_seconds)
+    }
+
+    pub fn waited(&self) -> Millis {
+        self.waited.map_or(0, Millis::from)
+    }
+
+    pub fn waiting_since(&self) -> Option<Moment> {
+        self.waited.map(|_| self.waiting_since)
+    }
+
+    /// When the commit moved back, if it has not advanced since or that was less than a stall timeout ago.
+    pub fn rewound_at(&self, stall_timeout: Millis, now: Moment) -> Option<Moment> {
+        // Without a limit, `stall_after: never` would make one rewind last for good.
+        self.rewound_at.map(|at| Moment(at.get())).filter(|&at| {
+            self.samples.latest().is_some_and(|last| last.at == at) || now - at < stall_timeout.min(MAX_STALL_TIMEOUT)
+        })
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.samples.show_movement()
+    }
+}

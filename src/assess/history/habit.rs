@@ -1,0 +1,73 @@
+//! How often a group commits on a partition, and so how long a commit may be waited for.
+
+use crate::config::Policy;
+use crate::model::{CommitSample, Millis};
+
+pub const MIN_STALL_TIMEOUT: Millis = 2 * 60_000;
+pub const MAX_STALL_TIMEOUT: Millis = 15 * 60_000;
+
+/// A restarted consumer commits one period after it is back. This is a restart of 90 s, and a scrape to see it.
+const RESTART: Millis = 105_000;
+
+/// The longest wait is remembered for between this many waits and twice as many.
+const WAITS_REMEMBERED: u8 = 10;
+
+/// Of two waits, the first is cut short by the start of the watching, and the second may be by a shutdown.
+const WAITS_TO_LEARN: u8 = 3;
+
+const INTERVALS_COMPARED: usize = 5;
+
+/// Times are milliseconds, in few bytes since there is one of these for each commit.
+#[derive(Debug, Default)]
+pub struct Habit {
+    /// The current round of waits, and the one before.
+    longest_waits: [u32; 2],
+    waits_in_round: u8,
+    waits_seen: u8,
+    /// The most that the group seems to need for a commit.
+    longest: u32,
+    period: u32,
+}
+
+impl Habit {
+    /// Learns from a commit that came after `wait`. `samples` are the latest commits, oldest first.
+    pub fn learn(&mut self, wait: Millis, samples: &[CommitSample]) {
+        if self.waits_in_round == WAITS_REMEMBERED {
+            (self.longest_waits, self.waits_in_round) = ([0, self.longest_waits[0]], 0);
+        }
+        self.longest_waits[0] = self.longest_waits[0].max(wait.clamp(0, MAX_STALL_TIMEOUT) as u32);
+        (self.waits_in_round, self.waits_seen) = (self.waits_in_round + 1, self.waits_seen.saturating_add(1));
+
+        let intervals = samples.windows(2).map(|pair| pair[1].at - pair[0].at);
+        let longest_interval = intervals.clone().rev().take(INTERVALS_COMPARED).max().unwrap_or(0);
+        // The oldest sample may be our first sight and not a commit, so the interval after it can be too short.
+        let intervals = intervals.skip(1);
+        if intervals.len() == 0 {
+            return;
+        }
+        // On a quiet topic the intervals are the producer's, and only the waits tell of the consumer. A record can
+        // arrive just before a commit, so a few short waits prove little.
+        let doubt = 64_u32.div_ceil(u32::from(self.waits_seen).pow(2));
+        let longest = longest_interval.min(Millis::from(doubt * self.longest_waits[0].max(self.longest_waits[1])));
+        // Leave out the longest interval, which may be an outage or a deployment.
+        let (count, sum) = (intervals.len() as Millis, intervals.clone().sum::<Millis>());
+        let mean = if count > 2 { (sum - intervals.max().unwrap_or(0)) / (count - 1) } else { sum / count };
+        [self.longest, self.period] = [longest, mean.min(longest)].map(|time| time.clamp(1, MAX_STALL_TIMEOUT) as u32);
+    }
+
+    /// The usual time between two commits, once two have been seen.
+    pub fn period(&self) -> Option<Millis> {
+        (self.period > 0).then_some(self.period.into())
+    }
+
+    pub fn is_learned(&self) -> bool {
+        self.waits_seen >= WAITS_TO_LEARN
+    }
+
+    pub fn stall_timeout(&self, policy: &Policy) -> Millis {
+        let learned = |period: Millis| {
+            (2 * Millis::from(self.longest)).max(RESTART + period).clamp(MIN_STALL_TIMEOUT, MAX_STALL_TIMEOUT)
+        };
+        policy.stall_after.or(self.period().filter(|_| self.is_learned()).map(learned)).unwrap_or(MAX_STALL_TIMEOUT)
+    }
+}

@@ -1,0 +1,80 @@
+//! Partitions that a group should read, but that have no commit and no owner.
+
+use crate::model::{EventKind, EventLog, GroupReport, GroupState, Millis, Moment, Topic, TopicLag};
+
+#[derive(Debug)]
+pub struct UnassignedHistory {
+    pub partition: i32,
+    /// Where the log ended when we began to watch it.
+    first_end: i64,
+    /// When a record was first seen to arrive, and the time watched since.
+    pub waiting_since: Option<Moment>,
+    waited: Millis,
+    pub overdue: bool,
+    pub start: i64,
+    pub backlog: i64,
+    /// It has found an owner, whose first commit has yet to come.
+    pub owned: bool,
+}
+
+/// What is compared with the collection before.
+pub struct Context<'a> {
+    pub group: &'a GroupReport,
+    pub lag: &'a TopicLag,
+    pub topic: &'a Topic,
+    /// The partitions from this one on have just been added.
+    pub first_added: usize,
+    /// The time since the collection before; 0 if that could not read the offsets.
+    pub watched: Millis,
+    pub stall_timeout: Millis,
+    pub now: Moment,
+}
+
+pub fn observe(kept: &mut Vec<UnassignedHistory>, context: &Context<'_>, events: &mut EventLog) {
+    let Context { group, lag, topic, now, .. } = *context;
+    kept.retain(|history| {
+        let committed = lag.partition(history.partition).is_some();
+        // Consumers notice a new partition only now and then, so a short wait is no news.
+        if committed && history.waited > context.stall_timeout / 4 {
+            events.add(now, EventKind::LateFirstCommit { partition: history.partition, waiting: history.backlog });
+        }
+        !committed && !lag.unsubscribed && topic.partition(history.partition).is_some()
+    });
+    if lag.uncommitted_partitions == 0 || lag.unsubscribed {
+        return;
+    }
+    let owners = group.owners(&lag.topic);
+    let settled = !owners.is_empty() && group.description.as_ref().is_some_and(|it| it.state == GroupState::Stable);
+    for (log, number) in topic.partitions.iter().zip(0..).filter(|&(_, number)| lag.partition(number).is_none()) {
+        let Some((start, end)) = log.start.zip(log.end) else { continue };
+        let (owned, added) = (owners.contains_key(&number), number as usize >= context.first_added);
+        let index = match kept.binary_search_by_key(&number, |history| history.partition) {
+            Ok(index) => index,
+            // A consumer that uses assign() may read only some partitions on purpose, so only new ones count there.
+            Err(index) if !owned && (settled || added) => {
+                let first_end = if added { start } else { end };
+                let new = UnassignedHistory {
+                    partition: number,
+                    first_end,
+                    waiting_since: None,
+                    waited: 0,
+                    overdue: false,
+                    start,
+                    backlog: 0,
+                    owned,
+                };
+                kept.insert(index, new);
+                index
+            }
+            Err(_) => continue,
+        };
+        let history = &mut kept[index];
+        history.owned = owned || history.owned && !settled;
+        if !history.owned {
+            (history.start, history.backlog) = (start, (end - start).max(0));
+            history.waited += if history.waiting_since.is_some() { context.watched } else { 0 };
+            history.overdue |= history.waited > context.stall_timeout;
+            history.waiting_since = history.waiting_since.or((end > history.first_end).then_some(now));
+        }
+    }
+}

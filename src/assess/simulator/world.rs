@@ -1,0 +1,294 @@
+//! One topic and one group, second by second. A script changes the public fields as time goes on.
+
+use crate::model::{
+    Broker, Commit, Description, Group, GroupState, GroupType, Member, Partition, Snapshot, Stamped, Timestamp, Topic,
+    TopicCommits,
+};
+
+pub const EPOCH: Timestamp = 1_800_000_000_000;
+
+/// Records that were written in one second.
+#[derive(Clone, Copy)]
+struct Batch {
+    end: i64,
+    second: i64,
+}
+
+#[derive(Clone, Default)]
+pub struct Log {
+    /// Records a second.
+    pub writes: f64,
+    /// Its consumer does not get past the next record.
+    pub stuck: bool,
+    /// No member takes it.
+    pub unassigned: bool,
+    pub start: i64,
+    pub position: f64,
+    pub commit: Option<i64>,
+    pub stable: i64,
+    batches: Vec<Batch>,
+    produced: f64,
+    /// The consumer has fetched up to here.
+    fetched: i64,
+}
+
+impl Log {
+    pub fn end(&self) -> i64 {
+        self.batches.last().map_or(0, |batch| batch.end)
+    }
+
+    /// Writes records that are stamped with `second`.
+    pub fn append(&mut self, count: i64, second: i64) {
+        if count > 0 {
+            self.batches.push(Batch { end: self.end() + count, second });
+        }
+    }
+
+    /// Loses the newest batches, as an unclean election does.
+    pub fn truncate(&mut self, batches: usize) {
+        self.batches.truncate(self.batches.len() - batches);
+    }
+
+    pub fn jump_to(&mut self, offset: i64) {
+        (self.position, self.fetched, self.commit) = (offset as f64, offset, Some(offset));
+    }
+
+    pub fn stamp(&self, offset: i64) -> Timestamp {
+        EPOCH + 1000 * self.batches[self.batches.partition_point(|batch| batch.end <= offset)].second
+    }
+
+    pub fn lookup(&self, at: Timestamp) -> Option<Stamped> {
+        let index = self.batches.partition_point(|batch| EPOCH + 1000 * batch.second < at);
+        let offset = index.checked_sub(1).map_or(0, |before| self.batches[before].end).max(self.start);
+        (offset < self.end()).then(|| Stamped { offset, stamp: self.stamp(offset) })
+    }
+}
+
+#[derive(Clone)]
+pub struct Consumer {
+    /// Records a second.
+    pub capacity: f64,
+    pub working: bool,
+    /// The broker counts it as a member.
+    pub joined: bool,
+    /// Part of its member id.
+    pub restarts: u32,
+    pub next_commit: i64,
+}
+
+pub struct World {
+    pub logs: Vec<Log>,
+    /// Partition `n` belongs to consumer `n % count`.
+    pub consumers: Vec<Consumer>,
+    /// In seconds; `None` if it never commits.
+    pub commit_every: Option<i64>,
+    pub uses_assign: bool,
+    /// A consumer finishes what it has fetched from one partition before it turns to the next.
+    pub reads_in_turn: bool,
+    /// The most records that a consumer fetches ahead on a partition.
+    pub prefetch: i64,
+    pub resets_to_latest: bool,
+    pub rebalancing: bool,
+    /// The records that each log keeps; a quarter as many are deleted at a time.
+    pub retained: Option<i64>,
+    /// Records are deleted once they are committed.
+    pub purges: bool,
+    pub in_transaction: bool,
+    pub kafka_up: bool,
+    pub topic_id: Option<u128>,
+    pub coordinator: i32,
+    pub group_exists: bool,
+    /// How far the exporter's wall clock is out, in seconds.
+    pub clock_error: i64,
+    /// The exporter's process is running, and somebody scrapes it.
+    pub scraped: bool,
+    /// The exporter loses its history before the next scrape.
+    pub exporter_restarts: bool,
+    /// The truth: offsets that a consumer jumped over.
+    pub skipped: i64,
+}
+
+impl World {
+    /// Each partition gets 20 records a second, and each consumer could read far more.
+    pub fn new(partitions: usize, consumers: usize) -> Self {
+        Self {
+            logs: vec![Log { writes: 20.0, commit: Some(0), ..Log::default() }; partitions],
+            // Commits are out of step with the scrapes, so that lag is a sawtooth.
+            consumers: vec![
+                Consumer { capacity: 1000.0, working: true, joined: true, restarts: 0, next_commit: 2 };
+                consumers
+            ],
+            commit_every: Some(5),
+            uses_assign: false,
+            reads_in_turn: false,
+            prefetch: 100,
+            resets_to_latest: true,
+            rebalancing: false,
+            retained: None,
+            purges: false,
+            in_transaction: false,
+            kafka_up: true,
+            topic_id: Some(1),
+            coordinator: 1,
+            group_exists: true,
+            clock_error: 0,
+            scraped: true,
+            exporter_restarts: false,
+            skipped: 0,
+        }
+    }
+
+    pub fn set_writes(&mut self, per_second: f64) {
+        self.logs.iter_mut().for_each(|log| log.writes = per_second);
+    }
+
+    pub fn set_capacity(&mut self, per_second: f64) {
+        self.consumers.iter_mut().for_each(|consumer| consumer.capacity = per_second);
+    }
+
+    pub fn add_partition(&mut self) {
+        self.logs.push(Log { writes: 20.0, unassigned: true, ..Log::default() });
+    }
+
+    /// Every consumer commits, and leaves the group.
+    pub fn stop_consumers(&mut self) {
+        (0..self.consumers.len()).for_each(|index| self.stop(index));
+    }
+
+    pub fn stop(&mut self, index: usize) {
+        if self.consumers[index].working {
+            self.commit(index);
+        }
+        (self.consumers[index].working, self.consumers[index].joined) = (false, false);
+    }
+
+    /// It gets a new member id, and its timer for commits starts anew.
+    pub fn start(&mut self, index: usize, now: i64) {
+        let consumer = &mut self.consumers[index];
+        (consumer.working, consumer.joined, consumer.restarts) = (true, true, consumer.restarts + 1);
+        consumer.next_commit = now + self.commit_every.unwrap_or(0);
+    }
+
+    pub fn start_consumers(&mut self, now: i64) {
+        (0..self.consumers.len()).for_each(|index| self.start(index, now));
+    }
+
+    fn commit(&mut self, index: usize) {
+        let own = self.logs.iter_mut().skip(index).step_by(self.consumers.len());
+        for log in own.filter(|log| !log.unassigned && self.kafka_up && self.commit_every.is_some()) {
+            log.commit = Some(log.position as i64);
+            log.start = if self.purges { log.position as i64 } else { log.start };
+        }
+    }
+
+    pub fn tick(&mut self, now: i64) {
+        for log in &mut self.logs {
+            // Producers keep what they cannot send.
+            log.produced += log.writes;
+            if self.kafka_up {
+                let count = log.produced.floor();
+                log.produced -= count;
+                log.append(count as i64, now);
+            }
+            log.stable = if self.in_transaction { log.stable } else { log.end() };
+            if let Some(retained) = self.retained.filter(|retained| log.end() - log.start > retained + retained / 4) {
+                log.start = log.end() - retained;
+            }
+        }
+        for index in 0..self.consumers.len() {
+            if !self.consumers[index].working {
+                continue;
+            }
+            if self.kafka_up && !self.rebalancing {
+                self.read(index);
+            }
+            // A commit that falls into an outage is lost, and not tried again.
+            if now >= self.consumers[index].next_commit {
+                self.consumers[index].next_commit = now + self.commit_every.unwrap_or(0);
+                self.commit(index);
+            }
+        }
+    }
+
+    fn read(&mut self, index: usize) {
+        let own = self.logs.iter_mut().skip(index).step_by(self.consumers.len());
+        let mut own: Vec<&mut Log> = own.filter(|log| !log.stuck && !log.unassigned).collect();
+        let mut capacity = self.consumers[index].capacity;
+        while capacity > 1e-6 {
+            let drained = |log: &Log| log.position >= log.fetched as f64;
+            let fetches = !self.reads_in_turn || own.iter().all(|log| drained(log));
+            for log in own.iter_mut().filter(|_| fetches) {
+                if log.fetched < log.start && drained(log) {
+                    let to = if self.resets_to_latest { log.end() } else { log.start };
+                    self.skipped += to - log.fetched;
+                    (log.position, log.fetched) = (to as f64, to);
+                }
+                if log.fetched >= log.start {
+                    log.fetched = log.fetched.max(log.stable.min(log.position as i64 + self.prefetch));
+                }
+            }
+            let waiting = own.iter().filter(|log| !drained(log)).count();
+            let takers = if self.reads_in_turn { waiting.min(1) } else { waiting };
+            if takers == 0 {
+                return;
+            }
+            let share = capacity / takers as f64;
+            for log in own.iter_mut().filter(|log| !drained(log)).take(takers) {
+                let position = (log.position + share).min(log.fetched as f64);
+                capacity -= position - std::mem::replace(&mut log.position, position);
+            }
+        }
+    }
+
+    pub fn description(&self) -> Description {
+        let joined = self.consumers.iter().enumerate().filter(|(_, consumer)| consumer.joined && !self.uses_assign);
+        let members = joined.map(|(index, consumer)| {
+            let own = (index..self.logs.len()).step_by(self.consumers.len());
+            let own =
+                own.filter(|&number| !self.logs[number].unassigned && !self.rebalancing).map(|number| number as i32);
+            Member {
+                id: format!("member-{index}-{}", consumer.restarts),
+                client_id: format!("client-{index}"),
+                host: format!("/10.0.0.{index}"),
+                assignment: vec![("orders".into(), own.collect())],
+                reconciliation: None,
+            }
+        });
+        let members: Vec<Member> = members.collect();
+        let state = match (members.is_empty(), self.rebalancing) {
+            (true, _) => GroupState::Empty,
+            (false, true) => GroupState::PreparingRebalance,
+            (false, false) => GroupState::Stable,
+        };
+        Description::of_consumers(GroupType::Classic, state, members, Vec::new())
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        if !self.kafka_up {
+            return Snapshot { groups: vec![Group { name: "g".into(), ..Group::default() }], ..Snapshot::default() };
+        }
+        let commits =
+            self.logs.iter().zip(0..).filter_map(|(log, partition)| Commit::new(partition, log.commit?, true));
+        let commits = TopicCommits { topic: "orders".into(), commits: commits.collect() };
+        let group = Group {
+            name: "g".into(),
+            group_type: None,
+            description: Some(self.description()),
+            coordinator: Some(self.coordinator),
+            commits: Some(Vec::from_iter(Some(commits).filter(|it| !it.commits.is_empty() && self.topic_id.is_some()))),
+        };
+        let partitions = self.logs.iter().map(|log| Partition {
+            start: Some(log.start),
+            end: Some(log.end()),
+            ..Partition::default()
+        });
+        Snapshot {
+            brokers: vec![Broker { id: 1, address: "a:1".into() }],
+            topics: Vec::from_iter(
+                self.topic_id.map(|id| Topic { id: Some(id), ..Topic::new("orders".into(), partitions.collect()) }),
+            ),
+            groups: Vec::from_iter(self.group_exists.then_some(group)),
+            ..Snapshot::default()
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The facts about a group that its explanation draws on.
+
+use std::cmp::Reverse;
+
+use super::status::severity;
+use crate::model::{
+    Event, EventKind, GroupReport, Incident, Member, Millis, Now, Partition, PartitionLag, Problem, Rates, Report,
+    TopicLag, TopicSettings, Vanishing,
+};
+
+/// How long a skip stays in the headline, unless its incident lasts longer.
+const SKIP_IS_NEWS: Millis = 15 * 60_000;
+
+pub struct GroupFacts<'a> {
+    pub report: &'a Report,
+    pub group: &'a GroupReport,
+    pub now: Now,
+    pub watched: Millis,
+    /// Every commit on a topic that exists, the worst first.
+    pub partitions: Vec<PartitionView<'a>>,
+}
+
+pub struct PartitionView<'a> {
+    pub topic: &'a TopicLag,
+    pub lag: &'a PartitionLag,
+    pub log: Option<&'a Partition>,
+    pub settings: Option<TopicSettings>,
+    pub owner: Option<&'a Member>,
+}
+
+/// An event, and the topic that it is about, if any.
+#[derive(Clone, Copy)]
+pub struct GroupEvent<'a> {
+    pub topic: Option<&'a str>,
+    pub event: Event,
+}
+
+/// Commits that disappeared with records unread.
+#[derive(Clone, Copy)]
+pub struct Vanished<'a> {
+    pub topic: &'a str,
+    pub how: Vanishing,
+    pub unread: i64,
+}
+
+impl PartitionView<'_> {
+    /// Has lag that is not known to be only markers or deleted records.
+    pub fn is_behind(&self) -> bool {
+        self.lag.lag() > Some(0) && self.lag.age.is_none_or(|age| age.most > 0)
+    }
+
+    pub fn has_moved(&self) -> bool {
+        self.lag.samples.show_movement()
+    }
+
+    /// The records that an open transaction holds back.
+    pub fn unstable(&self) -> i64 {
+        self.log.and_then(|log| Some(log.end? - log.stable?.max(self.lag.commit()?))).unwrap_or(0).max(0)
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}-{}", self.topic.topic, self.lag.partition)
+    }
+}
+
+impl<'a> GroupFacts<'a> {
+    pub fn new(report: &'a Report, group: &'a GroupReport) -> Self {
+        let mut partitions = Vec::new();
+        for topic in &group.topics {
+            let Some(logs) = topic.position.map(|index| &report.topics[index]) else { continue };
+            let owners = group.owners(&topic.topic);
+            partitions.extend(topic.partitions.iter().map(|lag| PartitionView {
+                topic,
+                lag,
+                log: logs.partition(lag.partition),
+                settings: logs.settings,
+                owner: owners.get(&lag.partition).copied(),
+            }));
+        }
+        partitions.sort_by_key(|view| {
+            Reverse((severity(view.lag.status), view.lag.age.map(|age| age.likely / 1000), view.lag.lag()))
+        });
+        let now = report.observed;
+        Self { report, group, now, watched: now.moment - group.watched_since.unwrap_or(now.moment), partitions }
+    }
+
+    /// The partitions that are in the worst trouble; or if none is in any, those that are behind.
+    pub fn suspects(&self) -> Vec<&PartitionView<'a>> {
+        let worst = self.partitions.first().filter(|view| view.lag.in_trouble()).map(|view| severity(view.lag.status));
+        self.partitions
+            .iter()
+            .filter(|view| worst.map_or(view.is_behind(), |worst| severity(view.lag.status) == worst))
+            .collect()
+    }
+
+    /// The topic that the group's verdict comes from.
+    pub fn worst_topic(&self) -> Option<&'a TopicLag> {
+        self.group.topics.iter().rfind(|topic| topic.verdict == self.group.verdict)
+    }
+
+    pub fn incident(&self) -> Option<&'a Incident> {
+        self.worst_topic()?.incident.as_deref()
+    }
+
+    /// Summed over the topics; `over` is the longest time that any of them covers.
+    pub fn rates(&self) -> Option<Rates> {
+        let mut topics =
+            self.group.topics.iter().filter(|topic| topic.position.is_some() && !topic.partitions.is_empty());
+        let first = topics.next()?.rates?;
+        topics.try_fold(first, |sum, topic| {
+            let Rates { produced, consumed, over } = topic.rates?;
+            Some(Rates {
+                produced: sum.produced + produced,
+                consumed: sum.consumed + consumed,
+                over: sum.over.max(over),
+            })
+        })
+    }
+
+    /// Whether it is known to commit, and to read no faster than is written.
+    pub fn is_not_gaining(&self) -> bool {
+        self.suspects().iter().any(|view| view.has_moved())
+            && self.rates().is_some_and(|rates| rates.consumed <= rates.produced)
+    }
+
+    /// When the last of the topics that matter will have caught up.
+    pub fn catch_up(&self) -> Option<Millis> {
+        let troubled = self.group.topics.iter().filter(|topic| topic.verdict.cause.is_some());
+        troubled.map(|topic| topic.catch_up).collect::<Option<Vec<_>>>()?;
+        self.group.topics.iter().filter_map(|topic| topic.catch_up).max()
+    }
+
+    pub fn headroom(&self) -> Option<(&'a TopicLag, Millis)> {
+        self.group
+            .topics
+            .iter()
+            .filter_map(|topic| Some((topic, topic.retention_headroom?)))
+            .min_by_key(|&(_, headroom)| headroom)
+    }
+
+    /// Oldest first.
+    pub fn events(&self) -> Vec<GroupEvent<'a>> {
+        let of_topics = self
+            .group
+            .topics
+            .iter()
+            .flat_map(|lag| lag.events.events().iter().map(|&event| GroupEvent { topic: Some(&lag.topic), event }));
+        let of_members = self.group.member_events.events().iter().map(|&event| GroupEvent { topic: None, event });
+        let mut events: Vec<GroupEvent<'a>> = of_members.chain(of_topics).collect();
+        events.sort_by_key(|event| event.event.at);
+        events
+    }
+
+    /// The latest case.
+    pub fn vanished(&self) -> Option<Vanished<'a>> {
+        self.events().into_iter().rev().find_map(|it| match it.event.kind {
+            EventKind::Vanished { how, unread } => Some(Vanished { topic: it.topic?, how, unread }),
+            _ => None,
+        })
+    }
+
+    /// As a consumer does that uses `assign()`.
+    pub fn commits_without_members(&self) -> bool {
+        self.group.last_alive_at.is_some() && self.group.last_member_at.is_none()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.group.verdict.alert.is_some_and(|alert| alert.problem == Problem::Stopped)
+    }
+
+    pub fn idle_members(&self) -> usize {
+        let idle = |member: &&Member| member.assignment.iter().all(|(_, partitions)| partitions.is_empty());
+        self.group.members().iter().filter(idle).count()
+    }
+
+    /// Whether a member owns several partitions of a topic, so that a new one would get some work.
+    pub fn can_use_more_members(&self) -> bool {
+        let shares = |member: &Member| member.assignment.iter().any(|(_, partitions)| partitions.len() > 1);
+        self.idle_members() == 0 && (self.group.members().is_empty() || self.group.members().iter().any(shares))
+    }
+}
+
+/// Records that a group will never read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Loss {
+    /// Deleted, with the commit still before them.
+    pub deleted: i64,
+    /// Jumped over lately, or in the open incident.
+    pub skipped: i64,
+}
+
+impl Loss {
+    pub fn on_topic(lag: &TopicLag, now: Now) -> Self {
+        let is_news = |event: &&Event| {
+            now.moment - event.at < SKIP_IS_NEWS
+                || lag.incident.as_ref().is_some_and(|incident| event.at >= incident.opened)
+        };
+        let skip = |event: &Event| if let EventKind::Skipped { offsets } = event.kind { offsets } else { 0 };
+        let lately = lag.events.events().iter().filter(is_news).map(skip).fold(0, i64::saturating_add);
+        Self {
+            deleted: lag.partitions.iter().filter_map(PartitionLag::lost).fold(0, i64::saturating_add),
+            // The log keeps only the latest events, and the incident counts them all.
+            skipped: lately.max(lag.incident.as_ref().map_or(0, |incident| incident.skipped)),
+        }
+    }
+
+    pub fn of_group(group: &GroupReport, now: Now) -> Self {
+        group.topics.iter().map(|lag| Self::on_topic(lag, now)).fold(Self::default(), |sum, loss| Self {
+            deleted: sum.deleted.saturating_add(loss.deleted),
+            skipped: sum.skipped.saturating_add(loss.skipped),
+        })
+    }
+
+    pub fn total(self) -> i64 {
+        self.deleted.saturating_add(self.skipped)
+    }
+}

@@ -1,0 +1,28 @@
+//! Logs the events that leave no trace in Kafka.
+
+use crate::model::{EventKind, Report, Vanishing};
+
+pub fn record(report: &Report) {
+    for group in report.present_and_absent_groups() {
+        for lag in &group.topics {
+            let (group, topic) = (&*group.name, &*lag.topic);
+            for event in lag.events.events().iter().filter(|event| event.at == report.observed.moment) {
+                match event.kind {
+                    EventKind::Skipped { offsets } => {
+                        tracing::warn!(group, topic, offsets, "a group has skipped deleted records")
+                    }
+                    EventKind::Vanished { how: Vanishing::TopicDeleted, unread } => {
+                        tracing::warn!(group, topic, unread, "a topic was deleted with records unread")
+                    }
+                    EventKind::Vanished { how: Vanishing::CommitsDeleted, unread } => {
+                        tracing::warn!(group, topic, unread, "a group's commits were deleted with records unread")
+                    }
+                    EventKind::Vanished { how: Vanishing::CommitsExpired, unread } => {
+                        tracing::warn!(group, topic, unread, "a group's commits have expired with records unread")
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+}

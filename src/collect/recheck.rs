@@ -1,0 +1,126 @@
+//! Reads a commit again before it is reported to be behind the start of its log.
+//!
+//! Kafka Streams deletes records right after it commits them. That can fall between our reading the commit and reading
+//! the log's start, and would look like a loss.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use crate::kafka::{Bound, Client, GroupRef};
+use crate::model::{BrokerId, Commit, Failures, Group, GroupType, Name, Topic, TopicCommits};
+
+#[derive(Default)]
+pub struct Recheck {
+    /// Groups without members whose loss a second reading has confirmed. Leftover groups stay so for months.
+    confirmed: HashSet<Name>,
+}
+
+/// A commit that has moved on since it was first read.
+struct Moved {
+    group: usize,
+    topic: Name,
+    commit: Commit,
+}
+
+impl Recheck {
+    pub async fn run(
+        &mut self,
+        client: &impl Client,
+        groups: &mut [Group],
+        topics: &mut [Topic],
+        failures: &Failures,
+        deadline: Instant,
+    ) {
+        let earlier = std::mem::take(&mut self.confirmed);
+        let mut by_coordinator: BTreeMap<BrokerId, Vec<usize>> = BTreeMap::new();
+        for (index, group) in groups.iter().enumerate().filter(|(_, group)| group.group_type != Some(GroupType::Share))
+        {
+            if overtaken(group.commits.as_deref().unwrap_or_default(), topics).next().is_none() {
+                continue;
+            }
+            if earlier.contains(&group.name) && group.description.as_ref().is_some_and(|it| it.members.is_empty()) {
+                self.confirmed.insert(group.name.clone());
+            } else if let Some(coordinator) = group.coordinator.filter(|&broker| !failures.timed_out(broker)) {
+                by_coordinator.entry(coordinator).or_default().push(index);
+            }
+        }
+        let asked = by_coordinator.iter().map(|(&coordinator, indexes)| {
+            let names = indexes
+                .iter()
+                .map(|&index| GroupRef { name: groups[index].name.clone(), group_type: groups[index].group_type });
+            let names: Vec<GroupRef> = names.collect();
+            async move { client.commits(coordinator, &names, deadline).await }
+        });
+        let answers = join_all(asked).await;
+        let mut moved = Vec::new();
+        for (&index, answer) in by_coordinator.values().flatten().zip(answers.into_iter().flatten()) {
+            let Ok(fresh) = answer else { continue };
+            let count = moved.len();
+            moved.extend(overtaken(groups[index].commits.as_deref().unwrap_or_default(), topics).filter_map(
+                |(topic, old)| {
+                    let commits = &fresh.iter().find(|fresh| fresh.topic == *topic)?.commits;
+                    let commit =
+                        *commits.iter().find(|new| new.partition == old.partition && new.offset > old.offset)?;
+                    Some(Moved { group: index, topic: topic.clone(), commit })
+                },
+            ));
+            if moved.len() == count {
+                self.confirmed.insert(groups[index].name.clone());
+            }
+        }
+        // An end must be read after the commit, or the lag would come out too low.
+        let renewed = read_ends(client, &moved, topics, deadline).await;
+        for Moved { group, topic, commit } in
+            moved.into_iter().filter(|it| renewed.contains(&(it.topic.clone(), it.commit.partition)))
+        {
+            let commits = groups[group].commits.iter_mut().flatten().filter(|known| known.topic == topic);
+            commits
+                .flat_map(|known| &mut known.commits)
+                .filter(|old| old.partition == commit.partition)
+                .for_each(|old| *old = commit);
+        }
+    }
+}
+
+fn overtaken<'a>(commits: &'a [TopicCommits], topics: &'a [Topic]) -> impl Iterator<Item = (&'a Name, &'a Commit)> {
+    commits.iter().flat_map(move |known| {
+        let topic = Topic::find(topics, &known.topic);
+        let start = move |commit: &Commit| topic?.partition(commit.partition)?.start;
+        let behind =
+            known.commits.iter().filter(move |commit| commit.offset.is_some() && commit.offset < start(commit));
+        behind.map(|commit| (&known.topic, commit))
+    })
+}
+
+/// Returns the partitions whose ends could be read.
+async fn read_ends(
+    client: &impl Client,
+    moved: &[Moved],
+    topics: &mut [Topic],
+    deadline: Instant,
+) -> HashSet<(Name, i32)> {
+    let mut by_leader: BTreeMap<BrokerId, Vec<(Name, i32)>> = BTreeMap::new();
+    for Moved { topic, commit, .. } in moved {
+        if let Some(leader) = Topic::find(topics, topic).and_then(|topic| topic.partition(commit.partition)?.leader) {
+            by_leader.entry(leader).or_default().push((topic.clone(), commit.partition));
+        }
+    }
+    for partitions in by_leader.values_mut() {
+        partitions.sort_unstable();
+        partitions.dedup();
+    }
+    let answers = join_all(
+        by_leader.iter().map(|(&leader, partitions)| client.offsets(leader, partitions, Bound::End, deadline)),
+    )
+    .await;
+    let mut renewed = HashSet::new();
+    for ((topic, partition), answer) in by_leader.into_values().flatten().zip(answers.into_iter().flatten()) {
+        if let Some((index, end)) = Topic::position(topics, &topic).zip(answer.ok()) {
+            topics[index].partitions[partition as usize].end = Some(end);
+            renewed.insert((topic, partition));
+        }
+    }
+    renewed
+}

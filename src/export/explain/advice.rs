@@ -1,0 +1,125 @@
+//! What to do next. Nothing is advised that the evidence does not support.
+
+use std::collections::BTreeSet;
+
+use crate::assess::{Diagnosis, GroupFacts, Loss, PartitionView};
+use crate::export::words::{counted, some_of, span};
+use crate::model::{Cause, Vanishing};
+
+pub fn owner_names(partitions: &[&PartitionView<'_>]) -> BTreeSet<String> {
+    let owners = partitions.iter().filter_map(|view| view.owner);
+    owners
+        .map(|owner| match owner.address() {
+            "" => owner.id.clone(),
+            host => format!("{} on {host}", owner.client_id),
+        })
+        .collect()
+}
+
+pub fn next_step(diagnosis: Diagnosis, facts: &GroupFacts<'_>) -> String {
+    let Loss { deleted, skipped } = Loss::of_group(facts.group, facts.now);
+    let past_end = facts.partitions.iter().any(|view| view.lag.past_end() > Some(0));
+    let step = match diagnosis {
+        Diagnosis::Found(Cause::Abandoned) => return found(Cause::Abandoned, facts),
+        Diagnosis::Unreadable | Diagnosis::PartlyUnreadable => "Run lagscope doctor to see which broker or right is missing.".into(),
+        Diagnosis::NoCommits | Diagnosis::NeverCommits => "If it should commit, check enable.auto.commit, or that the application calls commit.".into(),
+        Diagnosis::Vanished(Vanishing::CommitsExpired) => found(Cause::OffsetsExpired, facts),
+        Diagnosis::Vanished(_) => "If that was not meant, tell the group's owners which records were not read.".into(),
+        Diagnosis::Found(Cause::ProducerSurge | Cause::ConsumerSlowdown | Cause::HotPartition | Cause::SlowMember | Cause::Unknown)
+        | Diagnosis::Recovering(_)
+        | Diagnosis::CatchingUp if facts.catch_up().is_some() => "Wait: it reads faster than is written.".into(),
+        Diagnosis::Found(cause) => found(cause, facts),
+        Diagnosis::Suspected { cause: Cause::OpenTransaction, .. } => found(Cause::OpenTransaction, facts),
+        Diagnosis::Suspected { overdue_in: Some(wait), .. } => format!("None yet: this can be a restart. It becomes ERR in {} unless it commits.", span(wait)),
+        Diagnosis::Suspected { cause: Cause::NoMembers, .. } => "Check whether the application is running. One that uses assign() has no members, and may commit rarely.".into(),
+        Diagnosis::Recovering(_) | Diagnosis::CatchingUp => "None yet: see whether the lag falls.".into(),
+        Diagnosis::Suspected { .. } | Diagnosis::Growing | Diagnosis::TooEarly => "None yet: look again in a few minutes.".into(),
+        Diagnosis::SteadilyLate => "It reads as fast as is written, so it will stay late. If that is too late, give it more capacity for a while.".into(),
+        Diagnosis::KeepingUp | Diagnosis::CaughtUp if past_end => found(Cause::CommitPastEnd, facts),
+        Diagnosis::KeepingUp | Diagnosis::CaughtUp if deleted > 0 => "Then reset its offsets to the earliest.".into(),
+        Diagnosis::KeepingUp | Diagnosis::CaughtUp if skipped > 0 => "Then raise the topic's retention, so that it does not happen again.".into(),
+        Diagnosis::KeepingUp | Diagnosis::CaughtUp => "None is needed.".into(),
+    };
+    if deleted > 0 || skipped > 0 { format!("Tell the group's owners of the loss. {step}") } else { step }
+}
+
+fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
+    let suspects = facts.suspects();
+    let (partitions, owners) = (some_of(suspects.iter().map(|view| view.name())), owner_names(&suspects));
+    let members = if owners.is_empty() { "its members".into() } else { some_of(owners) };
+    let fixed = match cause {
+        Cause::StuckMember => {
+            return format!(
+                "Look at {members} for a poison record or a blocked call on {partitions}. Restart only after that."
+            );
+        }
+        Cause::OpenTransaction => {
+            return format!("Find the producer that writes {partitions}, with kafka-transactions find-hanging.");
+        }
+        Cause::HotPartition => {
+            return format!("Look at the keys that go to {partitions}; more consumers will not help.");
+        }
+        Cause::SlowMember => return format!("Look at {members}, and at its host."),
+        Cause::ProducerSurge => return format!("Ask the producers what changed. {}", capacity(facts)),
+        Cause::ConsumerSlowdown => {
+            return format!(
+                "Look at the last deployment, and at what the consumer calls. {}",
+                no_room(facts).unwrap_or_default()
+            )
+            .trim_end()
+            .into();
+        }
+        Cause::Unknown if facts.is_not_gaining() && !facts.is_stopped() => {
+            return format!("Check whether producers write more than usual. {}", capacity(facts));
+        }
+        Cause::Unknown => "Look in the application's log to see whether it is working.",
+        Cause::NoMembers if suspects.iter().all(|view| view.topic.unsubscribed) => {
+            "Start the application that read this topic. If the group has left it for good, set ignore_unsubscribed."
+        }
+        Cause::NoMembers if !facts.group.members().is_empty() => {
+            "Find out why its members do not take these partitions."
+        }
+        Cause::NoMembers if facts.commits_without_members() => {
+            "Check whether the application is running. If it is, look for a poison record or a blocked call."
+        }
+        Cause::NoMembers if facts.group.last_alive_at.is_some() => {
+            "Find out why the application exited, and start it again."
+        }
+        Cause::NoMembers => {
+            "Check whether the application is running, and start it if not. If it is retired, delete the group."
+        }
+        Cause::CrashLoop => {
+            "Look in the application's log. Either the record at that offset crashes it, or a batch takes longer than max.poll.interval.ms."
+        }
+        Cause::Rebalancing => "Look for a member that keeps restarting, or that exceeds max.poll.interval.ms.",
+        Cause::Rewound => "Find out who reset the offsets, or whether auto.offset.reset did.",
+        Cause::UnassignedPartition => {
+            "Make the consumers take the partition. First commit its earliest offset: with auto.offset.reset=latest they would skip what waits there."
+        }
+        Cause::CommitPastEnd => {
+            "Find out who committed past the end, or whether the topic was made anew; then reset the offsets."
+        }
+        Cause::OffsetsExpired => {
+            "Set its offsets with lagscope groups reset-offsets before it starts again, or it will start from auto.offset.reset."
+        }
+        Cause::Missing => {
+            "Check that the application is deployed, and that its group.id is right. If it is retired, take it out of required_groups."
+        }
+        Cause::Abandoned => "If nobody needs it, delete the group. If it should be running, start it.",
+    };
+    fixed.into()
+}
+
+fn capacity(facts: &GroupFacts<'_>) -> String {
+    no_room(facts).unwrap_or_else(|| "Add consumers, up to one for each partition, or make them faster.".into())
+}
+
+fn no_room(facts: &GroupFacts<'_>) -> Option<String> {
+    let reason = match facts.idle_members() {
+        _ if facts.can_use_more_members() => return None,
+        0 => "each partition has its own already".into(),
+        1 => "1 member is idle already".into(),
+        idle => format!("{} are idle already", counted(idle, "member")),
+    };
+    Some(format!("More consumers cannot help, since {reason}. Make them faster, or add partitions."))
+}

@@ -1,0 +1,119 @@
+//! An incident and its events, as they are shown.
+
+use serde::{Deserialize, Serialize};
+
+use crate::assess::{GroupEvent, GroupFacts};
+use crate::export::words::{clock, count, counted, span};
+use crate::model::{Cause, EventKind, Moment, Timestamp, Vanishing};
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct IncidentView {
+    pub topic: String,
+    pub cause: String,
+    /// In RFC 3339. `None` if the trouble began before the watching did.
+    pub onset: Option<String>,
+    /// When the status ceased to be OK.
+    pub opened: String,
+    pub peak_lag: i64,
+    pub skipped_offsets: i64,
+    pub produce_rate_before: Option<f64>,
+    pub consume_rate_before: Option<f64>,
+    /// Those since the onset, oldest first.
+    pub events: Vec<EventView>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct EventView {
+    /// In RFC 3339.
+    pub time: String,
+    pub kind: String,
+    pub topic: Option<String>,
+    pub text: String,
+}
+
+impl EventView {
+    pub fn timestamp(&self) -> Timestamp {
+        self.time.parse().map_or(0, jiff::Timestamp::as_millisecond)
+    }
+}
+
+fn time(facts: &GroupFacts<'_>, at: Moment) -> String {
+    jiff::Timestamp::from_second(facts.now.wall_at(at) / 1000).unwrap_or_default().to_string()
+}
+
+pub fn incident(facts: &GroupFacts<'_>) -> Option<IncidentView> {
+    let (topic, incident) = facts.worst_topic().zip(facts.incident())?;
+    let belongs = |it: &GroupEvent<'_>| {
+        Some(it.event.last_at()) >= incident.onset && it.topic.is_none_or(|name| *name == *topic.topic)
+    };
+    Some(IncidentView {
+        topic: topic.topic.to_string(),
+        cause: topic.verdict.cause?.label().into(),
+        onset: incident.onset.map(|onset| time(facts, onset)),
+        opened: time(facts, incident.opened),
+        peak_lag: incident.peak_lag,
+        skipped_offsets: incident.skipped,
+        produce_rate_before: incident.rates_before.map(|rates| rates.produced),
+        consume_rate_before: incident.rates_before.map(|rates| rates.consumed),
+        events: facts.events().into_iter().filter(belongs).map(|event| view(facts, event)).collect(),
+    })
+}
+
+pub fn all(facts: &GroupFacts<'_>) -> Vec<EventView> {
+    facts.events().into_iter().map(|event| view(facts, event)).collect()
+}
+
+fn view(facts: &GroupFacts<'_>, GroupEvent { topic: about, event }: GroupEvent<'_>) -> EventView {
+    let (topic, words) = (about.unwrap_or_default(), |cause: Cause| cause.label().replace('_', " "));
+    let (kind, text) = match event.kind {
+        EventKind::Skipped { offsets } => (
+            "skipped",
+            format!("It skipped about {} on {topic}, after retention passed its commit.", counted(offsets, "record")),
+        ),
+        EventKind::Rewound { partition, from, to } => {
+            ("rewound", format!("The commit on {topic}-{partition} moved back from {} to {}.", count(from), count(to)))
+        }
+        EventKind::MembersChanged { joined, left, until } => {
+            let until =
+                if until > event.at { format!(", up to {}", clock(facts.now.wall_at(until))) } else { String::new() };
+            let change = match (joined, left) {
+                (0, 0) => "The group rebalanced".into(),
+                (_, 0) => format!("{} joined", counted(joined, "member")),
+                (0, _) => format!("{} left", counted(left, "member")),
+                _ => format!("At least {} joined and {left} left", counted(joined, "member")),
+            };
+            ("members_changed", format!("{change}{until}."))
+        }
+        EventKind::PartitionsAdded { count } => {
+            ("partitions_added", format!("{topic} got {}.", counted(count, "new partition")))
+        }
+        EventKind::LateFirstCommit { partition, waiting } => (
+            "late_first_commit",
+            format!(
+                "The first commit on {topic}-{partition} came after {} had waited there. It may have read them, or skipped them.",
+                counted(waiting, "record")
+            ),
+        ),
+        EventKind::Vanished { how, unread } => {
+            let what = match how {
+                Vanishing::TopicDeleted => format!("The topic {topic} was deleted"),
+                Vanishing::CommitsDeleted => format!("Its commits on {topic} were deleted"),
+                Vanishing::CommitsExpired => format!("Its commits on {topic} expired"),
+            };
+            ("vanished", format!("{what}, with {} unread.", counted(unread, "record")))
+        }
+        EventKind::CauseChanged { from, to } => {
+            ("cause_changed", format!("The cause on {topic} changed from {} to {}.", words(from), words(to)))
+        }
+        EventKind::Recovered { cause, lasted, peak_lag } => (
+            "recovered",
+            format!(
+                "It recovered on {topic} after {} (cause: {}; peak lag: {}).",
+                span(lasted),
+                words(cause),
+                count(peak_lag)
+            ),
+        ),
+    };
+    EventView { time: time(facts, event.at), kind: kind.into(), topic: about.map(Into::into), text }
+}

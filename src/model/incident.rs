@@ -1,0 +1,135 @@
+//! What happened to a group: events, and the incident that they belong to.
+
+use std::sync::Arc;
+
+use super::{Cause, Millis, Moment, Rates};
+
+/// The trouble of one group on one topic, from its onset until it recovers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Incident {
+    /// When the trouble began. `None` if that was before the watching began.
+    pub onset: Option<Moment>,
+    /// When the status ceased to be OK.
+    pub opened: Moment,
+    pub rates_before: Option<Rates>,
+    /// From the onset to the peak.
+    pub rates_during: Option<Rates>,
+    pub peak_lag: i64,
+    /// The least number of times that a member has joined since the onset.
+    pub joins: u32,
+    pub skipped: i64,
+}
+
+/// A fact that was found by comparing collections.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Event {
+    pub at: Moment,
+    pub kind: EventKind,
+}
+
+impl Event {
+    pub fn last_at(&self) -> Moment {
+        if let EventKind::MembersChanged { until, .. } = self.kind { until } else { self.at }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EventKind {
+    /// The commit jumped past about this many offsets, after some of them had been deleted.
+    Skipped {
+        offsets: i64,
+    },
+    Rewound {
+        partition: i32,
+        from: i64,
+        to: i64,
+    },
+    /// Changes that follow each other closely are one event, which lasts until `until`.
+    MembersChanged {
+        joined: u32,
+        left: u32,
+        until: Moment,
+    },
+    PartitionsAdded {
+        count: usize,
+    },
+    /// Offsets cannot tell whether the records that had waited were read or skipped.
+    LateFirstCommit {
+        partition: i32,
+        waiting: i64,
+    },
+    Vanished {
+        how: Vanishing,
+        unread: i64,
+    },
+    CauseChanged {
+        from: Cause,
+        to: Cause,
+    },
+    Recovered {
+        cause: Cause,
+        lasted: Millis,
+        peak_lag: i64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Vanishing {
+    TopicDeleted,
+    CommitsDeleted,
+    CommitsExpired,
+}
+
+/// Counts since the watching began. Unlike the events, they are never dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct EventCounts {
+    pub skipped_offsets: i64,
+    pub member_changes: i64,
+    pub rewinds: i64,
+    pub vanished: i64,
+}
+
+/// The latest events, oldest first. Cheap to copy, and free while there are none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct EventLog(Option<Arc<(EventCounts, Vec<Event>)>>);
+
+impl EventLog {
+    const KEPT: usize = 16;
+
+    /// Member changes that are closer than this are one event.
+    const MERGED_WITHIN: Millis = 5 * 60_000;
+
+    pub fn counts(&self) -> EventCounts {
+        self.0.as_ref().map(|log| log.0).unwrap_or_default()
+    }
+
+    pub fn events(&self) -> &[Event] {
+        self.0.as_ref().map_or(&[], |log| &log.1)
+    }
+
+    pub fn add(&mut self, at: Moment, kind: EventKind) {
+        let (counts, events) = Arc::make_mut(self.0.get_or_insert_default());
+        match kind {
+            EventKind::Skipped { offsets } => counts.skipped_offsets = counts.skipped_offsets.saturating_add(offsets),
+            EventKind::Rewound { .. } => counts.rewinds += 1,
+            EventKind::Vanished { .. } => counts.vanished += 1,
+            EventKind::MembersChanged { joined, left, .. } => {
+                counts.member_changes += i64::from(joined.saturating_add(left).max(1));
+                if let Some(EventKind::MembersChanged { joined: all_joined, left: all_left, until }) =
+                    events.last_mut().map(|event| &mut event.kind)
+                    && at - *until < Self::MERGED_WITHIN
+                {
+                    (*all_joined, *all_left, *until) =
+                        (all_joined.saturating_add(joined), all_left.saturating_add(left), at);
+                    return;
+                }
+            }
+            _ => {}
+        }
+        if events.len() == Self::KEPT {
+            events.remove(0);
+        }
+        events.reserve_exact(1);
+        events.push(Event { at, kind });
+    }
+}
