@@ -21,7 +21,7 @@ inhibit_rules:
   - source_matchers: [alertname = KafkaGroupStopped]
     target_matchers: [alertname =~ KafkaGroupFallingBehind|KafkaGroupLate|KafkaGroupBacklog]
     equal: [namespace, job, cluster, consumergroup]
-  - source_matchers: [alertname = KafkaDataLost]
+  - source_matchers: [alertname =~ KafkaDataLost|KafkaRecordsSkipped]
     target_matchers: [alertname = KafkaDataAboutToExpire]
     equal: [namespace, job, cluster, consumergroup, topic]
 

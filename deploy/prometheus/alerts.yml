@@ -1,51 +1,131 @@
 # Alerts for lagscope. docs/alerts.md is the runbook. Needs Prometheus 2.42 or later, for keep_firing_for.
+# lagscope decides what should page, in kafka_consumergroup_attention, and has already waited to be sure.
 # Each expression drops `instance` and `pod`, so replicas, shards and restarts make one alert.
 groups:
   - name: lagscope
+    # Prometheus's default of a minute would delay each page by up to that.
+    interval: 15s
     rules:
       - alert: KafkaGroupStopped
         expr: |
-          (
-            max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_status) == 3
-            and on (namespace, job, cluster, consumergroup)
-              kafka_consumergroup_lag_cause{cause=~"no_members|stuck_member|rebalancing|unknown"}
-          )
+          max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{level="page", problem="stopped"})
           # A restarted exporter needs 15 minutes to say STOP again; until then, being late keeps the alert.
           or (
             max by (namespace, job, cluster, consumergroup) (ALERTS{alertname="KafkaGroupStopped", alertstate="firing"})
             and on (namespace, job, cluster, consumergroup) (
               kafka_consumergroup_max_lag_seconds > 120
               and on (job, instance) time() - process_start_time_seconds < 1200
+              unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
             )
           )
-        for: 1m
+        for: 15s
         keep_firing_for: 5m
         labels: {severity: critical}
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has stopped consuming.
-            {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q})"
+            {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q}
+            unless (kafka_consumergroup_lag_cause{cause='rebalancing'} and ignoring (cause) kafka_consumergroup_lag_cause{cause='crash_loop'}))"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
           runbook: docs/alerts.md#kafkagroupstopped
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupFallingBehind
-        expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_status) == 2
-        for: 5m
+        expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{level="notify", problem=~"behind|stopped"})
+        for: 45s
         keep_firing_for: 10m
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} is not keeping up.
-            {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q})"
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            {{ if printf "kafka_consumergroup_attention{job=%q,cluster=%q,consumergroup=%q,problem='stopped'}"
+            $labels.job $labels.cluster $labels.consumergroup | query }}looks stopped{{ else }}is not keeping up{{ end }}.
+            {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q}
+            unless (kafka_consumergroup_lag_cause{cause='rebalancing'} and ignoring (cause) kafka_consumergroup_lag_cause{cause='crash_loop'}))"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
           runbook: docs/alerts.md#kafkagroupfallingbehind
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
+      - alert: KafkaPartitionUnassigned
+        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="unassigned_partition"})
+        for: 15s
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} does not read a partition of {{ $labels.topic }}, and records wait there.
+          runbook: docs/alerts.md#kafkapartitionunassigned
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
+      - alert: KafkaGroupMissing
+        expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{problem="missing"})
+        for: 1m
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} is a required group, and does not exist.
+          runbook: docs/alerts.md#kafkagroupmissing
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
+      - alert: KafkaCommitPastEnd
+        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="commit_past_end"})
+        for: 45s
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has a commit past the end of {{ $labels.topic }}, so it may skip the records that are arriving.
+          runbook: docs/alerts.md#kafkacommitpastend
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
+      - alert: KafkaGroupOffsetsExpired
+        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="offsets_expired"})
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The commits of {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} on {{ $labels.topic }} have expired, with records unread.
+          runbook: docs/alerts.md#kafkagroupoffsetsexpired
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
+      - alert: KafkaGroupNeverCommits
+        expr: |
+          max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="never_commits"})
+          and on (namespace, job, cluster, consumergroup, topic) delta(kafka_consumergroup_uncommitted_backlog[10m]) > 0
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has members but never commits on {{ $labels.topic }}, so its lag cannot be judged.
+          runbook: docs/alerts.md#kafkagroupnevercommits
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
+      - alert: KafkaGroupsAbandoned
+        expr: |
+          count by (namespace, job, cluster) (
+            max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{problem="abandoned"})
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $value }} group(s){{ with $labels.cluster }} in {{ . }}{{ end }} look abandoned.
+          runbook: docs/alerts.md#kafkagroupsabandoned
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?q=abandoned{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
       - alert: KafkaGroupRewound
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_lag_cause{cause="rewound"})
+        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="rewound"})
         keep_firing_for: 5m
         labels: {severity: warning}
         annotations:
@@ -56,21 +136,26 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupLate
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_max_lag_seconds) > 900
+        expr: |
+          max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_max_lag_seconds) > 900
+          unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
         for: 5m
         keep_firing_for: 5m
         labels: {severity: warning}
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} is {{ $value | humanizeDuration }} behind on {{ $labels.topic }}.
-            {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q})"
+            {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q}
+            unless (kafka_consumergroup_lag_cause{cause='rebalancing'} and ignoring (cause) kafka_consumergroup_lag_cause{cause='crash_loop'}))"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
           runbook: docs/alerts.md#kafkagrouplate
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupBacklog
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_backlog_exceeded) == 1
+        expr: |
+          max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_backlog_exceeded) == 1
+          unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
         for: 15m
         keep_firing_for: 5m
         labels: {severity: info}
@@ -87,6 +172,7 @@ groups:
           min by (namespace, job, cluster, consumergroup, topic) (
             kafka_consumergroup_retention_headroom_seconds < kafka_consumergroup_max_lag_seconds / 3
           )
+          unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
         for: 2m
         keep_firing_for: 5m
         labels: {severity: critical}
@@ -101,8 +187,11 @@ groups:
       - alert: KafkaDataLost
         expr: |
           sum by (namespace, job, cluster, consumergroup, topic) (
-            max by (namespace, job, cluster, consumergroup, topic, partition) (kafka_consumergroup_lost_offsets)
+            max by (namespace, job, cluster, consumergroup, topic, partition) (
+              kafka_consumergroup_lost_offsets unless kafka_consumergroup_at_risk_offsets
+            )
           )
+          unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
         for: 1m
         keep_firing_for: 5m
         labels: {severity: critical}
@@ -113,11 +202,29 @@ groups:
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
+      - alert: KafkaRecordsSkipped
+        expr: |
+          # Unlike increase(), this does not extrapolate, so the count is the counter's own.
+          max by (namespace, job, cluster, consumergroup, topic) (
+            kafka_consumergroup_skipped_offsets_total - min_over_time(kafka_consumergroup_skipped_offsets_total[15m])
+          ) > 0
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has skipped about {{ $value | printf "%.0f" }} records on {{ $labels.topic }} in the last 15 minutes.
+          runbook: docs/alerts.md#kafkarecordsskipped
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
       - alert: KafkaProducerSilent
         expr: |
           # Only topics that some group reads.
           min by (namespace, job, cluster, topic) (kafka_topic_silent) == 1
-          and on (namespace, job, cluster, topic) kafka_consumergroup_current_offset_sum
+          and on (namespace, job, cluster, topic) (
+            kafka_consumergroup_current_offset_sum
+            unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
+          )
         for: 5m
         keep_firing_for: 5m
         labels: {severity: warning}

@@ -6,19 +6,20 @@ tests:
     external_labels: {lagscope_url: "https://tools.example/lag"}
     interval: 1m
     input_series:
-      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="billing",cluster="prod"}'
-        values: 3x10 1x10
-      - series: 'kafka_consumergroup_status{job="lagscope",consumergroup="billing",cluster="prod",instance="b"}'
-        values: 3x10 1x10
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",cluster="prod",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
+        values: 1x10 stale
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="b",cluster="prod",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
+        values: 1x10 stale
       - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",cluster="prod",topic="orders",cause="no_members"}'
         values: 1x10 stale
-      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="replay"}'
+      # A rewind on one topic, and a warning of unknown cause on another.
+      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="mixed"}'
         values: 3x20
-      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="replay",topic="orders",cause="rewound"}'
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="mixed",topic="refunds",level="notify",problem="rewound"}'
         values: 1x20
-      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="slow"}'
-        values: 2x20
-      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="slow",topic="orders",cause="unknown"}'
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="mixed",topic="orders",level="notify",problem="behind"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="mixed",topic="orders",cause="unknown"}'
         values: 1x20
     alert_rule_test:
       - {eval_time: 0m, alertname: KafkaGroupStopped, exp_alerts: []}
@@ -35,8 +36,8 @@ tests:
   - name: restarting the exporter does not resolve the page
     interval: 1m
     input_series:
-      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="billing"}'
-        values: 3x4 stale
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
+        values: 1x4 stale
       - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="no_members"}'
         values: 1x4 stale
       - series: 'kafka_consumergroup_status{job="lagscope",consumergroup="billing",instance="b"}'
@@ -57,19 +58,40 @@ tests:
               runbook: docs/alerts.md#kafkagroupstopped
               page: /?group=billing
 
-  - name: falling behind for five minutes, not for three
+  - name: a crash loop pages under its own name
     interval: 1m
     input_series:
-      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="billing"}'
-        values: 2x9
-      - series: 'kafka_consumergroup_status{job="lagscope",consumergroup="billing",instance="b"}'
-        values: 2x9
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
+        values: 1x5
+      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="crash_loop"}'
+        values: 1x5
+      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="rebalancing"}'
+        values: 1x5
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: KafkaGroupStopped
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, severity: critical}
+            exp_annotations:
+              summary: billing has stopped consuming. crash_loop on orders.
+              runbook: docs/alerts.md#kafkagroupstopped
+              page: /?group=billing
+
+  - name: falling behind, not a blip or a recovery
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="notify",problem="behind"}'
+        values: 1x9
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="b",consumergroup="billing",topic="orders",level="notify",problem="behind"}'
+        values: 1x9
       - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="producer_surge"}'
         values: 1x9
-      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="blip"}'
-        values: 2x3 1x6
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="blip",topic="orders",level="notify",problem="behind"}'
+        values: 1 stale
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="mending",topic="orders",level="inform",problem="recovering"}'
+        values: 1x9
     alert_rule_test:
-      - eval_time: 8m
+      - eval_time: 2m
         alertname: KafkaGroupFallingBehind
         exp_alerts:
           - exp_labels: {job: lagscope, consumergroup: billing, severity: warning}
@@ -78,12 +100,30 @@ tests:
               runbook: docs/alerts.md#kafkagroupfallingbehind
               page: /?group=billing
 
-  - name: a rewind, not another cause
+  - name: a warning about a group that looks stopped says so
     interval: 1m
     input_series:
-      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="rewound"}'
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="notify",problem="stopped"}'
+        values: 1x9
+      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="no_members"}'
+        values: 1x9
+    alert_rule_test:
+      - {eval_time: 2m, alertname: KafkaGroupStopped, exp_alerts: []}
+      - eval_time: 2m
+        alertname: KafkaGroupFallingBehind
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, severity: warning}
+            exp_annotations:
+              summary: billing looks stopped. no_members on orders.
+              runbook: docs/alerts.md#kafkagroupfallingbehind
+              page: /?group=billing
+
+  - name: a rewind, not another problem
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="notify",problem="rewound"}'
         values: 1x2
-      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="dead",topic="orders",cause="no_members"}'
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="dead",topic="orders",level="page",problem="stopped"}'
         values: 1x2
     alert_rule_test:
       - eval_time: 1m
@@ -94,6 +134,161 @@ tests:
               summary: billing has moved back on orders and is reading records again.
               runbook: docs/alerts.md#kafkagrouprewound
               page: /?group=billing
+
+  - name: an unassigned partition pages, and not as a stopped group
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="page",problem="unassigned_partition"}'
+        values: 1x3
+    alert_rule_test:
+      - {eval_time: 2m, alertname: KafkaGroupStopped, exp_alerts: []}
+      - eval_time: 2m
+        alertname: KafkaPartitionUnassigned
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, topic: orders, severity: critical}
+            exp_annotations:
+              summary: billing does not read a partition of orders, and records wait there.
+              runbook: docs/alerts.md#kafkapartitionunassigned
+              page: /?group=billing
+
+  - name: a required group is missing, not just for a moment
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="",level="page",problem="missing"}'
+        values: 1x3
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="new",topic="",level="page",problem="missing"}'
+        values: 1 stale
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: KafkaGroupMissing
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, severity: critical}
+            exp_annotations:
+              summary: billing is a required group, and does not exist.
+              runbook: docs/alerts.md#kafkagroupmissing
+              page: /?group=billing
+
+  - name: a commit stays past the end, not just for a moment
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="notify",problem="commit_past_end"}'
+        values: 1x3
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="mended",topic="orders",level="notify",problem="commit_past_end"}'
+        values: 1 stale
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: KafkaCommitPastEnd
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, topic: orders, severity: warning}
+            exp_annotations:
+              summary: billing has a commit past the end of orders, so it may skip the records that are arriving.
+              runbook: docs/alerts.md#kafkacommitpastend
+              page: /?group=billing
+
+  - name: expired commits warn, and do not page
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="notify",problem="offsets_expired"}'
+        values: 1x3
+    alert_rule_test:
+      - {eval_time: 2m, alertname: KafkaGroupStopped, exp_alerts: []}
+      - eval_time: 2m
+        alertname: KafkaGroupOffsetsExpired
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, topic: orders, severity: warning}
+            exp_annotations:
+              summary: The commits of billing on orders have expired, with records unread.
+              runbook: docs/alerts.md#kafkagroupoffsetsexpired
+              page: /?group=billing
+
+  - name: no commits while the backlog grows, not on a quiet topic
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="inform",problem="never_commits"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_uncommitted_backlog{job="lagscope",instance="a",consumergroup="billing",topic="orders"}'
+        values: 10+10x20
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="quiet",topic="orders",level="inform",problem="never_commits"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_uncommitted_backlog{job="lagscope",instance="a",consumergroup="quiet",topic="orders"}'
+        values: 10x20
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: KafkaGroupNeverCommits
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, topic: orders, severity: info}
+            exp_annotations:
+              summary: billing has members but never commits on orders, so its lag cannot be judged.
+              runbook: docs/alerts.md#kafkagroupnevercommits
+              page: /?group=billing
+
+  - name: abandoned groups make one quiet alert, and no other
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="old",topic="orders",level="inform",problem="abandoned"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="old",topic="refunds",level="inform",problem="abandoned"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="older",topic="orders",level="inform",problem="abandoned"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_status{job="lagscope",instance="a",consumergroup="old"}'
+        values: 3x20
+      - series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
+        values: 600000x20
+      - series: 'kafka_consumergroup_retention_headroom_seconds{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
+        values: 100x20
+      - series: 'kafka_consumergroup_backlog_exceeded{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
+        values: 1x20
+      - series: 'kafka_consumergroup_lost_offsets{job="lagscope",instance="a",consumergroup="old",topic="orders",partition="0"}'
+        values: 500x20
+      - series: 'kafka_consumergroup_current_offset_sum{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
+        values: 7x20
+      - series: 'kafka_topic_silent{job="lagscope",instance="a",topic="orders"}'
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: KafkaGroupsAbandoned
+        exp_alerts:
+          - exp_labels: {job: lagscope, severity: info}
+            exp_annotations:
+              summary: 2 group(s) look abandoned.
+              runbook: docs/alerts.md#kafkagroupsabandoned
+              page: /?q=abandoned
+      - {eval_time: 18m, alertname: KafkaGroupStopped, exp_alerts: []}
+      - {eval_time: 18m, alertname: KafkaGroupFallingBehind, exp_alerts: []}
+      - {eval_time: 18m, alertname: KafkaGroupLate, exp_alerts: []}
+      - {eval_time: 18m, alertname: KafkaGroupBacklog, exp_alerts: []}
+      - {eval_time: 18m, alertname: KafkaDataAboutToExpire, exp_alerts: []}
+      - {eval_time: 18m, alertname: KafkaDataLost, exp_alerts: []}
+      - {eval_time: 18m, alertname: KafkaProducerSilent, exp_alerts: []}
+
+  - name: a skip pages with its count, and a restart of the exporter does not
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_skipped_offsets_total{job="lagscope",instance="a",consumergroup="billing",topic="orders"}'
+        values: 0 0 1450 1450 20300x30
+      - series: 'kafka_consumergroup_skipped_offsets_total{job="lagscope",instance="a",consumergroup="restarted",topic="orders"}'
+        values: 900 900 0x30
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: KafkaRecordsSkipped
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, topic: orders, severity: critical}
+            exp_annotations:
+              summary: billing has skipped about 20300 records on orders in the last 15 minutes.
+              runbook: docs/alerts.md#kafkarecordsskipped
+              page: /?group=billing
+      - {eval_time: 26m, alertname: KafkaRecordsSkipped, exp_alerts: []}
+
+  - name: deleted records that the consumer may hold in its buffer are no loss
+    interval: 1m
+    input_series:
+      - series: 'kafka_consumergroup_lost_offsets{job="lagscope",instance="a",consumergroup="billing",topic="orders",partition="0"}'
+        values: 541x5
+      - series: 'kafka_consumergroup_at_risk_offsets{job="lagscope",instance="a",consumergroup="billing",topic="orders",partition="0"}'
+        values: 541x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KafkaDataLost, exp_alerts: []}
 
   - name: over 15 minutes late, not exactly 15
     interval: 1m
