@@ -39,6 +39,8 @@ public final class Driver {
             case "transaction" -> state.transaction(command);
             case "commit" -> state.commit(command.word(1), command.partition(2), command.number(4));
             case "trim" -> state.trim(command.partition(1), command.number(3));
+            case "retain" -> state.retain(command.partition(1), command.number(3));
+            case "partitions" -> state.growTopic(command.word(1), (int) command.number(2));
             case "move" -> state.move(command.word(1), (int) command.number(2));
             case "recommit" -> state.commitAtScale(command);
             case "scale" -> state.scale(command);
@@ -50,7 +52,10 @@ public final class Driver {
             case "topics" -> { return state.topics(); }
             case "traffic" -> live.traffic(command);
             case "consumer" -> live.consumer(command);
-            case "speed" -> live.speed(command.word(1), command.number(2));
+            case "speed" -> live.speed(command.word(1), command.number(2), command.take("wait", 1) == 1);
+            case "poison" -> live.poison(command.word(1), command.number(2) == 1);
+            case "missed" -> { return Long.toString(live.missed(command.word(1))); }
+            case "purging" -> live.purging(command.word(1), command.word(2), command.word(3));
             case "chase" -> live.chase(command.word(1), command.word(2), command.number(3));
             case "share" -> live.share(command.word(1), command.word(2));
             case "streams" -> live.streams(command.word(1), command.word(2));

@@ -3,6 +3,7 @@ import java.util.*;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.*;
+import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.*;
@@ -20,6 +21,9 @@ final class Live {
         volatile long speed;
         volatile long adopted;
         volatile boolean running = true;
+        volatile boolean poisoned;
+        volatile long missed;
+        final Map<TopicPartition, Long> nextOffsets = new HashMap<>();
         Thread thread;
 
         long adoptSpeed() {
@@ -48,11 +52,11 @@ final class Live {
         job.thread.start();
     }
 
-    /** speed NAME RECORDS_PER_SECOND. A consumer at 0 polls but reads nothing; at -1 it does not even poll. */
-    void speed(String name, long speed) throws InterruptedException {
+    /** speed NAME RECORDS_PER_SECOND [wait=0]. A consumer at 0 polls but reads nothing; at -1 it does not even poll. */
+    void speed(String name, long speed, boolean wait) throws InterruptedException {
         var job = jobs.get(name);
         job.speed = speed;
-        while (job.adopted != speed && job.thread.isAlive()) Thread.sleep(10);
+        while (wait && job.adopted != speed && job.thread.isAlive()) Thread.sleep(10);
     }
 
     /** stop NAME */
@@ -62,43 +66,80 @@ final class Live {
         job.thread.join();
     }
 
-    /** traffic TOPIC RECORDS_PER_SECOND, spread evenly over its partitions. The job has the topic's name. */
+    /** traffic TOPIC RECORDS_PER_SECOND [size=BYTES], spread evenly over its partitions. The job has the topic's name. */
     void traffic(Command command) {
-        String topic = command.word(1);
+        String topic = command.word(1), value = "x".repeat((int) command.take("size", 1));
         start(topic, command.number(2), job -> {
-            try (var producer = clients.producer(Map.of())) {
-                int partitions = producer.partitionsFor(topic).size();
+            try (var producer = clients.producer(command.options())) {
                 for (long due = System.nanoTime(), sent = 0; job.running; LockSupport.parkNanos(due - System.nanoTime())) {
                     long now = job.adoptSpeed();
-                    if (now > 0) producer.send(new ProducerRecord<>(topic, (int) (sent++ % partitions), null, "x"));
+                    if (now > 0) producer.send(new ProducerRecord<>(topic, (int) (sent++ % producer.partitionsFor(topic).size()), null, value));
                     due += NANOS / (now > 0 ? now : 10);
                 }
             }
         });
     }
 
-    /** consumer NAME GROUP TOPIC[,TOPIC] [speed=N] [assign=1] [CONSUMER_SETTING=VALUE...]; with assign it joins no group. */
+    /**
+     * consumer NAME GROUP TOPIC[,TOPIC] [speed=N] [assign=1] [defaults=1] [restart=MS] [leave=0] [CONSUMER_SETTING=VALUE...]
+     *
+     * <p>With assign it joins no group. Without defaults it commits often and fetches little, so that tests are quick.
+     * After a poison record it is started again after restart; with leave=0 it dies without telling the broker.
+     */
     void consumer(Command command) {
         var topics = List.of(command.word(3).split(","));
-        boolean assign = command.take("assign", 0) == 1;
-        long speed = command.take("speed", 100_000);
-        var settings = new HashMap<>(Map.of("client.id", command.word(1), "group.id", command.word(2), "auto.offset.reset", "earliest",
-            "auto.commit.interval.ms", "200", "heartbeat.interval.ms", "500", "max.poll.records", "2", "max.partition.fetch.bytes", "256"));
+        boolean assign = command.take("assign", 0) == 1, leaves = command.take("leave", 1) == 1;
+        long speed = command.take("speed", 100_000), restart = command.take("restart", 1000);
+        var settings = new HashMap<>(Map.of("client.id", command.word(1), "group.id", command.word(2)));
+        if (command.take("defaults", 0) == 0) settings.putAll(Map.of("auto.offset.reset", "earliest", "auto.commit.interval.ms", "200",
+            "heartbeat.interval.ms", "500", "max.poll.records", "2", "max.partition.fetch.bytes", "256"));
         settings.putAll(command.options());
         if ("consumer".equals(settings.get("group.protocol"))) settings.remove("heartbeat.interval.ms");
         start(command.word(1), speed, job -> {
-            try (var consumer = clients.consumer(settings)) {
+            while (job.running) {
+                var consumer = clients.consumer(settings);
                 if (assign) consumer.assign(consumer.partitionsFor(topics.get(0)).stream().map(p -> new TopicPartition(p.topic(), p.partition())).toList());
                 else consumer.subscribe(topics);
-                while (job.running) {
-                    long now = job.adoptSpeed();
-                    if (now == 0) consumer.pause(consumer.assignment());
-                    else consumer.resume(consumer.paused());
-                    if (now < 0) Thread.sleep(50);
-                    else LockSupport.parkNanos(consumer.poll(Duration.ofMillis(100)).count() * NANOS / (now == 0 ? NANOS : now));
-                }
+                consume(consumer, job);
+                var membership = leaves || !job.running ? CloseOptions.GroupMembershipOperation.DEFAULT : CloseOptions.GroupMembershipOperation.REMAIN_IN_GROUP;
+                consumer.close(CloseOptions.groupMembershipOperation(membership));
+                if (job.running) Thread.sleep(restart);
             }
         });
+    }
+
+    /** Until the job is stopped, or meets its poison record. */
+    private static void consume(KafkaConsumer<String, String> consumer, Job job) throws InterruptedException {
+        while (job.running) {
+            long now = job.adoptSpeed();
+            if (now == 0) consumer.pause(consumer.assignment());
+            else consumer.resume(consumer.paused());
+            if (now < 0) {
+                Thread.sleep(50);
+                continue;
+            }
+            var records = consumer.poll(Duration.ofMillis(100));
+            for (var record : records) {
+                var partition = new TopicPartition(record.topic(), record.partition());
+                if (job.poisoned && record.partition() == 0) {
+                    for (var fetched : records.partitions()) consumer.seek(fetched, records.records(fetched).get(0).offset());
+                    return;
+                }
+                Long expected = job.nextOffsets.put(partition, record.offset() + 1);
+                if (expected != null && record.offset() > expected) job.missed += record.offset() - expected;
+            }
+            LockSupport.parkNanos(records.count() * NANOS / (now == 0 ? NANOS : now));
+        }
+    }
+
+    /** poison NAME 1|0: whether the next record on partition 0 crashes the consumer. */
+    void poison(String name, boolean poisoned) {
+        jobs.get(name).poisoned = poisoned;
+    }
+
+    /** missed NAME: the offsets that a consumer has jumped over. */
+    long missed(String name) {
+        return jobs.get(name).missed;
     }
 
     /** chase GROUP TOPIC GAP: writes to partition 0 flat out, and after each write commits that far before the end. */
@@ -150,6 +191,19 @@ final class Live {
         String bytes = Serdes.ByteArraySerde.class.getName();
         var settings = clients.settings(Map.of("application.id", group, "group.protocol", "streams", "commit.interval.ms", "200",
             "state.dir", clients.scratchDirectory + "/streams", "default.key.serde", bytes, "default.value.serde", bytes));
+        runStreams(group, topology, settings);
+    }
+
+    /** purging GROUP TOPIC MS: a Streams application that repartitions, and commits and purges that topic this often. */
+    void purging(String group, String topic, String interval) {
+        var topology = new StreamsBuilder();
+        topology.<String, String>stream(topic).selectKey((key, value) -> "key").repartition().foreach((key, value) -> {});
+        String text = Serdes.StringSerde.class.getName();
+        runStreams(group, topology, clients.settings(Map.of("application.id", group, "commit.interval.ms", interval, "repartition.purge.interval.ms", interval,
+            "state.dir", clients.scratchDirectory + "/streams", "default.key.serde", text, "default.value.serde", text)));
+    }
+
+    private void runStreams(String group, StreamsBuilder topology, Properties settings) {
         start(group, 0, job -> {
             try (var streams = new KafkaStreams(topology.build(), settings)) {
                 streams.start();

@@ -119,6 +119,16 @@ final class State {
         Clients.patiently(() -> require(end(partition) > beforeMarker));
     }
 
+    /** retain TOPIC PARTITION COUNT: deletes all but the newest records, as retention by size does. */
+    void retain(TopicPartition partition, long count) throws Exception {
+        trim(partition, Math.max(0, end(partition) - count));
+    }
+
+    /** partitions TOPIC COUNT */
+    void growTopic(String topic, int count) throws Exception {
+        admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(count))).all().get();
+    }
+
     /** commit GROUP TOPIC PARTITION OFFSET */
     void commit(String group, TopicPartition partition, long offset) throws Exception {
         Clients.patiently(() -> admin.alterConsumerGroupOffsets(group, Map.of(partition, new OffsetAndMetadata(offset))).all().get());

@@ -1,18 +1,9 @@
 //! From a dying consumer to a webhook, and to the dashboards' queries, through real Prometheus and Alertmanager.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::process::Command;
-use std::sync::{Arc, Mutex};
-
 use regex::Regex;
 use serde_json::Value;
 
-use crate::support::{Exporter, Kafka, Process, Prometheus, eventually, free_port, repository};
-
-fn read(path: &str) -> String {
-    std::fs::read_to_string(repository(path)).unwrap()
-}
+use crate::support::{Alertmanager, Delivery, Exporter, Kafka, Prometheus, eventually, read};
 
 #[test]
 fn prometheus_scrapes_it_and_reads_odd_names_back_intact() {
@@ -34,27 +25,22 @@ fn scrape_config(jobs: &[(&str, &[&Exporter])]) -> String {
     config
 }
 
-/// Its address, and each path and alert that it has been sent.
-type Received = Arc<Mutex<Vec<(String, Value)>>>;
+/// Prometheus with these alert rules, and Alertmanager with the example configuration. Neither waits long.
+fn alerting(rules: &str, exporters: &[&Exporter]) -> (Prometheus, Alertmanager) {
+    let shorten = |text: String| {
+        Regex::new(r"(for|group_wait|interval): \d+[ms]").unwrap().replace_all(&text, "$1: 2s").into_owned()
+    };
+    let alertmanager = Alertmanager::start(&shorten(read("deploy/prometheus/alertmanager.yml")));
+    let config = scrape_config(&[("lagscope", exporters)]) + &alertmanager.prometheus_config();
+    (Prometheus::start(&config, &[("alerts.yml", &shorten(read(rules)))]), alertmanager)
+}
 
-fn webhook() -> (String, Received) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, received) = (listener.local_addr().unwrap().to_string(), Received::default());
-    let log = Arc::clone(&received);
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten().map(BufReader::new) {
-            let head: Vec<String> =
-                (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let Some(length) = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")) else { continue };
-            let message: Value = serde_json::from_reader((&mut stream).take(length.parse().unwrap())).unwrap();
-            let path = head[0].split(' ').nth(1).unwrap();
-            log.lock()
-                .unwrap()
-                .extend(message["alerts"].as_array().unwrap().iter().map(|alert| (path.to_owned(), alert.clone())));
-            drop(stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"));
-        }
-    });
-    (address, received)
+fn delivered(alertmanager: &Alertmanager, status: &str, alert: &str, group: &str) -> Result<Vec<Delivery>, String> {
+    let all = alertmanager.deliveries(status);
+    let wanted = all.iter().filter(|it| it.label("alertname") == alert && it.label("consumergroup") == group);
+    Some(wanted.cloned().collect::<Vec<_>>())
+        .filter(|found| !found.is_empty())
+        .ok_or(format!("{alert} is not {status} for {group}: {all:?}"))
 }
 
 #[test]
@@ -64,51 +50,58 @@ fn a_dead_consumer_pages_once_for_two_replicas_and_resolves_when_it_is_back() {
     let replicas = [0, 1].map(|_| kafka.exporter_for("page-", &["--status.stall-after=10s"]));
     replicas[0].await_page("group_lag x2");
 
-    let (hook, received) = webhook();
-    let shorten = |text: String| {
-        Regex::new(r"(for|group_wait|group_interval): \d+[ms]").unwrap().replace_all(&text, "$1: 2s").into_owned()
-    };
-    let dir = tempfile::tempdir().unwrap();
-    std::fs::write(
-        dir.path().join("config.yml"),
-        shorten(read("deploy/prometheus/alertmanager.yml")).replace("127.0.0.1:5001", &hook),
-    )
-    .unwrap();
-    let address = format!("127.0.0.1:{}", free_port());
-    let flags = [
-        "--config.file=config.yml",
-        "--storage.path=data",
-        "--cluster.listen-address=",
-        "--web.listen-address",
-        &address,
-    ];
-    let _alertmanager = Process::spawn(Command::new("prometheus-alertmanager").current_dir(&dir).args(flags));
-    let config = scrape_config(&[("lagscope", &[&replicas[0], &replicas[1]])])
-        + &format!(
-            "rule_files: [alerts.yml]\nalerting: {{alertmanagers: [{{static_configs: [{{targets: ['{address}']}}]}}]}}"
-        );
-    let prometheus = Prometheus::start(&config, &[("alerts.yml", &shorten(read("deploy/prometheus/alerts.yml")))]);
+    let (prometheus, alertmanager) = alerting("deploy/prometheus/alerts.yml", &[&replicas[0], &replicas[1]]);
     eventually(|| prometheus.query("count(kafka_consumergroup_status == 1) == 2"));
 
-    let stopped = |status: &str| {
-        let received = received.lock().unwrap();
-        let ours = received
-            .iter()
-            .filter(|(_, alert)| alert["labels"]["alertname"] == "KafkaGroupStopped" && alert["status"] == status);
-        Some(ours.cloned().collect::<Vec<_>>())
-            .filter(|found| !found.is_empty())
-            .ok_or(format!("none is {status}: {received:?}"))
-    };
+    let stopped = |status: &str| delivered(&alertmanager, status, "KafkaGroupStopped", "page-billing");
     assert!(stopped("firing").is_err());
     kafka.run("stop page-1");
-    let (path, alert) = eventually(|| stopped("firing")).remove(0);
-    assert_eq!(path, "/pager");
-    assert_eq!(alert["annotations"]["summary"], "page-billing has stopped consuming. no_members on page-orders.");
+    let page = eventually(|| stopped("firing")).remove(0);
+    assert_eq!(
+        (&*page.path, page.summary()),
+        ("/pager", "page-billing has stopped consuming. no_members on page-orders.")
+    );
 
     kafka.run("consumer page-1 page-billing page-orders");
     eventually(|| stopped("resolved"));
-    assert!(stopped("firing").unwrap().iter().all(|(_, other)| other["fingerprint"] == alert["fingerprint"]));
+    assert!(stopped("firing").unwrap().iter().all(|other| other.alert["fingerprint"] == page.alert["fingerprint"]));
     kafka.run("stop page-1\nstop page-orders");
+}
+
+#[test]
+fn what_paged_with_the_first_releases_rules_still_does_and_a_skip_pages_with_todays() {
+    let kafka = Kafka::shared();
+    kafka.run(
+        "topic rules-orders 1\ntraffic rules-orders 10
+        consumer rules-dead rules-dead rules-orders\nconsumer rules-stuck rules-stuck rules-orders
+        consumer rules-crash rules-crash rules-orders restart=500 group.protocol=classic
+        topic rules-old 1 retention.ms=-1\nproduce rules-old 0 100 age=2592000000\ncommit rules-leftover rules-old 0 5\ntrim rules-old 0 10
+        topic rules-short 1\nproduce rules-short 0 1000\ncommit rules-overtaken rules-short 0 10\ntrim rules-short 0 900",
+    );
+    let exporter = kafka.exporter_for("rules-", &["--status.stall-after=6s"]);
+    exporter.await_page("group_lag x5");
+    let (_old_prometheus, old) = alerting("tests/deploy/first-release-alerts.yml", &[&exporter]);
+    let (_new_prometheus, new) = alerting("deploy/prometheus/alerts.yml", &[&exporter]);
+    kafka.run("stop rules-dead\nspeed rules-stuck 0\npoison rules-crash 1");
+    exporter.await_page(r#"group_lag_cause{consumergroup="rules-crash"} x2"#);
+    for alertmanager in [&old, &new] {
+        for group in ["rules-dead", "rules-stuck", "rules-crash"] {
+            assert_eq!(eventually(|| delivered(alertmanager, "firing", "KafkaGroupStopped", group))[0].path, "/pager");
+        }
+        eventually(|| delivered(alertmanager, "firing", "KafkaDataLost", "rules-overtaken"));
+        assert!(delivered(alertmanager, "firing", "KafkaGroupStopped", "rules-leftover").is_err());
+    }
+    // The old rules page for a crash loop because of its second cause, and for no other reason.
+    exporter.await_page("group_lag_cause{consumergroup=\"rules-crash\",cause=\"rebalancing\"} 1\ngroup_status{consumergroup=\"rules-crash\"} 3");
+
+    kafka.run("commit rules-overtaken rules-short 0 1000");
+    let skip = eventually(|| delivered(&new, "firing", "KafkaRecordsSkipped", "rules-overtaken")).remove(0);
+    assert_eq!(
+        (&*skip.path, skip.summary()),
+        ("/pager", "rules-overtaken has skipped about 990 records on rules-short in the last 15 minutes.")
+    );
+    assert!(new.deliveries("firing").iter().all(|it| it.label("consumergroup") != "rules-leftover"));
+    kafka.run("stop rules-stuck\nstop rules-crash\nstop rules-orders");
 }
 
 /// The forms of query that kafka_exporter's dashboards and alerts use.

@@ -1,3 +1,4 @@
+mod alertmanager;
 mod browser;
 mod exporter;
 mod kafka;
@@ -9,6 +10,7 @@ mod server;
 
 use std::time::{Duration, Instant};
 
+pub use alertmanager::{Alertmanager, Delivery};
 pub use browser::Browser;
 pub use exporter::{Exporter, Ran, engine, get, lagscope};
 pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
@@ -44,6 +46,10 @@ pub fn rows(table: &str, columns: usize) -> Vec<String> {
 
 pub fn now_ms() -> i64 {
     std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
+
+pub fn read(path: &str) -> String {
+    std::fs::read_to_string(repository(path)).unwrap()
 }
 
 pub fn repository(path: &str) -> String {
