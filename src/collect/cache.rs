@@ -18,6 +18,9 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Rates count again from the first collection after producers have flushed, so that should come soon.
 const AFTER_OUTAGE: Duration = Duration::from_secs(6);
 
+/// A broker that is back can take a few of those pauses to lead its partitions again.
+const QUICK_ROUNDS: u8 = 4;
+
 /// Shorter than the 3 s that Kafka holds the first member of a group before it gives it partitions.
 const MEMBER_POLL: Duration = Duration::from_secs(2);
 
@@ -67,7 +70,7 @@ impl Cache {
     pub async fn keep_filled<C: Client>(self, mut collector: Collector<C>) {
         let mut changes = self.state.subscribe();
         let mut pause = self.timing.max_idle.map(|_| Duration::ZERO);
-        let mut was_up = true;
+        let (mut was_complete, mut quick_rounds) = (true, 0_u8);
         loop {
             let wanted = timeout(pause.unwrap_or(Duration::MAX), changes.wait_for(|state| state.collecting.is_some()));
             tokio::select! {
@@ -81,11 +84,13 @@ impl Cache {
                 state.latest.take_if(|(at, report)| at.elapsed() >= self.timing.cache_ttl && report.kafka_up());
             });
             let report = Arc::new(collector.collect(deadline).await);
-            pause = match (std::mem::replace(&mut was_up, report.kafka_up()), report.kafka_up()) {
-                (_, false) => Some(RETRY),
-                (false, true) => self.timing.max_idle.map(|idle| idle.min(AFTER_OUTAGE)),
-                (true, true) => self.timing.max_idle,
+            quick_rounds = match (std::mem::replace(&mut was_complete, report.complete), report.complete) {
+                _ if !report.kafka_up() => QUICK_ROUNDS,
+                (false, true) => 1,
+                _ => quick_rounds.saturating_sub(1),
             };
+            let idle = self.timing.max_idle.map(|idle| if quick_rounds > 0 { idle.min(AFTER_OUTAGE) } else { idle });
+            pause = if report.kafka_up() { idle } else { Some(RETRY) };
             self.state.send_modify(|state| {
                 *state = State {
                     latest: Some((Instant::now(), report)),

@@ -87,7 +87,7 @@ fn check_explanations(exporter: &Exporter) {
         ("nothing-left", &["has nothing left to read", "Already lost: 990 records", "reset its offsets"]),
         ("only-a-marker-left", &["has nothing left to read", "1 of it is only transaction markers"]),
         ("behind-open-txn", &["open transaction", "1,000 of it is behind an open transaction", "find-hanging"]),
-        ("two\nlines", &["two\\nlines looks stopped", "Not by age"]),
+        ("two\nlines", &["two\\nlines is late, and looks stopped", "Not by age"]),
         ("team/app 1", &["40 records"]),
     ] {
         exporter.explain(group).expect(0, parts);

@@ -194,13 +194,13 @@ fn a_late_group_is_watched_before_it_is_called_ok() {
 #[test]
 fn deleted_records_are_critical_in_check_and_in_the_headline() {
     let kafka = Kafka::shared();
-    kafka.run("topic emptied 1\nproduce emptied 0 1000\ncommit emptied emptied 0 10\ntrim emptied 0 1000");
+    kafka.run("topic drained 1\nproduce drained 0 1000\ncommit drained drained 0 10\ntrim drained 0 1000");
     kafka
-        .ours("check --group.filter=^emptied --topic.filter=^emptied --backlog-threshold 5000")
+        .ours("check --group.filter=^drained --topic.filter=^drained --backlog-threshold 5000")
         .expect(2, &["1 with lost records"]);
     kafka
-        .ours("explain emptied --watch 0s")
-        .expect(0, &["[OK] emptied has nothing left to read. It has lost 990 records"]);
+        .ours("explain drained --watch 0s")
+        .expect(0, &["[OK] drained has nothing left to read. It has lost 990 records"]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn doctor(flags: &str) -> Ran {
 
 #[test]
 fn describe_alone_gives_all_but_records_and_headroom() {
-    let exporter = Secured::shared().exporter(&as_user("monitor"));
+    let exporter = Secured::shared().exporter(&(as_user("monitor") + " --status.stall-after=never"));
     exporter.await_page(SEES_LAG);
     let page = exporter.await_page(
         "group_max_lag_seconds x2\ngroup_status x2\ngroup_info x2\nkafka_topic_silent{topic=\"orders\"} x1",
@@ -35,7 +35,7 @@ fn describe_alone_gives_all_but_records_and_headroom() {
 
 #[test]
 fn denied_groups_are_counted_and_cost_the_others_nothing() {
-    let exporter = Secured::shared().exporter(&as_user("narrow"));
+    let exporter = Secured::shared().exporter(&(as_user("narrow") + " --status.stall-after=never"));
     exporter.await_page("group_lag{consumergroup=\"team-a\"} 3\ngroup_lag x1\ngroup_status x1\nlagscope_denied_groups 1\nlagscope_unknown_groups 1");
     assert!(exporter.process.await_log("grant Describe").contains("commits of \"billing\""));
     doctor(&as_user("narrow"))

@@ -49,9 +49,12 @@ impl Habit {
         // arrive just before a commit, so a few short waits prove little.
         let doubt = 64_u32.div_ceil(u32::from(self.waits_seen).pow(2));
         let longest = longest_interval.min(Millis::from(doubt * self.longest_waits[0].max(self.longest_waits[1])));
-        // Leave out the longest interval, which may be an outage or a deployment.
-        let (count, sum) = (intervals.len() as Millis, intervals.clone().sum::<Millis>());
-        let mean = if count > 2 { (sum - intervals.max().unwrap_or(0)) / (count - 1) } else { sum / count };
+        // Leave out intervals far above the median, which are outages, rebalances and deployments.
+        let mut usual: Vec<Millis> = intervals.collect();
+        usual.sort_unstable();
+        let limit = usual[(usual.len() - 1) / 2].saturating_mul(5) / 2;
+        usual.retain(|&interval| interval <= limit);
+        let mean = usual.iter().sum::<Millis>() / usual.len().max(1) as Millis;
         [self.longest, self.period] = [longest, mean.min(longest)].map(|time| time.clamp(1, MAX_STALL_TIMEOUT) as u32);
     }
 

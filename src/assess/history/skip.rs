@@ -49,7 +49,8 @@ pub fn skipped(advance: &Advance, samples: &[CommitSample]) -> Option<i64> {
         return None;
     }
     let jump = to - from - explained as i64;
-    let reset_to_earliest = to < previous_end && to - start <= (previous_end - start) / 2;
+    // A consumer that was restarted may be much faster now, so what it read after the log's start is not known.
+    let reset_to_earliest = !advance.may_have_buffered && to < previous_end && to - start <= (previous_end - start) / 2;
     Some(if reset_to_earliest { jump.min(start - from) } else { jump })
 }
 

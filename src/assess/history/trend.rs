@@ -57,20 +57,24 @@ fn passes(samples: &[Sample], test: Test, rhythm: Rhythm) -> Option<Sample> {
         && samples.iter().filter(|sample| sample.progress.at >= second.progress.at).all(|sample| rises(first, sample))
         && rises(second, third)
         && rises(third, last);
-    // The knee of the curve is the point that lies lowest under a line of half the slope.
-    let height = |sample: &&Sample| growth(last, sample) + slope / 2.0 * last.since(sample) as f64;
-    let candidates = samples.iter().filter(|sample| sample.progress.at < second.progress.at);
-    candidates.filter(|_| rising).min_by(|a, b| height(a).total_cmp(&height(b))).copied()
+    rising.then(|| knee(samples, second, slope))?
 }
 
-/// Whether lag has grown lately, though for too short a time to be a trend.
-pub fn is_growing(samples: &[Sample], rhythm: Rhythm) -> bool {
-    let [first, .., last] = samples else { return false };
+/// The sample before `limit` that lies lowest under a line of half the slope.
+fn knee(samples: &[Sample], limit: &Sample, slope: f64) -> Option<Sample> {
+    let height = |sample: &&Sample| growth(limit, sample) + slope / 2.0 * limit.since(sample) as f64;
+    let candidates = samples.iter().filter(|sample| sample.progress.at < limit.progress.at);
+    candidates.min_by(|a, b| height(a).total_cmp(&height(b))).copied()
+}
+
+/// The last sample before lag began to rise, if it has grown lately, though perhaps for too short a time to be a trend.
+pub fn growing_from(samples: &[Sample], rhythm: Rhythm) -> Option<Sample> {
+    let [first, .., last] = samples else { return None };
     let from = before(samples, last, 2 * rhythm.step).unwrap_or(first);
-    last.rates_since(from).is_some_and(|rates| {
-        let unread = FAST.share * rates.produced * rates.over as f64 / 1000.0;
-        growth(from, last) > noise(rates, rhythm).max(LEAST_GROWTH).max(unread)
-    })
+    let (rates, total) = (last.rates_since(from)?, growth(from, last));
+    let unread = FAST.share * rates.produced * rates.over as f64 / 1000.0;
+    (total > noise(rates, rhythm).max(LEAST_GROWTH).max(unread))
+        .then(|| knee(samples, last, total / rates.over as f64))?
 }
 
 /// Whether the group has been reducing its lag by reading since `peak`, for four steps or more, and still is.

@@ -45,6 +45,14 @@ fn a_slow_consumer_that_retention_overtakes_is_never_ok_and_its_skips_are_counte
 }
 
 #[test]
+fn a_skip_that_comes_before_the_trend_is_known_has_the_same_cause_and_onset() {
+    let world = World { retained: Some(1000), prefetch: 20, ..World::new(1, 1) };
+    let scrapes = watch_with(Exporter::every(15), world, 10, at_onset(|world| world.set_capacity(5.0)));
+    let first = &assert_called(&scrapes, 100, Status::Warn, Cause::ConsumerSlowdown)[0];
+    assert!((first.topic().incident.as_ref().unwrap().onset.unwrap().0 / 1000 - ONSET).abs() <= 15);
+}
+
+#[test]
 fn a_dead_consumer_that_restarts_after_retention_has_skipped() {
     let world = World { retained: Some(5000), ..World::new(2, 2) };
     let scrapes = watch_with(Exporter::every(15), world, 30, |time, world| match time {

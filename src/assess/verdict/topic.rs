@@ -173,7 +173,7 @@ impl TopicJudge {
         }
         let looks =
             kept.finds_trends() && !findings.may_be_stalling && news.change.is_some_and(|change| change.committed);
-        let rise = looks.then(|| self.rising_from(situation)).flatten();
+        let rise = looks.then(|| self.rising_from(situation, news.skipped > 0)).flatten();
         // A knee at the very first commits is only where the watching began.
         let rise_onset = rise
             .map(|knee| knee.progress.at)
@@ -202,10 +202,12 @@ impl TopicJudge {
         }
     }
 
-    fn rising_from(&self, situation: &Situation<'_>) -> Option<Sample> {
+    fn rising_from(&self, situation: &Situation<'_>, has_skipped: bool) -> Option<Sample> {
         let samples =
             &situation.at_commits[situation.at_commits.partition_point(|it| it.progress.at < self.trend_from)..];
+        // A skip is proof enough that the growth is not passing.
         trend::rising_from(samples, situation.rhythm)
+            .or_else(|| has_skipped.then(|| trend::growing_from(samples, situation.rhythm))?)
     }
 
     fn explain_incident(

@@ -64,7 +64,7 @@ pub fn hint(lag: &TopicLag, kept: &GroupTopicHistory, findings: &Findings, situa
         Some(Hint::CommitLate { overdue_in })
     } else if findings.all_keep_pace && kept.period().is_some() {
         None
-    } else if kept.finds_trends() && trend::is_growing(at_commits, rhythm) {
+    } else if kept.finds_trends() && trend::growing_from(at_commits, rhythm).is_some() {
         Some(Hint::LagGrowing)
     } else if older_than(NOTICEABLE_AGE).any(|(_, history)| history.habit.period().is_none()) {
         Some(Hint::TooEarly)
