@@ -90,6 +90,7 @@ pub struct CommitHistory {
     waited: Option<u32>,
     /// This wait has been shortened for an outage.
     excused: bool,
+    last_was_jump: bool,
     rewound_at: Option<NonZero<Millis>>,
     age_seconds: u32,
 }
@@ -143,6 +144,7 @@ impl CommitHistory {
                 observation.rewound_from = Some(last.offset);
                 self.rewound_at = NonZero::new(context.now.0);
             }
+            self.last_was_jump = observation.skipped.is_some();
             // After a long gap even a slow consumer has passed the end that we last saw.
             let long_gap = self.habit.period().is_some_and(|period| gap > period + period / 2);
             let trailing =
@@ -185,6 +187,7 @@ impl CommitHistory {
             reading_time: since_last_commit
                 .min(context.now - self.read_at + self.habit.period().unwrap_or(since_last_commit)),
             was_trailing: self.position == Position::Trailing,
+            last_was_jump: self.last_was_jump,
             purges: context.purges,
             may_have_buffered: context.had_members && self.waited() < MIN_STALL_TIMEOUT,
         }

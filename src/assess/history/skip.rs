@@ -20,6 +20,7 @@ pub struct Advance {
     pub reading_time: Millis,
     /// It was behind, so its pace is the most that it can read.
     pub was_trailing: bool,
+    pub last_was_jump: bool,
     /// The application deletes what it has read, as Kafka Streams does.
     pub purges: bool,
     /// A member has been there all along, and may hold records in its buffer.
@@ -34,7 +35,7 @@ pub fn skipped(advance: &Advance, samples: &[CommitSample]) -> Option<i64> {
     if start <= from || to < previous_start {
         return None;
     }
-    let explained = match pace(samples, seen_deleted) {
+    let explained = match pace(samples, seen_deleted && !advance.last_was_jump) {
         Some(per_second) => per_second * advance.reading_time as f64 / 1000.0,
         None if seen_deleted && !advance.may_have_buffered => 0.0,
         None => return None,
@@ -54,12 +55,12 @@ pub fn skipped(advance: &Advance, samples: &[CommitSample]) -> Option<i64> {
     Some(if reset_to_earliest { jump.min(start - from) } else { jump })
 }
 
-/// Offsets read per second: the median, so that earlier jumps do not count. A commit that ended among deleted records
-/// was no jump, so if that was faster, the consumer has sped up.
+/// Offsets read per second: the second lowest of the last five, so that neither jumps nor one pause count. A commit
+/// that ended among deleted records was no jump, so if that was faster, the consumer has sped up.
 fn pace(samples: &[CommitSample], last_is_reading: bool) -> Option<f64> {
-    let each = samples.windows(2).filter_map(|pair| rates::between(&pair[0].progress(), &pair[1].progress()));
-    let mut paces: Vec<f64> = each.map(|rates| rates.consumed).filter(|&pace| pace > 0.0).collect();
-    let last = paces.last().copied().filter(|_| last_is_reading).unwrap_or(0.0);
+    let each = samples.windows(2).rev().filter_map(|pair| rates::between(&pair[0].progress(), &pair[1].progress()));
+    let mut paces: Vec<f64> = each.map(|rates| rates.consumed).filter(|&pace| pace > 0.0).take(5).collect();
+    let last = paces.first().copied().filter(|_| last_is_reading).unwrap_or(0.0);
     paces.sort_by(f64::total_cmp);
-    Some(paces.get(paces.len().checked_sub(1)? / 2)?.max(last))
+    Some(paces.get(usize::from(paces.len() > 2))?.max(last))
 }
