@@ -5,6 +5,7 @@ mod collect;
 mod commands;
 mod config;
 mod export;
+mod exporter;
 mod fetch;
 mod http;
 mod kafka;
@@ -13,7 +14,11 @@ mod logging;
 mod manual;
 mod model;
 mod mysql;
+mod notify;
+mod recorder;
+mod reload;
 mod signals;
+mod state;
 mod sync;
 mod zookeeper;
 
@@ -22,7 +27,6 @@ use std::process::ExitCode;
 
 use tracing::Level;
 
-use crate::collect::Cluster;
 use crate::commands::{Command, Outcome};
 use crate::config::Settings;
 use crate::kafka::{Engine, librdkafka};
@@ -62,7 +66,7 @@ fn run(settings: Settings, command: Option<Command>) -> Outcome {
     let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
     let outcome = match command {
         Some(command) => runtime.block_on(command.run(settings)),
-        None => runtime.block_on(export(settings, log_level)).map(|()| 0),
+        None => runtime.block_on(exporter::run(settings, load, log_level)).map(|()| 0),
     };
     // A call that is waiting on a frozen broker is not worth waiting for.
     runtime.shutdown_background();
@@ -83,43 +87,11 @@ fn check(settings: Settings) -> Result<(), String> {
     Ok(())
 }
 
-async fn export(settings: Settings, log_level: logging::LevelControl) -> Result<(), String> {
-    let Settings {
-        listen_address,
-        telemetry_path,
-        web_access,
-        limits,
-        detail,
-        timing,
-        effort,
-        burrow,
-        mysql,
-        clusters,
-        ..
-    } = settings;
-    let auth = http::Auth::new(web_access)?;
-    let stop = signals::stop()?;
-    let cannot_listen =
-        |error: io::Error| format!("cannot listen on {listen_address}: {error}; change --web.listen-address");
-    let listener = http::listen(&listen_address).await.map_err(cannot_listen)?;
-    let address = listener.local_addr().map_err(cannot_listen)?;
-    let clusters = clusters.into_iter().map(|cluster| {
-        let name = cluster.name.clone();
-        Cluster::start(cluster, timing, effort).map_err(|cause| in_cluster(&name, &cause))
-    });
-    let burrow = http::Burrow::new(burrow, address, timing, log_level);
-    let readers = tokio::sync::Semaphore::new(limits.requests).into();
-    let routes =
-        http::Routes { clusters: clusters.collect::<Result<_, _>>()?, telemetry_path, detail, burrow, readers };
-    if let Some(config::Mysql { url, interval, cluster: only }) = mysql {
-        let written = routes.clusters.iter().filter(|cluster| only.as_ref().is_none_or(|name| *name == cluster.name));
-        let caches = written.map(|cluster| cluster.cache.clone()).collect();
-        tokio::spawn(mysql::keep_history(mysql::Database::new(&url)?, caches, interval)?);
-    }
-    let scheme = if auth.auth_settings().acceptor.is_some() { "https" } else { "http" };
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
-    http::serve(listener, http::Server { routes, auth, limits, answer_time: timing.timeout }, stop).await;
-    Ok(())
+/// The settings as they are now, for a reload.
+fn load() -> Result<Settings, String> {
+    Settings::load::<Command>(std::env::args_os().skip(1))
+        .map(|(settings, _)| settings)
+        .map_err(|error| error.to_string())
 }
 
 fn in_cluster(name: &str, cause: &str) -> String {

@@ -53,6 +53,7 @@ impl ZooKeeper {
                 Err(error) => return Err(fault(&error)),
             };
             groups.push(Group {
+                labels: Default::default(),
                 name,
                 group_type: Some(GroupType::ZooKeeper),
                 coordinator: None,

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::age::TopicHistory;
-use super::group::{GroupHistory, Topics};
+use super::group::{GroupHistory, Topics, Urgency};
 use super::{align, verdict};
-use crate::config::Rules;
+use crate::config::{Rules, Scope};
+use crate::model::saved::{Resume, SavedGroup};
 use crate::model::{
     BrokerId, Cause, Description, GroupReport, Millis, Moment, Name, Now, Report, Status, Topic, TopicAccess, Verdict,
 };
@@ -20,12 +21,26 @@ const DEFAULT_OFFSETS_RETENTION: Millis = 7 * 24 * 3_600_000;
 /// The brokers cannot change that setting without a restart.
 const OFFSETS_RETENTION_SHELF_LIFE: Millis = 60 * 60_000;
 
+/// What is watched, and by which rules.
+#[derive(Clone, Default)]
+pub struct Watched {
+    pub scope: Scope,
+    pub rules: Arc<Rules>,
+}
+
 pub struct History {
-    rules: Arc<Rules>,
-    required_groups: Vec<Name>,
+    watched: Watched,
+    cluster_id: Option<String>,
+    /// From before a restart. It is applied once the cluster's id is known.
+    saved: Vec<(Name, SavedGroup)>,
+    /// Groups that have been dropped since [`History::take_forgotten`].
+    forgotten: Vec<Name>,
     /// In step with the topics of the last report that had any broker.
     topics: Vec<(Name, TopicHistory)>,
-    groups: HashMap<Name, GroupHistory>,
+    /// Boxed, since up to half of the table is empty.
+    groups: HashMap<Name, Box<GroupHistory>>,
+    /// False in the middle of a collection, when events may have been found that no verdict has taken in.
+    is_judged: bool,
     generations: u64,
     observed: Now,
     offsets_retention: Millis,
@@ -33,12 +48,15 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(rules: Arc<Rules>, required_groups: Vec<Name>) -> Self {
+    pub fn new(watched: Watched) -> Self {
         Self {
-            rules,
-            required_groups,
+            watched,
+            cluster_id: None,
+            saved: Vec::new(),
+            forgotten: Vec::new(),
             topics: Vec::new(),
             groups: HashMap::new(),
+            is_judged: true,
             generations: 0,
             observed: Now::default(),
             offsets_retention: DEFAULT_OFFSETS_RETENTION,
@@ -68,18 +86,27 @@ impl History {
     /// Compares the report with the past, and adds the groups and topics that are missed in it.
     pub fn observe(&mut self, report: &mut Report, access: &HashMap<Name, TopicAccess>, now: Now) {
         let previous = std::mem::replace(&mut self.observed, now);
+        self.is_judged = false;
         report.observed = now;
-        self.groups.retain(|name, history| match report.group(name) {
-            Some(group) => group.commits_known || now.moment - history.seen_at < MAX_UNSEEN,
-            None => history.outlasts_group(now.moment),
+        if report.kafka_up() {
+            self.recognize_cluster(report.cluster_id.as_deref(), previous.moment, now);
+        }
+        let dropped = self.groups.extract_if(|name, history| match report.group(name) {
+            Some(group) => !group.commits_known && now.moment - history.seen_at >= MAX_UNSEEN,
+            None => !history.outlasts_group(now.moment) && !self.watched.scope.required_groups.contains(name),
         });
+        self.forgotten.extend(dropped.map(|(name, _)| name));
         if !report.kafka_up() {
             return;
         }
         self.observe_topics(&report.topics, access, now);
         // The collector keeps a group in the report until its coordinator says that it is gone.
-        let mut absent: Vec<&Name> =
-            self.groups.keys().chain(&self.required_groups).filter(|name| report.group(name).is_none()).collect();
+        let mut absent: Vec<&Name> = self
+            .groups
+            .keys()
+            .chain(&self.watched.scope.required_groups)
+            .filter(|name| report.group(name).is_none())
+            .collect();
         absent.sort_unstable();
         absent.dedup();
         report.absent_groups = absent
@@ -91,7 +118,7 @@ impl History {
         let mut topics = Topics { reported: &report.topics, histories: &mut self.topics, others: &others };
         for group in report.groups.iter_mut().chain(&mut report.absent_groups).filter(|group| group.commits_known) {
             let history = self.groups.entry(group.name.clone()).or_default();
-            history.observe(group, &mut topics, &self.rules, previous, now);
+            history.observe(group, &mut topics, &self.watched.rules, previous, now);
         }
         for ((_, history), topic) in self.topics.iter_mut().zip(&report.topics) {
             for (log, partition) in history.logs.iter_mut().zip(&topic.partitions) {
@@ -108,7 +135,7 @@ impl History {
     /// Whether to ask a broker how long commits are kept. That matters only once a group in trouble has no members.
     pub fn wants_offsets_retention(&self) -> bool {
         self.offsets_retention_asked_at.is_none_or(|at| self.observed.moment - at >= OFFSETS_RETENTION_SHELF_LIFE)
-            && self.groups.values().any(GroupHistory::may_expire)
+            && self.groups.values().any(|history| history.may_expire())
     }
 
     /// `None` if it was refused.
@@ -137,6 +164,7 @@ impl History {
     /// Adds seconds, status and causes to the report that was observed.
     pub fn judge(&mut self, report: &mut Report) {
         let now = self.observed.moment;
+        self.is_judged = true;
         for (topic, (_, history)) in report.topics.iter_mut().zip(&self.topics) {
             (topic.silent, topic.settings) = (history.silent(now), history.settings);
             for (partition, log) in topic.partitions.iter_mut().zip(&history.logs) {
@@ -144,7 +172,7 @@ impl History {
             }
         }
         for group in report.groups.iter_mut().chain(&mut report.absent_groups) {
-            group.required = self.required_groups.contains(&group.name);
+            group.required = self.watched.scope.required_groups.contains(&group.name);
             if let Some(history) = self.groups.get_mut(&group.name) {
                 history.judge(group, &self.topics, self.offsets_retention, now);
             }
@@ -153,6 +181,69 @@ impl History {
             let (cause, alert) = (Some(Cause::Missing), Some(verdict::alert(None, Cause::Missing)));
             group.verdict = Verdict { status: Some(Status::Err), watching: false, cause, alert };
         }
+    }
+
+    /// Applies what was saved. Nothing that was learned of another cluster is kept.
+    fn recognize_cluster(&mut self, id: Option<&str>, previous: Moment, now: Now) {
+        let is_other = |known: Option<&str>| known.zip(id).is_some_and(|(known, id)| known != id);
+        if is_other(self.cluster_id.as_deref()) {
+            self.forgotten.extend(self.groups.drain().map(|(name, _)| name));
+            (self.topics, self.offsets_retention_asked_at) = (Vec::new(), None);
+        }
+        for (name, saved) in std::mem::take(&mut self.saved) {
+            if is_other(saved.cluster_id.as_deref()) || !self.watched.scope.has_group(&name) {
+                self.forgotten.push(name);
+            } else {
+                let resume = Resume::new(saved.saved_at, previous, now);
+                let history = GroupHistory::restore(saved, &name, &self.watched, resume, now.moment);
+                self.groups.insert(name, Box::new(history));
+            }
+        }
+        self.cluster_id = id.map(Into::into).or(self.cluster_id.take());
+    }
+
+    /// Takes what an earlier process saved. Call it before the first collection.
+    pub fn resume(&mut self, saved: Vec<(Name, SavedGroup)>) {
+        self.saved = saved;
+    }
+
+    /// Takes new rules and filters. What they leave out is forgotten, and is not taken to have vanished.
+    pub fn reconfigure(&mut self, watched: Watched) {
+        self.forgotten.extend(self.groups.extract_if(|name, _| !watched.scope.has_group(name)).map(|(name, _)| name));
+        self.groups.iter_mut().for_each(|(name, history)| history.reconfigure(name, &watched));
+        self.topics.iter_mut().for_each(|(name, history)| history.silence_window = watched.rules.silence_window(name));
+        self.watched = watched;
+    }
+
+    /// Also while it is not reported, as in blind time.
+    pub fn has_incident(&self, group: &str, topic: &str) -> bool {
+        self.groups.get(group).is_some_and(|history| history.has_incident(topic))
+    }
+
+    pub fn saved_groups(&self) -> impl Iterator<Item = &Name> {
+        self.saved.iter().map(|(name, _)| name)
+    }
+
+    /// The groups with changes that are at least so urgent.
+    pub fn unsaved(&self, least: Urgency) -> Vec<Name> {
+        self.groups.iter().filter(|(_, history)| history.unsaved >= least).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn urgency(&self, group: &str) -> Urgency {
+        self.groups.get(group).map_or(Urgency::None, |history| history.unsaved)
+    }
+
+    pub fn mark_saved(&mut self, group: &str) {
+        self.groups.get_mut(group).into_iter().for_each(|history| history.unsaved = Urgency::None);
+    }
+
+    pub fn save(&self, group: &str) -> Option<SavedGroup> {
+        let history = self.groups.get(group).filter(|_| self.is_judged)?;
+        Some(SavedGroup { cluster_id: self.cluster_id.clone(), ..history.save(self.observed) })
+    }
+
+    pub fn take_forgotten(&mut self) -> Vec<Name> {
+        std::mem::take(&mut self.forgotten)
     }
 
     fn observe_topics(&mut self, topics: &[Topic], access: &HashMap<Name, TopicAccess>, now: Now) {
@@ -166,7 +257,7 @@ impl History {
             let access = access.get(&topic.name).copied();
             if history.generation == 0 || !history.continues_as(topic, access) {
                 self.generations += 1;
-                *history = TopicHistory::new(self.generations, self.rules.silence_window(&topic.name));
+                *history = TopicHistory::new(self.generations, self.watched.rules.silence_window(&topic.name));
             }
             history.observe(topic, access, now);
         }

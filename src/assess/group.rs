@@ -2,12 +2,16 @@
 
 use super::age::TopicHistory;
 use super::align;
+use super::cluster::Watched;
 use super::history::{
     Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, MAX_STALL_TIMEOUT, Membership,
 };
 use super::verdict::{self, BusyMembers, GroupContext, TopicJudge};
 use crate::config::Rules;
-use crate::model::{BrokerId, GroupReport, Millis, Moment, Name, Now, PartitionLag, Problem, Topic, TopicLag};
+use crate::model::saved::{Resume, SavedGroup, SavedTopic};
+use crate::model::{
+    BrokerId, EventCounts, GroupReport, Millis, Moment, Name, Now, PartitionLag, Problem, Topic, TopicLag,
+};
 
 /// The topics of the cluster in one collection.
 pub struct Topics<'a> {
@@ -17,8 +21,30 @@ pub struct Topics<'a> {
     pub others: &'a [Name],
 }
 
+/// How soon a change must be saved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// Nothing but the time has changed.
+    #[default]
+    None,
+    Routine,
+    /// A verdict has changed.
+    Verdict,
+    /// A counter has risen. Prometheus would take a drop after a restart for a reset.
+    Counter,
+}
+
+/// What must be saved at once when it changes.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Essentials {
+    counts: i64,
+    verdicts: u64,
+}
+
 #[derive(Default)]
 pub struct GroupHistory {
+    pub unsaved: Urgency,
+    essentials: Essentials,
     pub membership: Membership,
     pub seen_at: Moment,
     pub coordinator: Option<BrokerId>,
@@ -135,5 +161,77 @@ impl GroupHistory {
             (self.watched_since, last_alive_at, self.membership.last_member_at);
         group.member_events = self.membership.events.clone();
         group.topics = lags;
+        if group.commits_known {
+            self.note_changes(group);
+        }
+    }
+
+    fn note_changes(&mut self, group: &GroupReport) {
+        let total = |it: EventCounts| {
+            [it.skipped_offsets, it.member_changes, it.rewinds, it.vanished].into_iter().fold(0, i64::wrapping_add)
+        };
+        let logs = group.topics.iter().map(|lag| &lag.events).chain([&group.member_events]);
+        let verdicts = group.topics.iter().filter_map(|lag| Some((lag.verdict.status?, lag.verdict.cause?)));
+        let essentials = Essentials {
+            counts: logs.map(|log| total(log.counts())).fold(0, i64::wrapping_add),
+            verdicts: verdicts.fold(0, |hash: u64, (status, cause)| {
+                hash.wrapping_mul(1009).wrapping_add(status as u64 * 100 + cause as u64)
+            }),
+        };
+        let active = |(kept, _): &(GroupTopicHistory, TopicJudge)| {
+            kept.news.moved
+                || kept.news.change.is_none_or(|change| change.written > 0)
+                || kept.commits.iter().any(|it| (1..MAX_STALL_TIMEOUT).contains(&it.waited()))
+        };
+        self.unsaved = self.unsaved.max(match std::mem::replace(&mut self.essentials, essentials) {
+            before if before.counts != essentials.counts => Urgency::Counter,
+            before if before.verdicts != essentials.verdicts => Urgency::Verdict,
+            _ if self.topics.iter().any(active) => Urgency::Routine,
+            _ => Urgency::None,
+        });
+    }
+
+    pub fn has_incident(&self, topic: &str) -> bool {
+        self.topics.iter().any(|(kept, judge)| *kept.topic == *topic && judge.has_incident())
+    }
+
+    /// Takes new rules, and forgets without a trace the topics that are not watched any more.
+    pub fn reconfigure(&mut self, name: &str, watched: &Watched) {
+        self.topics.retain(|(kept, _)| watched.scope.topics.allows(&kept.topic));
+        self.topics.iter_mut().for_each(|(kept, _)| kept.policy = watched.rules.policy(name, &kept.topic));
+    }
+
+    /// Without the cluster's id.
+    pub fn save(&self, now: Now) -> SavedGroup {
+        SavedGroup {
+            cluster_id: None,
+            saved_at: now.wall,
+            watched_since: self.watched_since.map(|since| now.wall_at(since)),
+            last_move_at: self.last_move_at.map(|at| now.wall_at(at)),
+            coordinator: self.coordinator,
+            members: self.membership.save(now),
+            topics: self
+                .topics
+                .iter()
+                .map(|(kept, judge)| SavedTopic { verdict: judge.save(now), ..kept.save(now) })
+                .collect(),
+        }
+    }
+
+    pub fn restore(saved: SavedGroup, name: &str, watched: &Watched, resume: Resume, now: Moment) -> Self {
+        let topics =
+            saved.topics.into_iter().filter(|topic| watched.scope.topics.allows(&topic.name)).map(|mut topic| {
+                let (policy, verdict) = (watched.rules.policy(name, &topic.name), std::mem::take(&mut topic.verdict));
+                (GroupTopicHistory::restore(topic, policy, resume), TopicJudge::restore(verdict, resume))
+            });
+        Self {
+            membership: Membership::restore(saved.members, resume),
+            seen_at: now,
+            coordinator: saved.coordinator,
+            watched_since: saved.watched_since.map(|since| resume.moment(since)),
+            last_move_at: saved.last_move_at.map(|at| resume.moment(at)),
+            topics: topics.collect(),
+            ..Self::default()
+        }
     }
 }

@@ -9,6 +9,7 @@ mod cluster;
 mod group;
 mod history;
 mod hosts;
+pub mod labels;
 mod lag;
 pub mod rates;
 #[cfg(test)]
@@ -16,14 +17,15 @@ mod simulator;
 mod verdict;
 
 pub use age::{Log, RecordRead, TopicHistory};
-pub use cluster::History;
+pub use cluster::{History, Watched};
+pub use group::Urgency;
 pub use verdict::{Diagnosis, GroupEvent, GroupFacts, Loss, PartitionView, is_idle, rank, worst};
 
 use crate::config::Rules;
 use crate::model::{GroupType, Report, Snapshot, TopicLag};
 
 pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
-    let Snapshot { brokers, topics, other_topics, groups, zookeeper_groups, failures } = snapshot;
+    let Snapshot { cluster_id, brokers, topics, other_topics, groups, zookeeper_groups, failures } = snapshot;
     let zookeeper_groups = zookeeper_groups.into_iter().map(|group| lag::of_group(group, &topics, rules)).collect();
     let (share_groups, groups): (Vec<_>, Vec<_>) =
         groups.into_iter().partition(|group| group.group_type == Some(GroupType::Share));
@@ -39,6 +41,7 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
         && shared.all(|commit| commit.offset.is_some())
         && !groups.iter().flat_map(|group| &group.topics).any(short);
     Report {
+        cluster_id,
         complete,
         failures,
         brokers,

@@ -1,32 +1,18 @@
-//! One cluster's latest report, and the task that renews it on demand.
+//! One cluster's latest report, and the requests for a new one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
-use super::collector::Collector;
 use crate::config::Timing;
-use crate::kafka::Client;
 use crate::model::Report;
-
-/// The pause between attempts to reach a cluster that is down.
-const RETRY: Duration = Duration::from_secs(1);
-
-/// Rates count again from the first collection after producers have flushed, so that should come soon.
-const AFTER_OUTAGE: Duration = Duration::from_secs(6);
-
-/// A broker that is back can take a few of those pauses to lead its partitions again.
-const QUICK_ROUNDS: u8 = 4;
-
-/// Shorter than the 3 s that Kafka holds the first member of a group before it gives it partitions.
-const MEMBER_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 struct State {
     latest: Option<(Instant, Arc<Report>)>,
+    outdated: bool,
     /// The deadline of the collection that is wanted or running.
     collecting: Option<Instant>,
     collections: u64,
@@ -35,7 +21,7 @@ struct State {
 #[derive(Clone)]
 pub struct Cache {
     state: watch::Sender<State>,
-    timing: Timing,
+    pub(super) timing: Timing,
 }
 
 impl Cache {
@@ -51,11 +37,12 @@ impl Cache {
         let deadline = now + patience.map_or(self.timing.timeout, |patience| patience.min(self.timing.timeout));
         let mut needed = 0;
         self.state.send_if_modified(|state| {
-            // Nobody waits for a cluster that is down: `keep_filled` is already retrying it.
-            let usable = state
-                .latest
-                .as_ref()
-                .is_some_and(|(at, report)| now < *at + self.timing.cache_ttl || !report.kafka_up());
+            // Nobody waits for a cluster that is down: its task is already retrying it.
+            let usable = !state.outdated
+                && state
+                    .latest
+                    .as_ref()
+                    .is_some_and(|(at, report)| now < *at + self.timing.cache_ttl || !report.kafka_up());
             needed = state.collections + u64::from(!usable);
             let start = !usable && state.collecting.is_none();
             state.collecting = state.collecting.or(start.then_some(deadline));
@@ -66,58 +53,48 @@ impl Cache {
         state.latest.as_ref().map(|(_, report)| Arc::clone(report))
     }
 
-    /// Runs the collections, in a task of its own so that a client hanging up cancels nothing.
-    pub async fn keep_filled<C: Client>(self, mut collector: Collector<C>) {
-        let mut changes = self.state.subscribe();
-        let mut pause = self.timing.max_idle.map(|_| Duration::ZERO);
-        let (mut was_complete, mut quick_rounds) = (true, 0_u8);
-        loop {
-            let wanted = timeout(pause.unwrap_or(Duration::MAX), changes.wait_for(|state| state.collecting.is_some()));
-            tokio::select! {
-                () = wanted.map(drop) => {}
-                () = keep_polling(&mut collector), if self.timing.max_idle.is_some() => {}
-            }
-            let mut deadline = Instant::now() + self.timing.timeout;
-            self.state.send_modify(|state| {
-                deadline = *state.collecting.get_or_insert(deadline);
-                // A report that can no longer be served need not share memory with the next.
-                state.latest.take_if(|(at, report)| at.elapsed() >= self.timing.cache_ttl && report.kafka_up());
-            });
-            let report = Arc::new(collector.collect(deadline).await);
-            quick_rounds = match (std::mem::replace(&mut was_complete, report.complete), report.complete) {
-                _ if !report.kafka_up() => QUICK_ROUNDS,
-                (false, true) => 1,
-                _ => quick_rounds.saturating_sub(1),
-            };
-            let idle = self.timing.max_idle.map(|idle| if quick_rounds > 0 { idle.min(AFTER_OUTAGE) } else { idle });
-            pause = if report.kafka_up() { idle } else { Some(RETRY) };
-            self.state.send_modify(|state| {
-                *state = State {
-                    latest: Some((Instant::now(), report)),
-                    collecting: None,
-                    collections: state.collections + 1,
-                };
-            });
-        }
+    /// Ends when somebody wants a collection.
+    pub(super) async fn wanted(&self) {
+        drop(self.state.subscribe().wait_for(|state| state.collecting.is_some()).await);
     }
-}
 
-/// Never ends. A member that crashes may be in its group for only a few seconds, which scrapes can miss for good.
-async fn keep_polling<C: Client>(collector: &mut Collector<C>) {
-    let groups = collector.groups_to_poll();
-    while !groups.is_empty() {
-        sleep(MEMBER_POLL).await;
-        collector.poll_members(&groups, Instant::now() + MEMBER_POLL).await;
+    /// Returns the deadline of the collection that starts now.
+    pub(super) fn begin(&self) -> Instant {
+        let mut deadline = Instant::now() + self.timing.timeout;
+        self.state.send_modify(|state| {
+            deadline = *state.collecting.get_or_insert(deadline);
+            // A report that can no longer be served need not share memory with the next.
+            state.latest.take_if(|(at, report)| at.elapsed() >= self.timing.cache_ttl && report.kafka_up());
+        });
+        deadline
     }
-    std::future::pending().await
+
+    pub(super) fn publish(&self, report: Arc<Report>) {
+        self.state.send_modify(|state| {
+            *state = State {
+                latest: Some((Instant::now(), report)),
+                outdated: false,
+                collecting: None,
+                collections: state.collections + 1,
+            };
+        });
+    }
+
+    /// The latest report was made with other settings.
+    pub(super) fn invalidate(&self) {
+        self.state.send_modify(|state| state.outdated = true);
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use futures_util::future::join_all;
+    use tokio::sync::mpsc::unbounded_channel;
+    use tokio::time::{sleep, timeout};
 
     use super::*;
-    use crate::collect::fake::Fake;
+    use crate::collect::fake::{Fake, Nobody};
+    use crate::collect::task::{RETRY, Task};
 
     const SECOND: Duration = Duration::from_secs(1);
 
@@ -125,7 +102,9 @@ mod tests {
         let timing =
             Timing { cache_ttl: SECOND * ttl, timeout: SECOND * 8, max_idle: max_idle.map(|idle| SECOND * idle) };
         let cache = Cache::new(timing);
-        tokio::spawn(cache.clone().keep_filled(kafka.collector()));
+        let ((_, reconfigurations), (stops, stop_inbox)) = (unbounded_channel(), unbounded_channel());
+        let task = Task { cache: cache.clone(), collector: kafka.collector(), observer: Nobody, reconfigurations };
+        tokio::spawn(async move { (task.run(stop_inbox).await, stops) });
         cache
     }
 

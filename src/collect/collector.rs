@@ -13,7 +13,7 @@ use super::lookups::Lookups;
 use super::recheck::Recheck;
 use super::zookeeper_groups::{self, ZooKeeperGroups};
 use super::{Counters, event_log, logs};
-use crate::assess;
+use crate::assess::{self, History, Watched};
 use crate::config::{self, Effort, Rules, Scope};
 use crate::kafka::{Client, Engine, GroupRef};
 use crate::model::{
@@ -47,6 +47,15 @@ pub struct Collector<C> {
     pub counters: Counters,
 }
 
+/// New settings for a collector that keeps its history.
+pub struct Reconfiguration<C> {
+    /// Only if the way to the brokers has changed.
+    pub client: Option<C>,
+    pub zookeeper: Option<String>,
+    pub scope: Scope,
+    pub rules: Arc<Rules>,
+}
+
 impl Collector<Engine> {
     /// Fails only on bad settings, never because Kafka is down.
     pub fn start(cluster: config::Cluster, effort: Effort) -> Result<Self, String> {
@@ -65,7 +74,8 @@ impl<C: Client> Collector<C> {
     }
 
     pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
-        let lookups = Lookups::new(Arc::clone(&rules), scope.required_groups.clone(), effort, counters.clone());
+        let lookups =
+            Lookups::new(Watched { scope: scope.clone(), rules: Arc::clone(&rules) }, effort, counters.clone());
         Self {
             client,
             scope,
@@ -79,6 +89,28 @@ impl<C: Client> Collector<C> {
         }
     }
 
+    pub fn history(&mut self) -> &mut History {
+        &mut self.lookups.history
+    }
+
+    /// Has the groups of an earlier process asked about, so that one whose coordinator is away is not taken for gone.
+    pub fn expect_saved_groups(&mut self) {
+        self.known_groups.expect(self.lookups.history.saved_groups().filter(|name| self.scope.has_group(name)));
+    }
+
+    pub fn reconfigure(&mut self, Reconfiguration { client, zookeeper, scope, rules }: Reconfiguration<C>) {
+        if let Some(old) = client.map(|client| std::mem::replace(&mut self.client, client)) {
+            // Closing librdkafka waits for its threads.
+            tokio::task::spawn_blocking(move || drop(old));
+        }
+        if self.zookeeper.as_ref().map(ZooKeeperGroups::address) != zookeeper.as_deref() {
+            self.zookeeper = zookeeper.map(ZooKeeperGroups::new);
+        }
+        self.known_groups.retain(|name| scope.has_group(name));
+        self.lookups.history.reconfigure(Watched { scope: scope.clone(), rules: Arc::clone(&rules) });
+        (self.scope, self.rules) = (scope, rules);
+    }
+
     pub async fn collect(&mut self, deadline: Instant) -> Report {
         let began = Instant::now();
         let part = |share: f64| deadline.saturating_duration_since(began).mul_f64(share);
@@ -87,6 +119,7 @@ impl<C: Client> Collector<C> {
 
         let lookups_by = (Instant::now() + part(LOOKUPS_SHARE)).min(began + part(OFFSETS_BY));
         self.lookups.add_to(&mut report, &self.client, lookups_by).await;
+        assess::labels::add(&mut report, &self.rules);
         (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
         self.counters.count_collection(&report.failures);
         self.failure_log.record(&report.failures, Instant::now());
@@ -119,15 +152,16 @@ impl<C: Client> Collector<C> {
 
     async fn snapshot(&mut self, by: impl Fn(f64) -> Instant) -> Snapshot {
         let mut failures = Failures::default();
-        let Metadata { mut brokers, mut topics, topic_errors } = match self.client.metadata(by(METADATA_BY)).await {
-            Ok(metadata) if !metadata.brokers.is_empty() => metadata,
-            outcome => {
-                let error =
-                    outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Loading, "the cluster names no brokers"));
-                failures.add(Stage::Metadata, None, None, error);
-                return Snapshot { groups: self.known_groups.unreachable(), failures, ..Snapshot::default() };
-            }
-        };
+        let Metadata { cluster_id, mut brokers, mut topics, topic_errors } =
+            match self.client.metadata(by(METADATA_BY)).await {
+                Ok(metadata) if !metadata.brokers.is_empty() => metadata,
+                outcome => {
+                    let error =
+                        outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Loading, "the cluster names no brokers"));
+                    failures.add(Stage::Metadata, None, None, error);
+                    return Snapshot { groups: self.known_groups.unreachable(), failures, ..Snapshot::default() };
+                }
+            };
         brokers.sort_by_key(|broker| broker.id);
         topics.sort_by(|a, b| a.name.cmp(&b.name));
         note_hidden_groups(&topics, &mut failures);
@@ -159,7 +193,7 @@ impl<C: Client> Collector<C> {
         // Ends only now: one read before a commit would make the lag too low.
         logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
         self.recheck.run(&self.client, &mut groups, &mut topics, &failures, by(OFFSETS_BY)).await;
-        Snapshot { brokers, topics, other_topics, groups, zookeeper_groups, failures }
+        Snapshot { cluster_id, brokers, topics, other_topics, groups, zookeeper_groups, failures }
     }
 
     /// Until the first group comes, there is no offsets topic and so no coordinator. One that is only hidden from

@@ -9,13 +9,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Counters;
 use super::collector::Collector;
+use super::{Counters, Observer};
+use crate::assess::History;
 use crate::config::{Effort, Scope};
 use crate::kafka::{At, Bound, Client, GroupRef, Result};
 use crate::model::{
     Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, ListedGroup, Listing,
-    Member, Metadata, Millis, Name, Partition, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
+    Member, Metadata, Millis, Name, Partition, Report, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
 };
 
 #[derive(Default)]
@@ -94,7 +95,12 @@ impl Client for Fake {
         let partitions =
             [1, if moved { 1 } else { 2 }].map(|id| Partition { leader: Some(id), ..Partition::default() }).into();
         let brokers = [1, 2].map(|id| Broker { id, address: format!("broker-{id}:9092") }).into();
-        Ok(Metadata { brokers, topics: vec![Topic::new("orders".into(), partitions)], topic_errors: Vec::new() })
+        Ok(Metadata {
+            cluster_id: None,
+            brokers,
+            topics: vec![Topic::new("orders".into(), partitions)],
+            topic_errors: Vec::new(),
+        })
     }
 
     async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
@@ -181,5 +187,19 @@ impl Client for Fake {
 
     async fn first_records(&self, _: &[At], _: u64, _: Instant) -> (Vec<Result<FirstRecord>>, u64) {
         panic!("asked for records without the right")
+    }
+}
+
+pub struct Nobody;
+
+impl Observer for Nobody {
+    async fn resume(&mut self, _: &mut History) {}
+    async fn before_publishing(&mut self, _: &Report, _: &mut History) {}
+    async fn after_publishing(&mut self, _: &Report, _: &mut History) {}
+    async fn while_idle(&mut self, _: &mut History) {}
+    async fn finish(&mut self, _: &mut History, _: bool) {}
+
+    fn needs_collections(&self) -> bool {
+        false
     }
 }

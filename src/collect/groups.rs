@@ -43,6 +43,21 @@ struct Entry {
 type Answer<T> = (usize, BrokerId, Result<T>);
 
 impl KnownGroups {
+    /// Starts with these as known.
+    pub fn expect<'a>(&mut self, names: impl Iterator<Item = &'a Name>) {
+        let known = |name: &Name| Known {
+            group: GroupRef { name: name.clone(), group_type: None },
+            coordinator: None,
+            was_read: false,
+        };
+        self.known = names.map(known).collect();
+        self.known.sort_by(|a, b| a.group.name.cmp(&b.group.name));
+    }
+
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.known.retain(|known| wanted(&known.group.name));
+    }
+
     pub fn find(&self, name: &str) -> Option<&GroupRef> {
         Some(&self.known[self.known.binary_search_by(|known| (*known.group.name).cmp(name)).ok()?].group)
     }

@@ -4,7 +4,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use futures_util::future::{join, join_all};
 use tokio::time::Instant;
@@ -12,8 +11,8 @@ use tokio::time::Instant;
 use super::Counters;
 use super::budget::Budget;
 use super::clock::{Clock, wall_clock};
-use crate::assess::{History, Log, RecordRead, TopicHistory};
-use crate::config::{Effort, Rules};
+use crate::assess::{History, Log, RecordRead, TopicHistory, Watched};
+use crate::config::Effort;
 use crate::kafka::{At, Bound, Client, Result};
 use crate::model::{
     BrokerId, Error, ErrorKind, Failures, Millis, Moment, Name, Now, Report, ShardRole, Stage, Timestamp, Topic,
@@ -78,10 +77,10 @@ impl Question {
 }
 
 impl Lookups {
-    pub fn new(rules: Arc<Rules>, required_groups: Vec<Name>, effort: Effort, counters: Counters) -> Self {
+    pub fn new(watched: Watched, effort: Effort, counters: Counters) -> Self {
         let record_bytes = Budget::new(RECORD_BYTES_PER_SECOND, Instant::now());
         Self {
-            history: History::new(rules, required_groups),
+            history: History::new(watched),
             clock: Clock::new(),
             effort,
             budgets: BTreeMap::new(),

@@ -18,6 +18,10 @@ impl ZooKeeperGroups {
         Self { address, session: None, outline: Vec::new() }
     }
 
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
     pub async fn read(&mut self, scope: &Scope, deadline: Instant) -> (Vec<Group>, Failures) {
         let mut failures = Failures::default();
         let attempt = async {

@@ -61,9 +61,9 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let mut trouble = print_failures(&report, GROUPS) > 0 || !report.complete;
     if let Some(database) = database
         && let Some(cause) = database
-            .write(&Sample::of(&report))
+            .write(&Sample::of(&report), &mut None)
             .await
-            .map_or_else(Some, |refused| Some(format!("the MySQL table refuses a row of {}", refused?.1)))
+            .map_or_else(Some, |refused| Some(format!("the MySQL table lacks rows: {}", refused?.1)))
     {
         print_stderr(&format!("error: {cause}"));
         trouble = true;

@@ -5,13 +5,16 @@ use std::time::Duration;
 use clap::Args;
 use tokio::time::{Instant, sleep_until};
 
+use super::incidents::read_saved;
 use super::session::{Session, Target};
 use super::table::{Format, Table, print_json, row};
 use super::terminal::{print_stdout, progress, visible};
 use super::{Outcome, remote};
 use crate::config::{Effort, Filter, GoDuration, Secret, Settings};
-use crate::export::explain::{Explanation, explain, not_found};
-use crate::export::words::{clock, span};
+use crate::export::explain::{Explanation, explain, no_incident_at, not_found};
+use crate::export::incident::{parse_time, timestamp};
+use crate::export::words::{clock, date_and_clock, span};
+use crate::state::reading;
 
 const STEP: Duration = Duration::from_secs(1);
 
@@ -25,6 +28,9 @@ pub struct Options {
     /// Ask the lagscope that runs here, and so has history: http://[USER:PASSWORD@]HOST:9308
     #[arg(long, env = "LAGSCOPE_URL", hide_env = true)]
     pub(super) url: Option<Secret>,
+    /// What was said at this time of an incident: 2026-01-31T03:15:00Z, 03:15, or 2h for that long ago
+    #[arg(long, value_name = "TIME")]
+    pub(super) at: Option<String>,
     /// Without --url, how long to watch the cluster
     #[arg(long, value_name = "DURATION", default_value = "12s")]
     watch: GoDuration,
@@ -36,10 +42,14 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, settings: Settings) -> Outcome {
-    let explanation = match &options.url {
-        Some(url) => ask(url.reveal(), &options).await?,
-        None => watch(&options, settings).await?,
+    let explanation = match (&options.url, &options.at) {
+        (Some(url), _) => ask(url.reveal(), &options).await?,
+        (None, Some(time)) => recall(time, &options, settings).await?,
+        (None, None) => watch(&options, settings).await?,
     };
+    if options.at.is_some() && !options.output.eq_ignore_ascii_case("json") {
+        print_stdout(&format!("As it was at {}:", date_and_clock(timestamp(&explanation.as_of))))?;
+    }
     if options.output.eq_ignore_ascii_case("json") {
         print_json(&serde_json::json!(explanation))
     } else {
@@ -50,7 +60,17 @@ pub async fn run(options: Options, settings: Settings) -> Outcome {
 
 async fn ask(url: &str, options: &Options) -> Result<Explanation, String> {
     let cluster = options.target.cluster.iter().map(|cluster| ("cluster", cluster.as_str()));
-    remote::get(url, "explain", cluster.chain([("group", options.group.as_str())])).await
+    let at = options.at.iter().map(|time| ("at", time.as_str()));
+    remote::get(url, "explain", cluster.chain(at).chain([("group", options.group.as_str())])).await
+}
+
+async fn recall(time: &str, options: &Options, settings: Settings) -> Result<Explanation, String> {
+    let at = parse_time(time, jiff::Timestamp::now().as_millisecond())?;
+    let (cluster, group) = (options.target.cluster.clone(), options.group.clone());
+    let found = read_saved(settings.state.dir, move |connection| {
+        reading::explanation(connection, cluster.as_deref(), &group, at)
+    });
+    found.await?.ok_or_else(|| no_incident_at(&options.group, at))
 }
 
 async fn watch(options: &Options, mut settings: Settings) -> Result<Explanation, String> {

@@ -5,7 +5,9 @@ mod delete_records;
 mod describe;
 mod doctor;
 mod explain;
+mod incidents;
 mod list;
+mod notify;
 mod offsets;
 mod remote;
 mod reset;
@@ -26,6 +28,11 @@ use crate::config::{self, Settings};
 pub enum Command {
     /// Say since when, where and why a group is behind, when that will hurt, and what to do
     Explain(explain::Options),
+    /// List past and open incidents, newest first
+    Incidents(incidents::Options),
+    /// Try out the webhooks in the settings
+    #[command(subcommand)]
+    Notify(Notify),
     /// Check that every broker can be reached and logged in to, and each right; say what to change
     Doctor,
     /// Check backlogs, lateness, loss and silence once, with the exit status of a monitoring plugin
@@ -53,6 +60,12 @@ pub enum Groups {
     ResetOffsets(reset::Options),
 }
 
+#[derive(Debug, Subcommand)]
+pub enum Notify {
+    /// Send a sample notification to each notifier, or to one
+    Test(notify::Options),
+}
+
 /// The exit status; or why the command failed.
 pub type Outcome = Result<u8, String>;
 
@@ -60,6 +73,8 @@ impl Command {
     pub async fn run(self, settings: Settings) -> Outcome {
         match self {
             Self::Explain(options) => explain::run(options, settings).await,
+            Self::Incidents(options) => incidents::run(options, settings).await,
+            Self::Notify(Notify::Test(options)) => notify::test(options, settings).await,
             Self::Doctor => doctor::run(settings).await,
             Self::Check(options) => check::run(options, settings).await,
             Self::Groups(Groups::List(options)) => list::run(options, settings).await,
@@ -80,6 +95,9 @@ impl Command {
         !matches!(
             self,
             Self::Completions { .. }
+                | Self::Incidents(_)
+                | Self::Notify(_)
+                | Self::Explain(explain::Options { at: Some(_), .. })
                 | Self::Explain(explain::Options { url: Some(_), .. })
                 | Self::Check(check::Options { url: Some(_), .. })
         )

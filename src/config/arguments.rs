@@ -14,7 +14,7 @@ use super::{Error, file};
 pub type Given = HashSet<String>;
 
 /// How the flags start that commands take too.
-const SHARED: [&str; 18] = [
+const SHARED: [&str; 20] = [
     "config.file",
     "kafka.server",
     "kafka.properties",
@@ -33,6 +33,8 @@ const SHARED: [&str; 18] = [
     "zookeeper.",
     "use.",
     "mysql.url",
+    "state.dir",
+    "web.external-url",
 ];
 
 struct Argument {
@@ -99,7 +101,9 @@ fn takes(arg: &Arg, hint: &str) -> bool {
 /// `--tls.ca-file=` spells out kafka_exporter's default, which is to have none.
 fn names_nothing(text: &str, command: &Command) -> bool {
     let Some(name) = text.strip_prefix("--").and_then(|text| text.strip_suffix('=')) else { return false };
-    command.get_arguments().any(|arg| arg.get_long() == Some(name) && (takes(arg, "FILE") || takes(arg, "NAME")))
+    command
+        .get_arguments()
+        .any(|arg| arg.get_long() == Some(name) && (["FILE", "DIR", "NAME"].iter().any(|hint| takes(arg, hint))))
 }
 
 fn rewrite(text: &str, command: &Command) -> Option<String> {

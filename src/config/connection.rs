@@ -36,6 +36,14 @@ pub(super) struct Sources {
 }
 
 impl Connection {
+    /// Whether the connections that were made for `other` will do. Files are followed as they rotate, so a change of
+    /// their contents alone would not count, but it does no harm.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.servers, self.engine, &self.login, &self.options)
+            == (&other.servers, other.engine, &other.login, &other.options)
+            && format!("{:?}", self.sources) == format!("{:?}", other.sources)
+    }
+
     pub fn client_id(&self) -> &str {
         self.options.get("client.id").map_or("lagscope", Secret::reveal)
     }

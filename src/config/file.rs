@@ -11,7 +11,7 @@ use super::addresses::{Ensemble, Servers};
 use super::pattern::Pattern;
 use super::rules::Rule;
 use super::sections::{
-    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, Status, Tls, Topic, Web,
+    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, State, Status, Tls, Topic, Web,
 };
 use super::values::{ClusterName, EngineChoice, LabelName, Secret};
 use super::yaml::{self, Text, text, texts};
@@ -26,6 +26,8 @@ const MAX_NESTING: usize = 100;
 pub struct File {
     pub clusters: Vec<Cluster>,
     pub rules: Vec<Rule>,
+    pub notify: Vec<super::notifier::Entry>,
+    pub state: State,
     pub web: Web,
     pub cache: Cache,
     pub collect: Collect,
@@ -83,6 +85,14 @@ impl Source {
         Ok(Self { path: path.to_owned(), text: read_text(path)? })
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    pub fn checksum(&self) -> u32 {
+        crc32fast::hash(self.text.as_bytes())
+    }
+
     pub fn parse<T: DeserializeOwned + Default>(&self) -> Result<T, String> {
         let mut depths = self.text.bytes().scan(0_usize, |depth, byte| {
             *depth = (*depth + usize::from(b"[{".contains(&byte))).saturating_sub(usize::from(b"]}".contains(&byte)));
@@ -110,6 +120,11 @@ impl Source {
     fn at(&self, line: Option<usize>) -> String {
         line.map_or_else(|| self.path.display().to_string(), |line| format!("{}:{line}", self.path.display()))
     }
+}
+
+/// `None` if it cannot be read.
+pub fn checksum(path: &Path) -> Option<u32> {
+    Source::read(path).ok().map(|source| source.checksum())
 }
 
 fn invisible_cause(line: &str) -> &'static str {

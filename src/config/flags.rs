@@ -7,9 +7,9 @@ use clap::{Args, Parser};
 use super::addresses::{Ensemble, Servers};
 use super::pattern::Pattern;
 use super::sections::{
-    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, Status, Tls, Topic, Web,
+    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, State, Status, Tls, Topic, Web,
 };
-use super::shard::Shard;
+use super::shard::{Ordinal, Shard};
 use super::values::{Count, EngineChoice, GoDuration, LabelList, Secret, Switch};
 
 const GRAMMAR: &str = "\
@@ -46,6 +46,11 @@ pub struct Flags {
     pub records: Records,
     #[command(flatten)]
     pub status: Status,
+    #[command(flatten, next_help_heading = "Remembering and notifying")]
+    pub state: State,
+    /// Of several replicas, only number 0 sends notifications; a pod's name that ends in its number will do
+    #[arg(id = "notify.replica", long, value_name = "NAME")]
+    pub notify_replica: Option<Ordinal>,
     #[command(flatten, next_help_heading = "Serving")]
     pub web: Web,
     #[command(flatten)]

@@ -6,6 +6,8 @@ mod connection;
 mod file;
 mod flags;
 mod jaas;
+mod labels;
+mod notifier;
 mod pattern;
 mod properties;
 mod resolve;
@@ -20,17 +22,21 @@ mod yaml;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::Name;
+use crate::model::{Millis, Name};
 
 pub use addresses::{Ensemble, ListenAddress};
 pub use arguments::command_line;
 pub use connection::Connection;
-pub use file::read_text;
+pub use file::{checksum, read_text};
+pub use notifier::Notifier;
 pub use pattern::{Filter, Pattern};
 pub use properties::Properties;
+#[cfg(test)]
+pub use rules::Rule;
 pub use rules::{Policy, Rules};
 pub use sasl::{Kerberos, Proof, Sasl, TokenSource};
 pub use shard::Shard;
@@ -44,6 +50,14 @@ pub const RESERVED_LABELS: [&str; 5] = ["address", "consumergroup", "id", "parti
 #[derive(Debug)]
 pub struct Settings {
     pub check_only: bool,
+    pub config_file: Option<PathBuf>,
+    /// Of that file as it was read.
+    pub config_checksum: Option<u32>,
+    pub config_is_blank: bool,
+    pub reload_by_request: bool,
+    external_url: Option<String>,
+    pub state: State,
+    pub notifiers: Vec<Notifier>,
     pub listen_address: ListenAddress,
     pub telemetry_path: String,
     pub web_access: Option<WebSource>,
@@ -66,6 +80,14 @@ pub struct Timing {
     pub max_idle: Option<Duration>,
 }
 
+#[derive(Clone, Debug)]
+pub struct State {
+    /// Without one, incidents are kept in memory, and nothing else is saved.
+    pub dir: Option<PathBuf>,
+    pub retention: Millis,
+    pub max_bytes: u64,
+}
+
 /// What clients of our own port may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -85,7 +107,7 @@ impl Effort {
     pub const NONE: Self = Self { lookups_per_second: 0, read_records: false };
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Burrow {
     pub read_only: bool,
     pub allow_origin: Option<hyper::header::HeaderValue>,
@@ -160,6 +182,46 @@ impl Settings {
         let (flags, given, command) = arguments::parse(arguments)?;
         let source = flags.config_file.as_deref().map(file::Source::read).transpose().map_err(Error::Invalid)?;
         Ok((resolve::settings(flags, &given, source.as_ref()).map_err(Error::Invalid)?, command))
+    }
+
+    /// Where people reach the exporter, without a last slash.
+    pub fn external_url(&self, scheme: &str, port: u16) -> String {
+        self.external_url
+            .clone()
+            .unwrap_or_else(|| format!("{scheme}://{}:{port}", gethostname::gethostname().to_string_lossy()))
+    }
+
+    /// The settings that differ in `new`, and that only a restart can change.
+    pub fn needing_restart(&self, new: &Self) -> Vec<&'static str> {
+        let mysql_url = |settings: &Self| settings.mysql.as_ref().map(|mysql| mysql.url.clone());
+        let fixed = |it: &Self| {
+            [
+                (
+                    "web",
+                    format!(
+                        "{:?}",
+                        (
+                            &it.listen_address,
+                            &it.telemetry_path,
+                            it.limits,
+                            it.reload_by_request,
+                            &it.external_url,
+                            &it.web_access
+                        )
+                    ),
+                ),
+                ("metrics", format!("{:?}", it.detail)),
+                ("cache or collect", format!("{:?}", it.timing)),
+                ("lag_seconds or records", format!("{:?}", it.effort)),
+                ("burrow", format!("{:?}", it.burrow)),
+                ("state", format!("{:?}", it.state)),
+                ("log", format!("{:?}", it.log)),
+                ("mysql", format!("{:?}", (&it.mysql, mysql_url(it) == mysql_url(self)))),
+            ]
+        };
+        let changed =
+            fixed(self).into_iter().zip(fixed(new)).filter(|(old, new)| old != new).map(|((name, _), _)| name);
+        changed.collect()
     }
 
     /// Kerberos has one configuration and one identity per process; loading checks that the clusters agree on them.

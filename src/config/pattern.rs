@@ -12,6 +12,19 @@ impl Pattern {
     pub fn matches(&self, name: &str) -> bool {
         self.0.is_match(name)
     }
+
+    /// `capture` is a name or a number.
+    pub fn has_capture(&self, capture: &str) -> bool {
+        capture.parse().map_or_else(
+            |_| self.0.capture_names().any(|name| name == Some(capture)),
+            |index: usize| index < self.0.captures_len(),
+        )
+    }
+
+    pub fn capture<'a>(&self, capture: &str, name: &'a str) -> Option<&'a str> {
+        let captures = self.0.captures(name)?;
+        Some(capture.parse().map_or_else(|_| captures.name(capture), |index| captures.get(index))?.as_str())
+    }
 }
 
 impl FromStr for Pattern {

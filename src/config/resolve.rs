@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use tracing::Level;
 
 use super::arguments::Given;
@@ -14,7 +15,7 @@ use super::rules::Rule;
 use super::values::{Count, EngineChoice, ReadRecords, Secret, Switch};
 use super::{
     Burrow, Cluster, Connection, Detail, Effort, Ensemble, Filter, Kerberos, Limits, ListenAddress, Log, LogFormat,
-    Mysql, Problem, Rules, Scope, Settings, Shard, Timing, WebSource, sections,
+    Mysql, Notifier, Problem, Rules, Scope, Settings, Shard, State, Timing, WebSource, sections,
 };
 
 const UNLIMITED: usize = 1 << 20;
@@ -26,6 +27,14 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         return Err(format!(
             "{}: silence is a matter of topics; move it to a rule without group",
             source.place("rules", index, "silence_window")
+        ));
+    }
+    let unknown_capture =
+        file.rules.iter().enumerate().find_map(|(index, rule)| Some((index, rule.unknown_capture()?)));
+    if let Some((source, (index, capture))) = source.zip(unknown_capture) {
+        let place = source.place("rules", index, "labels");
+        return Err(format!(
+            "{place}: neither group nor topic has a capture {capture:?}; write (?P<name>...) there, and $name or ${{name}} here"
         ));
     }
     let timing = timing(&flags, &file)?;
@@ -46,6 +55,11 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         }
     }
 
+    let mut notifiers = source.map(|source| notifiers(source, &file)).transpose()?.unwrap_or_default();
+    if flags.notify_replica.is_some_and(|replica| replica.0 > 0) {
+        notifiers.clear();
+    }
+
     let verbosity = match flags.verbosity.map(|count| count.0) {
         None | Some(0) => None,
         Some(1) => Some(Level::DEBUG),
@@ -55,6 +69,13 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
     let limits = limits(&web)?;
     Ok(Settings {
         check_only: Switch::or(flags.config_check, false),
+        config_file: flags.config_file,
+        config_checksum: source.map(Source::checksum),
+        config_is_blank: source.is_some_and(Source::is_blank),
+        reload_by_request: Switch::or(web.enable_reload, false),
+        external_url: web.external_url.map(|url| url.trim().trim_end_matches('/').into()),
+        state: state(flags.state.or(file.state))?,
+        notifiers,
         listen_address: web.listen_address.unwrap_or(ListenAddress { host: None, port: 9308 }),
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
         web_access: WebSource::new(web.config_file, &flags.server_tls)?,
@@ -74,6 +95,29 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         mysql: mysql(flags.mysql.or(file.mysql), &clusters)?,
         clusters,
         warnings,
+    })
+}
+
+fn notifiers(source: &Source, file: &File) -> Result<Vec<Notifier>, String> {
+    let labels: Vec<&str> = file.rules.iter().flat_map(Rule::label_names).collect();
+    let mut notifiers = Vec::new();
+    for (index, entry) in file.notify.iter().enumerate() {
+        let notifier = entry.resolve(&notifiers, &labels);
+        notifiers.push(notifier.map_err(|(key, cause)| format!("{}: {cause}", source.place("notify", index, key)))?);
+    }
+    Ok(notifiers)
+}
+
+fn state(given: sections::State) -> Result<State, String> {
+    let max_size = given.max_size.unwrap_or(ByteSize::mib(256));
+    if max_size < ByteSize::mib(1) {
+        return Err("state.max-size must be 1MiB or more".into());
+    }
+    let of_systemd = || std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?).next();
+    Ok(State {
+        dir: given.dir.or_else(of_systemd).filter(|dir| !dir.as_os_str().is_empty()),
+        retention: given.retention.map_or(30 * 24 * 3_600_000, |span| span.0),
+        max_bytes: max_size.as_u64(),
     })
 }
 
@@ -126,6 +170,10 @@ fn clusters(
         if entries.len() > 1 {
             check_among_others(flags, entry, &cluster, &clusters).map_err(|problem| (index, problem))?;
             cluster.labels.insert("cluster".into(), cluster.name.clone());
+        }
+        if let Some(name) = cluster.rules.label_names().find(|&name| cluster.labels.contains_key(name)) {
+            let message = format!("a rule gives the label {name:?} too; keep it in one place");
+            return Err((index, Problem::new("kafka.labels", "labels", message)));
         }
         clusters.push(cluster);
     }

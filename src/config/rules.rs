@@ -1,13 +1,16 @@
 //! Settings that differ by group and topic.
 
+use std::collections::{BTreeMap, HashMap};
+
 use ipnet::IpNet;
 use serde::Deserialize;
 
 use super::addresses::Network;
+use super::labels::{self, RuleLabelName};
 use super::pattern::Pattern;
 use super::values::{Count, Seconds, Span, Switch};
-use super::yaml::{text, texts};
-use crate::model::Millis;
+use super::yaml::{Text, text, texts};
+use crate::model::{Labels, Millis};
 
 const BACKLOG_THRESHOLD: i64 = 500;
 const ABANDONED_AFTER: Millis = 24 * 3_600_000;
@@ -38,12 +41,24 @@ pub struct Rule {
     allowed_hosts: Vec<Network>,
     #[serde(deserialize_with = "text")]
     silence_window: Option<Span>,
+    /// The values are not [`Text`], since `${name}` here is a capture and not a variable.
+    labels: HashMap<Text<RuleLabelName>, String>,
 }
 
 impl Rule {
     /// What the flags say about every group and topic.
     pub(super) fn fallback(ignore_unsubscribed: bool, stall_after: Option<Span>, silence_window: Option<Span>) -> Self {
         Self { ignore_unsubscribed: Some(Switch(ignore_unsubscribed)), stall_after, silence_window, ..Self::default() }
+    }
+
+    pub(super) fn label_names(&self) -> impl Iterator<Item = &str> {
+        self.labels.keys().map(|name| name.0.0.as_str())
+    }
+
+    /// A capture that a label's value refers to, and that neither `group` nor `topic` has.
+    pub(super) fn unknown_capture(&self) -> Option<&str> {
+        let mut references = self.labels.values().flat_map(|template| labels::references(template));
+        references.find(|capture| !self.group.iter().chain(&self.topic).any(|pattern| pattern.has_capture(capture)))
     }
 
     pub(super) fn silences_a_group(&self) -> bool {
@@ -95,6 +110,36 @@ impl Rules {
         }
     }
 
+    pub fn label_names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(Rule::label_names)
+    }
+
+    pub fn labels_groups_by_topic(&self) -> bool {
+        self.0.iter().any(|rule| rule.group.is_some() && rule.topic.is_some() && !rule.labels.is_empty())
+    }
+
+    /// Of a group, of a topic, or of a group on a topic. A topic's own labels do not pass to the groups that read it.
+    pub fn labels(&self, group: Option<&str>, topic: Option<&str>) -> Labels {
+        let mut labels = BTreeMap::new();
+        for rule in self.0.iter().filter(|rule| !rule.labels.is_empty()) {
+            let patterns = [(&rule.group, group), (&rule.topic, topic)];
+            let matches = patterns
+                .iter()
+                .all(|(pattern, name)| pattern.as_ref().is_none_or(|it| name.is_some_and(|name| it.matches(name))));
+            if !matches || group.is_some() && rule.group.is_none() && rule.topic.is_some() {
+                continue;
+            }
+            let capture =
+                |capture: &str| patterns.iter().find_map(|&(pattern, name)| pattern.as_ref()?.capture(capture, name?));
+            for (name, template) in &rule.labels {
+                labels.entry(name.0.0.clone()).or_insert_with(|| labels::expand(template, capture));
+            }
+        }
+        // To Prometheus, an empty label is no label.
+        labels.retain(|_, value| !value.is_empty());
+        labels.into()
+    }
+
     /// With thresholds that beat every rule, and a silence window for the topics that no rule gives one.
     pub fn adjusted(
         &self,
@@ -142,6 +187,26 @@ mod tests {
         assert!(rules.policy("a", "t").stall_after > Some(1 << 50));
         assert_eq!(rules.policy("a", "t").max_age, Some(90_000));
         assert_eq!((rules.silence_window("nightly-x"), rules.silence_window("x")), (26 * 3_600_000, 300_000));
+    }
+
+    #[test]
+    fn labels_take_captures_and_belong_to_a_group_a_topic_or_the_pair() {
+        let rules = Rules::from_yaml(
+            "[{group: ^pay-, topic: '^(\\w+)$', labels: {flow: '${1}_in'}},
+              {group: '^(?P<team>[a-z]+)-', labels: {team: $team}},
+              {topic: ^orders, labels: {team: shop, tier: 1}},
+              {labels: {team: platform, cost: $$5}}]",
+        );
+        for (group, topic, expected) in [
+            (Some("pay-api"), None, "cost=$5 team=pay"),
+            (Some("pay-api"), Some("orders"), "cost=$5 flow=orders_in team=pay"),
+            (Some("Other"), Some("orders"), "cost=$5 team=platform"),
+            (None, Some("orders"), "cost=$5 team=shop tier=1"),
+        ] {
+            let labels: Vec<String> =
+                rules.labels(group, topic).iter().map(|(name, value)| format!("{name}={value}")).collect();
+            assert_eq!(labels.join(" "), expected);
+        }
     }
 
     #[test]

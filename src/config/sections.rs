@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::Args;
 use hyper::header::HeaderValue;
 use serde::Deserialize;
@@ -47,6 +48,10 @@ section!(Web {
     "web.max-requests" "N" max_requests: Count,
     /// How long a client may take to send a request, or to read the answer [default: 90s]
     "web.client-timeout" "DURATION" client_timeout: GoDuration,
+    /// Where people reach this port, for the links in notifications [default: this host and port]
+    "web.external-url" "URL" external_url: String,
+    /// Let POST /-/reload read the settings again
+    "web.enable-reload" "BOOL" enable_reload: Switch,
 });
 
 section!(Cache {
@@ -93,6 +98,15 @@ section!(Burrow {
     "burrow.read-only" "BOOL" read_only: Switch,
     /// Send this as Access-Control-Allow-Origin on Burrow's routes
     "burrow.allow-origin" "ORIGIN" allow_origin: HeaderValue,
+});
+
+section!(State {
+    /// A folder in which to keep what has been learned, and past incidents [default: systemd's, or else none]
+    "state.dir" "DIR" dir: PathBuf,
+    /// How long past incidents are kept [default: 30d]
+    "state.retention" "DURATION" retention: Span,
+    /// Past this size, the oldest incidents are dropped [default: 256MiB]
+    "state.max-size" "SIZE" max_size: ByteSize,
 });
 
 section!(Mysql {

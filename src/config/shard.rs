@@ -31,15 +31,26 @@ impl Shard {
     }
 }
 
-/// `I/N`. The index may be the name of a StatefulSet's pod, which ends in it.
+/// A number, or the name of a StatefulSet's pod, which ends in its number.
+#[derive(Clone, Copy, Debug)]
+pub struct Ordinal(pub u32);
+
+impl FromStr for Ordinal {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.rsplit_once('-').filter(|(name, _)| !name.is_empty()).map_or(text, |(_, number)| number);
+        number.parse().map(Self).map_err(|_| format!("{text:?} is neither a number nor a name such as lagscope-0"))
+    }
+}
+
+/// `I/N`, where `I` is an [`Ordinal`].
 impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let parsed = text.trim().split_once('/').and_then(|(index, count)| {
-            let index =
-                index.rsplit_once('-').filter(|(name, _)| !name.is_empty()).map_or(index, |(_, ordinal)| ordinal);
-            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
+            Some(Self { index: index.parse::<Ordinal>().ok()?.0, count: count.parse().ok()? })
         });
         parsed
             .filter(|shard| shard.index < shard.count)

@@ -22,10 +22,10 @@ const HEADERS: [&str; 5] = [
     "x-xss-protection",
 ];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct WebSource(Origin);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Origin {
     File(PathBuf),
     Flags(Box<TlsSection>),

@@ -3,6 +3,8 @@
 pub mod burrow;
 pub mod check;
 pub mod explain;
+pub mod incident;
 pub mod metrics;
+pub mod notification;
 pub mod page;
 pub mod words;

@@ -1,6 +1,6 @@
 //! Figures as people say them.
 
-use crate::model::Millis;
+use crate::model::{Millis, Timestamp};
 
 /// `12,345`.
 pub fn count(number: i64) -> String {
@@ -33,8 +33,17 @@ pub fn rate(per_second: f64) -> String {
     if rate > 0.0 && rate < 9.95 { format!("{rate:.1}/s") } else { format!("{}/s", count(rate.round() as i64)) }
 }
 
-pub fn clock(at: Millis) -> String {
+pub fn clock(at: Timestamp) -> String {
     jiff::Timestamp::from_millisecond(at).unwrap_or_default().strftime("%H:%M:%S UTC").to_string()
+}
+
+/// To the second.
+pub fn rfc3339(at: Timestamp) -> String {
+    jiff::Timestamp::from_second(at / 1000).unwrap_or_default().to_string()
+}
+
+pub fn date_and_clock(at: Timestamp) -> String {
+    jiff::Timestamp::from_millisecond(at).unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
 /// `a, b, c and 4 more`.

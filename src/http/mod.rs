@@ -4,6 +4,7 @@ mod auth;
 mod body;
 mod burrow;
 mod connection_limit;
+mod incidents;
 mod people;
 mod routes;
 mod tls;

@@ -10,16 +10,20 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::body::{self, Body, reply};
+use super::incidents;
 use crate::collect::Cluster;
 use crate::export::check::Verdicts;
 use crate::export::explain::{explain, not_found};
-use crate::export::page::{self, ClusterView};
+use crate::export::page::{self, ClusterView, Content};
 use crate::model::{GroupReport, Report};
+use crate::state::Store;
 
 /// Some charts probe `/` for liveness, so only a browser is kept waiting for Kafka.
 const PROBE_PATIENCE: Duration = Duration::from_millis(500);
 
-fn parameter(request: &Parts, name: &str) -> Option<String> {
+pub type Refusal = (StatusCode, String);
+
+pub fn parameter(request: &Parts, name: &str) -> Option<String> {
     let mut pairs = form_urlencoded::parse(request.uri.query()?.as_bytes());
     pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
@@ -56,33 +60,18 @@ fn find<'a>(views: &'a [ClusterView<'a>], name: &str) -> Result<(&'a str, &'a Re
     }
 }
 
-pub async fn page(clusters: &[Cluster], request: &Parts, telemetry_path: &str) -> Response<Body> {
-    let is_browser = request
-        .headers
-        .get(header::ACCEPT)
-        .and_then(|accept| accept.to_str().ok())
-        .is_some_and(|accept| accept.contains("text/html"));
-    let (group, search) = (parameter(request, "group"), parameter(request, "q").unwrap_or_default());
-    let patience = if is_browser || group.is_some() { Duration::MAX } else { PROBE_PATIENCE };
-    let views = views(clusters, request, patience).await;
-    let heading = match &views {
-        Err(_) => "No such cluster",
-        Ok(views) if views.iter().any(|view| !view.report.as_ref().is_some_and(|report| report.kafka_up())) => {
-            "Kafka cannot be read"
-        }
-        Ok(_) => "No such group",
+pub async fn page(clusters: &[Cluster], store: &Store, request: &Parts, telemetry_path: &str) -> Response<Body> {
+    let search = parameter(request, "q").unwrap_or_default();
+    let refused = |heading: &'static str| move |(status, message): Refusal| (status, page::missing(heading, &message));
+    let content = if let Some(id) = parameter(request, "incident") {
+        incidents::one(store, id).await.map(|incident| page::incident(&incident)).map_err(refused("No such incident"))
+    } else if parameter(request, "incidents").is_some() {
+        incident_list(store, request).await.map_err(refused("The incidents cannot be listed"))
+    } else {
+        groups_page(clusters, request, &search).await.map_err(|content| (StatusCode::NOT_FOUND, content))
     };
-    let content = views.and_then(|views| match group {
-        Some(name) => find(&views, &name).map(|(cluster, report, group)| page::group(cluster, report, group)),
-        None => Ok(page::overview(
-            &views,
-            &search,
-            parameter(request, "skip").and_then(|skip| skip.parse().ok()).unwrap_or(0),
-        )),
-    });
-    let status = if content.is_ok() { StatusCode::OK } else { StatusCode::NOT_FOUND };
-    let document =
-        page::document(content.unwrap_or_else(|message| page::missing(heading, &message)), &search, telemetry_path);
+    let (status, content) = content.map_or_else(|refusal| refusal, |content| (StatusCode::OK, content));
+    let document = page::document(content, &search, telemetry_path);
     let mut response = reply(status, "text/html; charset=utf-8", body::whole(document));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
@@ -91,10 +80,40 @@ pub async fn page(clusters: &[Cluster], request: &Parts, telemetry_path: &str) -
     response
 }
 
-pub async fn explanation(clusters: &[Cluster], request: &Parts) -> Response<Body> {
-    let outcome = match parameter(request, "group") {
-        None => Err((StatusCode::BAD_REQUEST, "name a group, as in ?group=checkout".to_owned())),
-        Some(name) => views(clusters, request, Duration::MAX)
+async fn incident_list(store: &Store, request: &Parts) -> Result<Content, Refusal> {
+    let query = incidents::query(request)?;
+    Ok(page::incident_list(&incidents::list(store, query.clone()).await?, &query, store.is_on_disk()))
+}
+
+/// The overview, or one group; or else the page that says why not.
+async fn groups_page(clusters: &[Cluster], request: &Parts, search: &str) -> Result<Content, Content> {
+    let is_browser = request
+        .headers
+        .get(header::ACCEPT)
+        .and_then(|accept| accept.to_str().ok())
+        .is_some_and(|accept| accept.contains("text/html"));
+    let group = parameter(request, "group");
+    let patience = if is_browser || group.is_some() { Duration::MAX } else { PROBE_PATIENCE };
+    let views =
+        views(clusters, request, patience).await.map_err(|message| page::missing("No such cluster", &message))?;
+    let Some(name) = group else {
+        return Ok(page::overview(
+            &views,
+            search,
+            parameter(request, "skip").and_then(|skip| skip.parse().ok()).unwrap_or(0),
+        ));
+    };
+    let all_read = views.iter().all(|view| view.report.as_ref().is_some_and(|report| report.kafka_up()));
+    let heading = if all_read { "No such group" } else { "Kafka cannot be read" };
+    let (cluster, report, group) = find(&views, &name).map_err(|message| page::missing(heading, &message))?;
+    Ok(page::group(cluster, report, group))
+}
+
+pub async fn explanation(clusters: &[Cluster], store: &Store, request: &Parts) -> Response<Body> {
+    let outcome = match (parameter(request, "group"), parameter(request, "at")) {
+        (None, _) => Err((StatusCode::BAD_REQUEST, "name a group, as in ?group=checkout".to_owned())),
+        (Some(name), Some(time)) => incidents::explanation_at(store, request, name, &time).await,
+        (Some(name), None) => views(clusters, request, Duration::MAX)
             .await
             .and_then(|views| find(&views, &name).map(|(cluster, report, group)| explain(cluster, report, group)))
             .map_err(|message| (StatusCode::NOT_FOUND, message)),
@@ -107,7 +126,7 @@ pub async fn verdicts(clusters: &[Cluster], request: &Parts) -> Response<Body> {
     json_reply(views.map(|views| Verdicts::of(&views)))
 }
 
-fn json_reply(outcome: Result<impl Serialize, (StatusCode, String)>) -> Response<Body> {
+pub fn json_reply(outcome: Result<impl Serialize, Refusal>) -> Response<Body> {
     let (status, json) = match outcome {
         Ok(answer) => (StatusCode::OK, serde_json::json!(answer)),
         Err((status, message)) => (status, serde_json::json!({"error": message})),

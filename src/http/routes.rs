@@ -12,10 +12,12 @@ use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::Semaphore;
 
 use super::body::{self, Body, PLAIN, reply};
-use super::{Burrow, people};
-use crate::collect::Cluster;
+use super::{Burrow, incidents, people};
+use crate::collect::{Cluster, Clusters};
 use crate::config::Detail;
 use crate::export::metrics;
+use crate::reload::Reloader;
+use crate::state::Store;
 
 /// Kept back from Prometheus's timeout, for writing the page.
 const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
@@ -24,7 +26,10 @@ const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
 const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Routes {
-    pub clusters: Vec<Cluster>,
+    pub clusters: Clusters,
+    pub store: Store,
+    /// Only where a request may reload the settings.
+    pub reloader: Option<Arc<Reloader>>,
     pub telemetry_path: String,
     pub detail: Detail,
     pub burrow: Burrow,
@@ -35,8 +40,12 @@ pub struct Routes {
 impl Routes {
     pub async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
         let (request, content) = request.into_parts();
+        let (clusters, store) = (self.clusters.get(), &self.store);
+        if request.uri.path() == "/-/reload" {
+            return self.reload(&request).await;
+        }
         if request.uri.path() != self.telemetry_path && Burrow::serves(request.uri.path()) {
-            return self.burrow.answer(&self.clusters, &request, content).await;
+            return self.burrow.answer(&clusters, &request, content).await;
         }
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let mut response = reply(StatusCode::METHOD_NOT_ALLOWED, PLAIN, body::whole("use GET\n"));
@@ -44,21 +53,45 @@ impl Routes {
             return response;
         }
         match request.uri.path() {
-            path if path == self.telemetry_path => self.metrics(&request).await,
+            path if path == self.telemetry_path => self.metrics(&clusters, &request).await,
             // Neither waits for Kafka: an outage is when the exporter must stay up and be scraped.
             "/healthz" | "/readyz" => reply(StatusCode::OK, PLAIN, body::whole("ok")),
-            "/" => people::page(&self.clusters, &request, &self.telemetry_path).await,
-            "/api/v1/explain" => people::explanation(&self.clusters, &request).await,
-            "/api/v1/check" => people::verdicts(&self.clusters, &request).await,
-            _ => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
+            "/" => people::page(&clusters, store, &request, &self.telemetry_path).await,
+            "/api/v1/explain" => people::explanation(&clusters, store, &request).await,
+            "/api/v1/check" => people::verdicts(&clusters, &request).await,
+            "/api/v1/incidents" => {
+                people::json_reply(async { incidents::list(store, incidents::query(&request)?).await }.await)
+            }
+            path => match path.strip_prefix("/api/v1/incidents/") {
+                Some(id) => people::json_reply(incidents::one(store, id.into()).await),
+                None => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
+            },
         }
     }
 
-    async fn metrics(&self, request: &Parts) -> Response<Body> {
+    async fn reload(&self, request: &Parts) -> Response<Body> {
+        let (status, message) = match self.reloader.clone() {
+            None => (StatusCode::FORBIDDEN, "start lagscope with --web.enable-reload to allow this".into()),
+            Some(_) if !matches!(request.method, Method::POST | Method::PUT) => {
+                (StatusCode::METHOD_NOT_ALLOWED, "use POST".into())
+            }
+            // In a task of its own, so that a client that hangs up leaves nothing half done.
+            Some(reloader) => match tokio::spawn(async move { reloader.reload().await })
+                .await
+                .unwrap_or_else(|error| Err(error.to_string()))
+            {
+                Ok(message) => (StatusCode::OK, message),
+                Err(message) => (StatusCode::INTERNAL_SERVER_ERROR, message),
+            },
+        };
+        reply(status, PLAIN, body::whole(message + "\n"))
+    }
+
+    async fn metrics(&self, clusters: &[Cluster], request: &Parts) -> Response<Body> {
         let query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
         let wanted: Vec<_> = query.filter(|(key, _)| key == "cluster").map(|(_, name)| name).collect();
-        if let Some(unknown) = wanted.iter().find(|&name| !self.clusters.iter().any(|cluster| cluster.name == *name)) {
-            return not_found(people::no_such_cluster(unknown, &self.clusters) + "\n");
+        if let Some(unknown) = wanted.iter().find(|&name| !clusters.iter().any(|cluster| cluster.name == *name)) {
+            return not_found(people::no_such_cluster(unknown, clusters) + "\n");
         }
         let Ok(permit) = Arc::clone(&self.readers).try_acquire_owned() else {
             return reply(
@@ -69,7 +102,7 @@ impl Routes {
         };
         let patience = patience(&request.headers);
         let clusters =
-            self.clusters.iter().filter(|cluster| wanted.is_empty() || wanted.iter().any(|name| *name == cluster.name));
+            clusters.iter().filter(|cluster| wanted.is_empty() || wanted.iter().any(|name| *name == cluster.name));
         let views = clusters.map(|cluster| async move {
             let report = cluster.cache.report(patience).await;
             metrics::ClusterView { labels: cluster.labels.clone(), report, counters: cluster.counters.clone() }

@@ -4,6 +4,7 @@ use super::{Broker, BrokerId, Description, Error, GroupType, Name, Topic};
 
 #[derive(Debug, Default)]
 pub struct Metadata {
+    pub cluster_id: Option<String>,
     pub brokers: Vec<Broker>,
     pub topics: Vec<Topic>,
     pub topic_errors: Vec<(Name, Error)>,

@@ -1,5 +1,7 @@
 //! How much was written and read over time.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Millis, Moment, Row};
 
 /// Running totals. They grow only while offsets can be read, and a jump of a commit adds nothing.
@@ -20,7 +22,7 @@ impl Progress {
 }
 
 /// Offsets per second.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Rates {
     pub produced: f64,
     pub consumed: f64,

@@ -120,6 +120,8 @@ pub struct Description {
     pub assignor: Box<str>,
     /// Connect workers and the like, which use a group for something other than consuming.
     pub foreign: bool,
+    /// It rises with each change of members. Classic groups do not show theirs.
+    pub epoch: Option<i32>,
 }
 
 impl Description {
@@ -131,6 +133,7 @@ impl Description {
             subscribed: None,
             assignor: Box::default(),
             foreign: false,
+            epoch: None,
         }
     }
 
@@ -146,6 +149,10 @@ impl Description {
             topics
         });
         Self { state, members, subscribed, ..Self::empty(group_type) }
+    }
+
+    pub fn at_epoch(self, epoch: i32) -> Self {
+        Self { epoch: Some(epoch), ..self }
     }
 
     pub fn assigned_by(self, assignor: &str) -> Self {

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Cause, Millis, Moment, Rates};
+use serde::{Deserialize, Serialize};
+
+use super::saved::{Resume, SavedEvents};
+use super::{Cause, Millis, Moment, Now, Rates};
 
 /// The trouble of one group on one topic, from its onset until it recovers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,11 +32,13 @@ pub struct Event {
 
 impl Event {
     pub fn last_at(&self) -> Moment {
-        if let EventKind::MembersChanged { until, .. } = self.kind { until } else { self.at }
+        if let EventKind::MembersChanged { lasting, .. } = self.kind { self.at + lasting } else { self.at }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// It is saved as it is, so its names are a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum EventKind {
     /// The commit jumped past about this many offsets, after some of them had been deleted.
     Skipped {
@@ -44,11 +49,11 @@ pub enum EventKind {
         from: i64,
         to: i64,
     },
-    /// Changes that follow each other closely are one event, which lasts until `until`.
+    /// Changes that follow each other closely are one event, from the first to the last.
     MembersChanged {
         joined: u32,
         left: u32,
-        until: Moment,
+        lasting: Millis,
     },
     PartitionsAdded {
         count: usize,
@@ -73,7 +78,8 @@ pub enum EventKind {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Vanishing {
     TopicDeleted,
     CommitsDeleted,
@@ -81,7 +87,7 @@ pub enum Vanishing {
 }
 
 /// Counts since the watching began. Unlike the events, they are never dropped.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct EventCounts {
     pub skipped_offsets: i64,
     pub member_changes: i64,
@@ -96,7 +102,7 @@ pub struct EventLog(Option<Arc<(EventCounts, Vec<Event>)>>);
 impl EventLog {
     const KEPT: usize = 16;
 
-    /// Member changes that are closer than this are one event.
+    /// From the second in a row, member changes that are closer than this are one event.
     const MERGED_WITHIN: Millis = 5 * 60_000;
 
     pub fn counts(&self) -> EventCounts {
@@ -107,6 +113,19 @@ impl EventLog {
         self.0.as_ref().map_or(&[], |log| &log.1)
     }
 
+    pub fn save(&self, now: Now) -> SavedEvents {
+        SavedEvents {
+            counts: self.counts(),
+            latest: self.events().iter().map(|event| (now.wall_at(event.at), event.kind)).collect(),
+        }
+    }
+
+    pub fn restore(saved: SavedEvents, resume: Resume) -> Self {
+        let events = saved.latest.into_iter().take(Self::KEPT).map(|(at, kind)| Event { at: resume.moment(at), kind });
+        let events: Vec<Event> = events.collect();
+        Self((!events.is_empty()).then(|| Arc::new((saved.counts, events))))
+    }
+
     pub fn add(&mut self, at: Moment, kind: EventKind) {
         let (counts, events) = Arc::make_mut(self.0.get_or_insert_default());
         match kind {
@@ -115,12 +134,13 @@ impl EventLog {
             EventKind::Vanished { .. } => counts.vanished += 1,
             EventKind::MembersChanged { joined, left, .. } => {
                 counts.member_changes += i64::from(joined.saturating_add(left).max(1));
-                if let Some(EventKind::MembersChanged { joined: all_joined, left: all_left, until }) =
-                    events.last_mut().map(|event| &mut event.kind)
-                    && at - *until < Self::MERGED_WITHIN
+                if let [.., Event { kind: EventKind::MembersChanged { .. }, at: first_at }, last] = &mut events[..]
+                    && last.at - *first_at < Self::MERGED_WITHIN
+                    && at - last.last_at() < Self::MERGED_WITHIN
+                    && let EventKind::MembersChanged { joined: all_joined, left: all_left, lasting } = &mut last.kind
                 {
-                    (*all_joined, *all_left, *until) =
-                        (all_joined.saturating_add(joined), all_left.saturating_add(left), at);
+                    (*all_joined, *all_left, *lasting) =
+                        (all_joined.saturating_add(joined), all_left.saturating_add(left), at - last.at);
                     return;
                 }
             }

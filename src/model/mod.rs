@@ -6,10 +6,12 @@ mod commit_samples;
 mod failure;
 mod group;
 mod incident;
+mod labels;
 mod log;
 mod packed;
 mod partition_lag;
 mod report;
+pub mod saved;
 mod snapshot;
 mod time;
 mod verdict;
@@ -19,16 +21,22 @@ pub use chart::{Point, Progress, Rates};
 pub use commit_samples::{CommitSample, CommitSamples};
 pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
-pub use incident::{Event, EventKind, EventLog, Incident, Vanishing};
+pub use incident::{Event, EventCounts, EventKind, EventLog, Incident, Vanishing};
+pub use labels::Labels;
 pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
 pub use packed::{Packed, Row};
 pub use partition_lag::PartitionLag;
 pub use report::{GroupReport, Report, ShardRole, TopicLag, Unassigned};
 pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
 pub use time::{Millis, Moment, Now, Timestamp};
-pub use verdict::{Age, Alert, Cause, Hint, Level, Problem, Status, Verdict};
+pub use verdict::{Age, Alert, Cause, Finding, Hint, Level, Position, Problem, Status, Verdict};
 
 /// A group or topic name, cheap to copy.
 pub type Name = std::sync::Arc<str>;
 
 pub type BrokerId = i32;
+
+/// Sixteen hex digits that stand for a text without giving it away. They are saved, so this must never change.
+pub fn short_hash(text: &str) -> String {
+    openssl::sha::sha256(text.as_bytes())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}

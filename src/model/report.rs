@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Age, Broker, BrokerId, Description, ErrorKind, EventLog, Failures, Group, Hint, Incident, Member, Millis, Moment,
-    Name, Now, Packed, PartitionLag, Point, Rates, Stage, Timestamp, Topic, Verdict,
+    Age, Broker, BrokerId, Description, ErrorKind, EventLog, Failures, Group, Hint, Incident, Labels, Member, Millis,
+    Moment, Name, Now, Packed, PartitionLag, Point, Rates, Stage, Timestamp, Topic, Verdict,
 };
 
 #[derive(Debug, Default)]
 pub struct Report {
+    pub cluster_id: Option<String>,
     /// When the offsets had been read: the "now" of ages, waits and rates.
     pub observed: Now,
     pub finished_at: Timestamp,
@@ -76,9 +77,10 @@ impl Report {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct GroupReport {
     pub name: Name,
+    pub labels: Labels,
     pub coordinator: Option<BrokerId>,
     pub description: Option<Description>,
     pub commits_known: bool,
@@ -109,6 +111,18 @@ impl GroupReport {
         self.description.as_ref().map_or(&[], |description| &description.members)
     }
 
+    /// The group as if it read only this topic.
+    pub fn only(&self, lag: &TopicLag) -> Self {
+        Self {
+            topics: vec![lag.clone()],
+            verdict: lag.verdict,
+            lag: lag.lag_sum(),
+            max_age: lag.max_age(),
+            labels: lag.labels.clone(),
+            ..self.clone()
+        }
+    }
+
     pub fn points(&self) -> Vec<Point> {
         self.chart.iter().chain([self.latest_point]).collect()
     }
@@ -127,9 +141,11 @@ impl GroupReport {
     }
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TopicLag {
     pub topic: Name,
+    /// The group's, and those that rules give it on this topic.
+    pub labels: Labels,
     /// Where it is among the report's topics; `None` if it no longer exists.
     pub position: Option<usize>,
     /// Partitions with a commit, sorted.

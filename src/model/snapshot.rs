@@ -1,9 +1,10 @@
 //! What Kafka said in one collection. `None` always means that it could not be read.
 
-use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Name, TopicSettings};
+use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Labels, Name, TopicSettings};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
+    pub cluster_id: Option<String>,
     /// Sorted by id; empty if no broker answered.
     pub brokers: Vec<Broker>,
     /// Sorted by name.
@@ -42,11 +43,20 @@ pub struct Topic {
     pub settings: Option<TopicSettings>,
     /// Another shard reports it; it is here only because a group of this shard reads it.
     pub owned_by_other_shard: bool,
+    pub labels: Labels,
 }
 
 impl Topic {
     pub fn new(name: Name, partitions: Vec<Partition>) -> Self {
-        Self { name, id: None, partitions, silent: None, settings: None, owned_by_other_shard: false }
+        Self {
+            name,
+            id: None,
+            partitions,
+            silent: None,
+            settings: None,
+            owned_by_other_shard: false,
+            labels: Labels::default(),
+        }
     }
 
     pub fn is_internal(&self) -> bool {
@@ -104,6 +114,8 @@ pub struct Group {
     pub description: Option<Description>,
     /// Sorted by topic.
     pub commits: Option<Vec<TopicCommits>>,
+    /// Only of share groups, which go into the report as they are.
+    pub labels: Labels,
 }
 
 #[derive(Clone, Debug, PartialEq)]

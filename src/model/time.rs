@@ -38,6 +38,6 @@ pub struct Now {
 impl Now {
     /// The time of day at an earlier moment, by the clock as it is set now.
     pub fn wall_at(self, moment: Moment) -> Timestamp {
-        self.wall - (self.moment - moment)
+        self.wall.saturating_sub(self.moment - moment)
     }
 }

@@ -1,5 +1,7 @@
 //! The words in which lag is judged.
 
+use serde::{Deserialize, Serialize};
+
 use super::Millis;
 
 /// Burrow's words and codes.
@@ -27,7 +29,8 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Cause {
     NoMembers,
     Rebalancing,
@@ -48,6 +51,25 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub const ALL: [Self; 16] = [
+        Self::NoMembers,
+        Self::Rebalancing,
+        Self::StuckMember,
+        Self::OpenTransaction,
+        Self::Rewound,
+        Self::ProducerSurge,
+        Self::ConsumerSlowdown,
+        Self::HotPartition,
+        Self::SlowMember,
+        Self::CrashLoop,
+        Self::UnassignedPartition,
+        Self::CommitPastEnd,
+        Self::OffsetsExpired,
+        Self::Missing,
+        Self::Abandoned,
+        Self::Unknown,
+    ];
+
     pub fn label(self) -> &'static str {
         match self {
             Self::NoMembers => "no_members",
@@ -148,6 +170,53 @@ pub enum Hint {
     /// Records wait, and it is not yet known how often the group commits.
     TooEarly,
     SteadilyLate,
+}
+
+/// Where the last commit stood.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Position {
+    /// It has been behind, and still, since it was first seen.
+    #[default]
+    Unproven,
+    /// It covered all that the collection before had seen.
+    KeepingPace,
+    Trailing,
+    /// It is past the end of the log, and nothing has been written since.
+    PastEnd,
+    /// Records have been written below it.
+    Overwritten,
+}
+
+/// Which rule decided a partition's status, from the least serious to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    /// One offset is unread, and it may be a transaction marker.
+    PerhapsAMarker,
+    /// Later than `max_lag_seconds`.
+    TooLate,
+    /// Later than its stall timeout, and never seen to move.
+    LateAndStill,
+    FallingBehind,
+    OpenTransaction,
+    CommitPastEnd,
+    Rewound,
+    /// Of a partition without a commit.
+    Unassigned,
+    Stopped,
+    Stalled,
+}
+
+impl Finding {
+    pub fn status(self) -> Status {
+        match self {
+            Self::Stalled => Status::Stall,
+            Self::Stopped | Self::Unassigned => Status::Stop,
+            Self::Rewound => Status::Rewind,
+            _ => Status::Warn,
+        }
+    }
 }
 
 /// How old the oldest unread record is.

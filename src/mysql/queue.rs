@@ -1,15 +1,17 @@
 //! The exporter's side: a sample at each interval, which waits in a bounded queue while the database is away.
 
-use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use prometheus::{IntCounter, IntGauge, register_int_counter, register_int_gauge};
 use tokio::sync::Notify;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::task::AbortHandle;
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::{Database, Sample};
-use crate::collect::Cache;
+use crate::collect::Clusters;
+use crate::config;
 use crate::sync::lock;
 
 /// About 14 MB.
@@ -19,6 +21,7 @@ const RETRY: Duration = Duration::from_secs(2);
 struct Queue {
     samples: Mutex<VecDeque<Sample>>,
     arrived: Notify,
+    left: Notify,
     max_rows: usize,
     /// Includes the sample that is being written.
     queued: IntGauge,
@@ -26,16 +29,35 @@ struct Queue {
     dropped: IntCounter,
 }
 
-/// Returns the work, to be spawned.
-pub fn keep_history(
-    database: Database,
-    caches: Vec<Cache>,
-    every: Duration,
-) -> Result<impl Future<Output = ()>, String> {
-    let queue = Queue::new(MAX_ROWS).map_err(|error| error.to_string())?;
-    Ok(async move {
-        tokio::join!(queue.fill(&caches, every), queue.drain(&database));
-    })
+pub struct Writer {
+    queue: Arc<Queue>,
+    sampling: AbortHandle,
+}
+
+impl Writer {
+    pub fn start(settings: config::Mysql, clusters: Clusters) -> Result<Self, String> {
+        let database = Database::new(&settings.url)?;
+        let queue = Arc::new(Queue::new(MAX_ROWS).map_err(|error| error.to_string())?);
+        let (filled, drained) = (Arc::clone(&queue), Arc::clone(&queue));
+        tokio::spawn(async move { drained.drain(&database).await });
+        Ok(Self {
+            queue,
+            sampling: tokio::spawn(async move { filled.fill(&clusters, &settings).await }).abort_handle(),
+        })
+    }
+
+    /// Writes out what waits, for up to `limit`.
+    pub async fn finish(self, limit: Duration) {
+        self.sampling.abort();
+        let emptied = async {
+            while self.queue.queued.get() > 0 {
+                self.queue.left.notified().await;
+            }
+        };
+        if timeout(limit, emptied).await.is_err() {
+            tracing::warn!("stopping with {} rows that MySQL has not taken", self.queue.queued.get());
+        }
+    }
 }
 
 impl Queue {
@@ -43,6 +65,7 @@ impl Queue {
         Ok(Self {
             samples: Mutex::default(),
             arrived: Notify::new(),
+            left: Notify::new(),
             max_rows,
             queued: register_int_gauge!("lagscope_mysql_queued_rows", "Rows that are waiting for the database.")?,
             written: register_int_counter!("lagscope_mysql_written_rows_total", "Rows written to the database.")?,
@@ -53,20 +76,19 @@ impl Queue {
         })
     }
 
-    async fn fill(&self, caches: &[Cache], every: Duration) {
-        let mut ticks = interval(every);
+    async fn fill(&self, clusters: &Clusters, settings: &config::Mysql) {
+        let mut ticks = interval(settings.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        // With a cache that outlasts the interval, a report would be written twice.
-        let mut sampled = vec![0; caches.len()];
+        // With a cache that outlasts the interval, a report would be written twice. Rows tell time by the second.
+        let mut sampled: HashMap<String, String> = HashMap::new();
         loop {
             ticks.tick().await;
-            for (cache, last) in caches.iter().zip(&mut sampled) {
-                if let Some(report) = cache
-                    .report(None)
-                    .await
-                    .filter(|report| std::mem::replace(last, report.finished_at) != report.finished_at)
-                {
-                    self.push(Sample::of(&report));
+            for cluster in
+                clusters.get().iter().filter(|it| settings.cluster.as_ref().is_none_or(|name| *name == it.name))
+            {
+                let Some(sample) = cluster.cache.report(None).await.map(|report| Sample::of(&report)) else { continue };
+                if sampled.insert(cluster.name.clone(), sample.time.clone()).as_ref() != Some(&sample.time) {
+                    self.push(sample);
                 }
             }
         }
@@ -96,18 +118,20 @@ impl Queue {
                 self.arrived.notified().await;
                 continue;
             };
+            let mut doubt = None;
             let refused = loop {
-                match database.write(&sample).await {
+                match database.write(&sample, &mut doubt).await {
                     Ok(refused) => break refused,
                     Err(cause) => complain(&mut complaint, Some(format!("{cause}; rows are kept until it is back"))),
                 }
                 sleep(RETRY).await;
             };
             let lost = refused.as_ref().map_or(0, |&(count, _)| count);
-            complain(&mut complaint, refused.map(|(_, cause)| format!("the MySQL table refuses a row of {cause}")));
+            complain(&mut complaint, refused.map(|(_, cause)| format!("the MySQL table may lack rows: {cause}")));
             self.written.inc_by((sample.rows.len() - lost) as u64);
             self.dropped.inc_by(lost as u64);
             self.queued.sub(sample.rows.len() as i64);
+            self.left.notify_one();
         }
     }
 }

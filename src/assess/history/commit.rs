@@ -7,10 +7,14 @@ use super::skip::{self, Advance};
 use super::trend::PartitionTrend;
 use super::window::Change;
 use crate::config::Policy;
-use crate::model::{Age, CommitSample, CommitSamples, Millis, Moment, PartitionLag};
+use crate::model::saved::{Resume, SavedCommit};
+use crate::model::{Age, CommitSample, CommitSamples, Millis, Moment, Now, PartitionLag, Position};
 
 /// A commit came at some time since the last collection. After a long gap, no more than this is learned as a wait.
 const MOST_UNSEEN_WAIT: Millis = 60_000;
+
+/// Enough to show that a commit moves, and at what pace.
+const SAMPLES_SAVED: usize = 3;
 
 /// A partition whose lag is known.
 #[derive(Clone, Copy, Debug)]
@@ -56,21 +60,6 @@ pub struct Observation {
     pub rewound_from: Option<i64>,
     /// The log's start has followed the commit closely.
     pub purged: bool,
-}
-
-/// Where the last commit stood.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Position {
-    /// It has been behind, and still, since it was first seen.
-    #[default]
-    Unproven,
-    /// It covered all that the collection before had seen.
-    KeepingPace,
-    Trailing,
-    /// It is past the end of the log, and nothing has been written since.
-    PastEnd,
-    /// Records have been written below it.
-    Overwritten,
 }
 
 #[derive(Debug, Default)]
@@ -201,9 +190,10 @@ impl CommitHistory {
         }
     }
 
-    /// The log has become shorter, so other commits cannot be compared with this one. If it stays, so does its wait.
-    pub fn survives_truncation(&self, partition: &PartitionLag) -> bool {
-        self.samples.latest().map(|last| last.offset) == partition.commit()
+    /// In a log that has become shorter, another commit cannot be compared with this one. If it stays, so does its wait.
+    pub fn continues_as(&self, partition: &PartitionLag, topic_was_truncated: bool) -> bool {
+        let truncated = topic_was_truncated || partition.end().is_some_and(|end| end < self.end);
+        !truncated || self.samples.latest().map(|last| last.offset) == partition.commit()
     }
 
     pub fn note_age(&mut self, age: Option<Age>) {
@@ -233,5 +223,52 @@ impl CommitHistory {
 
     pub fn has_moved(&self) -> bool {
         self.samples.show_movement()
+    }
+}
+
+impl CommitHistory {
+    pub fn save(&self, now: Now) -> SavedCommit {
+        let samples = self.samples.oldest_first();
+        let latest = samples[samples.len().saturating_sub(SAMPLES_SAVED)..]
+            .iter()
+            .map(|it| (now.wall_at(it.at), it.offset, it.lag));
+        SavedCommit {
+            partition: self.partition,
+            latest: latest.collect(),
+            read_at: now.wall_at(self.read_at),
+            start: self.start,
+            end: self.end,
+            position: self.position,
+            habit: self.habit.save(),
+            wait: self.waited.map(|waited| (now.wall_at(self.waiting_since), waited)),
+            age: self.waited.map(|_| self.age()),
+            rewound_at: self.rewound_at.map(|at| now.wall_at(Moment(at.get()))),
+            rising_since: self.trend.as_ref().and_then(|trend| trend.rising_since()).map(|since| now.wall_at(since)),
+        }
+    }
+
+    pub fn restore(saved: SavedCommit, resume: Resume) -> Self {
+        let samples =
+            saved.latest.into_iter().map(|(at, offset, lag)| CommitSample { at: resume.moment(at), offset, lag });
+        let samples = samples.fold(CommitSamples::default(), |samples, sample| samples.and(sample));
+        let (read_at, lag) = (resume.moment(saved.read_at), samples.latest().map_or(0, |last| last.lag));
+        Self {
+            partition: saved.partition,
+            samples,
+            habit: saved.habit.map(Habit::restore).unwrap_or_default(),
+            position: saved.position,
+            trend: saved
+                .rising_since
+                .map(|since| Box::new(PartitionTrend::resumed(resume.moment(since), lag, read_at))),
+            read_at,
+            start: saved.start,
+            end: saved.end,
+            waiting_since: saved.wait.map_or(read_at, |(since, _)| resume.moment(since)),
+            waited: saved.wait.map(|(_, waited)| waited),
+            excused: false,
+            last_was_jump: false,
+            rewound_at: saved.rewound_at.and_then(|at| NonZero::new(resume.moment(at).0)),
+            age_seconds: (saved.age.unwrap_or(0) / 1000).try_into().unwrap_or(0),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use super::commit::{self, CommitHistory, Offsets, Position};
+use super::commit::{self, CommitHistory, Offsets};
 use super::habit::{MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
 use super::trend::PartitionTrend;
 use super::unassigned::{self, UnassignedHistory};
@@ -10,7 +10,8 @@ use super::window::{Change, RateWindow, Rhythm};
 use crate::assess::age::TopicHistory;
 use crate::assess::align;
 use crate::config::Policy;
-use crate::model::{EventKind, EventLog, GroupReport, Millis, Moment, Name, Topic, TopicLag};
+use crate::model::saved::{Resume, SavedTopic};
+use crate::model::{EventKind, EventLog, GroupReport, Millis, Moment, Name, Now, Position, Topic, TopicLag};
 
 /// Retention too can end up just behind a commit, but not time after time.
 const PURGES_TO_LEARN: u8 = 2;
@@ -49,7 +50,7 @@ pub struct News {
     pub whole: bool,
     pub moved: bool,
     pub skipped: i64,
-    /// Nobody asked for a collection for longer than a stall timeout.
+    /// Nobody asked for a collection, or lagscope was down, for longer than four steps.
     pub after_gap: bool,
     pub disappearance: Option<Disappearance>,
 }
@@ -138,9 +139,12 @@ impl GroupTopicHistory {
         } else {
             self.clock_gain = (self.clock_gain + collection.clock_step).max(0);
         }
-        if std::mem::replace(&mut self.generation, logs.history.generation) != logs.history.generation {
-            self.commits.retain(|kept| lag.partition(kept.partition).is_some_and(|it| kept.survives_truncation(it)));
-            self.ends = self.ends.map(|ends| Ends { at: Moment(Millis::MIN), ..ends });
+        // A history that was restored has no generation yet, and knows only the ends that it saved.
+        let generation = std::mem::replace(&mut self.generation, logs.history.generation);
+        let resumes = generation == 0 && !self.commits.is_empty();
+        if generation != self.generation {
+            self.commits.retain(|kept| lag.partition(kept.partition).is_some_and(|it| kept.continues_as(it, !resumes)));
+            self.ends = None;
         }
         self.topic_id = logs.history.short_id().or(self.topic_id);
         align(
@@ -159,12 +163,14 @@ impl GroupTopicHistory {
             change =
                 change.zip(earlier).map(|(change, earlier)| Change { written: (sum - earlier.sum).max(0), ..change });
             let rhythm = self.rhythm();
+            let last_read = self.window.as_ref().map(|window| window.latest.progress.at);
+            self.news.after_gap =
+                (earlier.is_some() || resumes) && last_read.is_some_and(|at| now - at > 4 * rhythm.step);
             match &mut self.window {
                 Some(window) => self.news.change = window.observe(change, total_lag, rhythm, now),
                 None => self.window = Some(RateWindow::new(total_lag, now)),
             }
             self.news.whole = true;
-            self.news.after_gap = earlier.is_some() && now - previous > 4 * rhythm.step;
         }
 
         let count = logs.topic.partitions.len();
@@ -254,5 +260,39 @@ impl GroupTopicHistory {
     /// The shortest on any partition.
     pub fn stall_timeout(&self) -> Millis {
         self.commits.iter().map(|history| history.habit.stall_timeout(&self.policy)).min().unwrap_or(MAX_STALL_TIMEOUT)
+    }
+}
+
+impl GroupTopicHistory {
+    /// Without the verdict.
+    pub fn save(&self, now: Now) -> SavedTopic {
+        SavedTopic {
+            name: self.topic.to_string(),
+            id: self.topic_id.map(NonZero::get),
+            watched_since: now.wall_at(self.watched_since),
+            partition_count: self.partition_count,
+            unread: self.unread,
+            purges_seen: self.purges_seen,
+            commits: self.commits.iter().filter(|it| it.samples.latest().is_some()).map(|it| it.save(now)).collect(),
+            unassigned: self.unassigned.iter().map(|unassigned| unassigned.save(now)).collect(),
+            samples: self.window.as_ref().map(|window| window.save(now)).unwrap_or_default(),
+            events: self.events.save(now),
+            verdict: Default::default(),
+        }
+    }
+
+    pub fn restore(saved: SavedTopic, policy: Policy, resume: Resume) -> Self {
+        Self {
+            commits: saved.commits.into_iter().map(|commit| CommitHistory::restore(commit, resume)).collect(),
+            unassigned: saved.unassigned.into_iter().map(|it| UnassignedHistory::restore(it, resume)).collect(),
+            window: RateWindow::restore(saved.samples, resume),
+            events: EventLog::restore(saved.events, resume),
+            watched_since: resume.moment(saved.watched_since),
+            unread: saved.unread,
+            topic_id: saved.id.and_then(NonZero::new),
+            partition_count: saved.partition_count,
+            purges_seen: saved.purges_seen,
+            ..Self::new(saved.name.into(), policy)
+        }
     }
 }

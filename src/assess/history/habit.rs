@@ -1,6 +1,7 @@
 //! How often a group commits on a partition, and so how long a commit may be waited for.
 
 use crate::config::Policy;
+use crate::model::saved::SavedHabit;
 use crate::model::{CommitSample, Millis};
 
 pub const MIN_STALL_TIMEOUT: Millis = 2 * 60_000;
@@ -72,5 +73,18 @@ impl Habit {
             (2 * Millis::from(self.longest)).max(RESTART + period).clamp(MIN_STALL_TIMEOUT, MAX_STALL_TIMEOUT)
         };
         policy.stall_after.or(self.period().filter(|_| self.is_learned()).map(learned)).unwrap_or(MAX_STALL_TIMEOUT)
+    }
+}
+
+impl Habit {
+    pub fn save(&self) -> Option<SavedHabit> {
+        let (waits, longest_wait) = (self.waits_seen, self.longest_waits[0].max(self.longest_waits[1]));
+        (waits > 0).then_some(SavedHabit { waits, longest_wait, longest: self.longest, period: self.period })
+    }
+
+    pub fn restore(saved: SavedHabit) -> Self {
+        let [longest_wait, longest, period] =
+            [saved.longest_wait, saved.longest, saved.period].map(|time| time.min(MAX_STALL_TIMEOUT as u32));
+        Self { longest_waits: [0, longest_wait], waits_in_round: 0, waits_seen: saved.waits, longest, period }
     }
 }

@@ -1,8 +1,7 @@
 //! Who has joined and left a group. Polling misses some of it, so every count is a lower bound.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use crate::model::{Description, EventKind, EventLog, Member, Millis, Moment};
+use crate::model::saved::{Resume, SavedMembers};
+use crate::model::{Description, EventKind, EventLog, Member, Millis, Moment, Now, Timestamp};
 
 const VISITS_KEPT: usize = 32;
 
@@ -11,7 +10,7 @@ const SHORT_VISIT: Millis = 5;
 
 #[derive(Clone, Copy, Debug)]
 struct Present {
-    id_hash: u64,
+    id_hash: u32,
     /// `None` if it was there when the watching began.
     joined: Option<Moment>,
 }
@@ -44,11 +43,11 @@ impl Membership {
         if !members.is_empty() {
             self.last_member_at = Some(now);
         }
-        let epoch = members.iter().filter_map(|member| Some(member.reconciliation.as_ref()?.target_epoch)).max();
-        let new_epoch = std::mem::replace(&mut self.epoch, epoch).zip(epoch).is_some_and(|(old, new)| old != new);
+        let epochs = std::mem::replace(&mut self.epoch, description.epoch).zip(description.epoch);
+        let new_epochs = epochs.map_or(0, |(old, new)| new.saturating_sub(old).max(0) as u32);
 
         let earlier = self.present.take();
-        let find = |among: &[Present], id_hash: u64| {
+        let find = |among: &[Present], id_hash: u32| {
             among.binary_search_by_key(&id_hash, |member| member.id_hash).ok().map(|index| among[index])
         };
         let mut joined = 0;
@@ -70,7 +69,13 @@ impl Membership {
             gone.joined.into_iter().for_each(|joined| self.add_visit(Visit { joined, left: now }));
         }
         self.present = Some(present);
-        if joined + left > 0 || new_epoch {
+        // In a group that was empty and is so again, it takes two epochs for a member to come and go.
+        if joined + left == 0 && members.is_empty() {
+            (joined, left) = (new_epochs / 2, new_epochs / 2);
+            self.last_member_at = (joined > 0).then_some(now).or(self.last_member_at);
+            (0..joined.min(VISITS_KEPT as u32)).for_each(|_| self.add_visit(Visit { joined: now, left: now }));
+        }
+        if joined + left > 0 || new_epochs > 0 && !members.is_empty() {
             self.count(joined, left, now);
         }
     }
@@ -94,7 +99,7 @@ impl Membership {
     fn count(&mut self, joined: u32, left: u32, now: Moment) {
         self.changed_at = Some(now);
         self.joins = self.joins.saturating_add(joined);
-        self.events.add(now, EventKind::MembersChanged { joined, left, until: now });
+        self.events.add(now, EventKind::MembersChanged { joined, left, lasting: 0 });
     }
 
     pub fn has_members(&self) -> bool {
@@ -119,8 +124,60 @@ impl Membership {
     }
 }
 
-fn id_hash(member: &Member) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    member.id.hash(&mut hasher);
-    hasher.finish()
+impl Membership {
+    pub fn save(&self, now: Now) -> SavedMembers {
+        let time = |moment: Option<Moment>| moment.map(|moment| now.wall_at(moment));
+        SavedMembers {
+            present: self
+                .present
+                .as_ref()
+                .map(|present| present.iter().map(|it| (it.id_hash, time(it.joined))).collect()),
+            visits: self.visits.iter().map(|visit| (now.wall_at(visit.joined), now.wall_at(visit.left))).collect(),
+            joins: self.joins,
+            changed_at: time(self.changed_at),
+            last_member_at: time(self.last_member_at),
+            rebalancing_since: time(self.rebalancing_since),
+            events: self.events.save(now),
+        }
+    }
+
+    pub fn restore(saved: SavedMembers, resume: Resume) -> Self {
+        let moment = |time| resume.moment(time);
+        let member = |(id_hash, joined): (u32, Option<Timestamp>)| Present { id_hash, joined: joined.map(moment) };
+        let visits = saved
+            .visits
+            .into_iter()
+            .take(VISITS_KEPT)
+            .map(|(joined, left)| Visit { joined: moment(joined), left: moment(left) });
+        Self {
+            present: saved.present.map(|present| present.into_iter().map(member).collect()),
+            visits: visits.collect(),
+            epoch: None,
+            changed_at: saved.changed_at.map(moment),
+            joins: saved.joins,
+            last_member_at: saved.last_member_at.map(moment),
+            rebalancing_since: saved.rebalancing_since.map(moment),
+            events: EventLog::restore(saved.events, resume),
+        }
+    }
+}
+
+fn id_hash(member: &Member) -> u32 {
+    crc32fast::hash(member.id.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::GroupType;
+
+    #[test]
+    fn the_epoch_shows_members_that_came_and_went_unseen() {
+        let mut membership = Membership::default();
+        for (second, epoch) in [(0, 7), (15, 7), (30, 9), (45, 13)] {
+            membership.observe(&Description::empty(GroupType::Consumer).at_epoch(epoch), Moment(1000 * second));
+        }
+        assert_eq!((membership.joins, membership.events.counts().member_changes), (3, 6));
+        assert!(membership.is_crashing(Moment(0), 120_000, Moment(45_000)));
+    }
 }

@@ -11,7 +11,7 @@ mod unassigned;
 mod window;
 
 pub use chart::LagChart;
-pub use commit::{CommitHistory, Offsets, Position};
+pub use commit::{CommitHistory, Offsets};
 pub use group_topic::{Collection, GroupTopicHistory, Logs};
 pub use habit::{MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
 pub use members::Membership;

@@ -138,6 +138,12 @@ impl PartitionTrend {
         };
     }
 
+    /// One that was rising before a restart.
+    pub fn resumed(onset: Moment, lag: i64, read_at: Moment) -> Self {
+        let window = RateWindow::new(lag, read_at);
+        Self { rise: Some(Rise { onset, peak: window.latest }), window }
+    }
+
     pub fn rising_since(&self) -> Option<Moment> {
         self.rise.map(|rise| rise.onset)
     }

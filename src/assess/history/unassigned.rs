@@ -1,6 +1,7 @@
 //! Partitions that a group should read, but that have no commit and no owner.
 
-use crate::model::{EventKind, EventLog, GroupReport, GroupState, Millis, Moment, Topic, TopicLag};
+use crate::model::saved::{Resume, SavedUnassigned};
+use crate::model::{EventKind, EventLog, GroupReport, GroupState, Millis, Moment, Now, Topic, TopicLag};
 
 #[derive(Debug)]
 pub struct UnassignedHistory {
@@ -15,6 +16,26 @@ pub struct UnassignedHistory {
     pub backlog: i64,
     /// It has found an owner, whose first commit has yet to come.
     pub owned: bool,
+}
+
+impl UnassignedHistory {
+    pub fn save(&self, now: Now) -> SavedUnassigned {
+        let Self { partition, first_end, waited, overdue, backlog, .. } = *self;
+        SavedUnassigned {
+            partition,
+            first_end,
+            waiting_since: self.waiting_since.map(|since| now.wall_at(since)),
+            waited,
+            overdue,
+            backlog,
+        }
+    }
+
+    pub fn restore(saved: SavedUnassigned, resume: Resume) -> Self {
+        let SavedUnassigned { partition, first_end, waited, overdue, backlog, .. } = saved;
+        let waiting_since = saved.waiting_since.map(|since| resume.moment(since));
+        Self { partition, first_end, waiting_since, waited, overdue, start: 0, backlog, owned: false }
+    }
 }
 
 /// What is compared with the collection before.

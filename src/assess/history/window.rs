@@ -1,7 +1,8 @@
 //! The recent past of a group on a topic, or on one partition: the samples that rates and trends are taken from.
 
 use crate::assess::rates;
-use crate::model::{Millis, Moment, Packed, Progress, Rates, Row};
+use crate::model::saved::{Resume, SavedSample};
+use crate::model::{Millis, Moment, Now, Packed, Progress, Rates, Row};
 
 /// How many steps are kept: the longest trend, and the calm time before it.
 const STEPS_KEPT: Millis = 18;
@@ -60,6 +61,20 @@ impl Sample {
 
     pub fn rates_since(&self, earlier: &Self) -> Option<Rates> {
         rates::between(&earlier.progress, &self.progress)
+    }
+
+    pub fn save(&self, now: Now) -> SavedSample {
+        let Progress { at, blind, written, read } = self.progress;
+        [now.wall_at(at), blind, written, read, self.unread, self.lag, self.at_commit.into()]
+    }
+
+    pub fn restore([at, blind, written, read, unread, lag, at_commit]: SavedSample, resume: Resume) -> Self {
+        Self {
+            progress: Progress { at: resume.moment(at), blind, written, read },
+            unread,
+            lag,
+            at_commit: at_commit != 0,
+        }
     }
 }
 
@@ -126,6 +141,24 @@ impl RateWindow {
         }
         let too_old = samples.partition_point(|sample| self.latest.since(sample) > STEPS_KEPT * rhythm.step);
         self.samples = samples[too_old.min(samples.len().saturating_sub(LEAST_KEPT))..].iter().copied().collect();
+    }
+
+    pub fn save(&self, now: Now) -> Vec<SavedSample> {
+        self.samples
+            .iter()
+            .filter(|sample| *sample != self.latest)
+            .chain([self.latest])
+            .map(|sample| sample.save(now))
+            .collect()
+    }
+
+    pub fn restore(saved: Vec<SavedSample>, resume: Resume) -> Option<Self> {
+        let latest = Sample::restore(*saved.last()?, resume);
+        Some(Self {
+            samples: saved.into_iter().map(|sample| Sample::restore(sample, resume)).collect(),
+            latest,
+            settled_at: latest.progress.at,
+        })
     }
 
     /// The samples at commits, oldest first, and the present if there is no lag.

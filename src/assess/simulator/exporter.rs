@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::world::{EPOCH, World};
-use crate::assess::{History, measure};
-use crate::config::Rules;
+use crate::assess::{History, Urgency, Watched, measure};
+use crate::config::{Rules, Scope};
 use crate::export::explain::{Explanation, explain};
 use crate::model::{FirstRecord, GroupReport, Moment, Name, Now, Report, Status, TopicAccess, TopicLag, TopicSettings};
 
@@ -47,13 +47,19 @@ impl Scrape {
 pub struct Exporter {
     pub rules: Arc<Rules>,
     pub required_groups: Vec<Name>,
+    pub saves_state: bool,
     /// The seconds until the next scrape.
     pub interval: Box<dyn FnMut() -> i64>,
 }
 
 impl Exporter {
     pub fn every(seconds: i64) -> Self {
-        Self { rules: Arc::default(), required_groups: Vec::new(), interval: Box::new(move || seconds) }
+        Self {
+            rules: Arc::default(),
+            required_groups: Vec::new(),
+            saves_state: false,
+            interval: Box::new(move || seconds),
+        }
     }
 
     pub fn with_rules(self, yaml: &str) -> Self {
@@ -62,15 +68,21 @@ impl Exporter {
 
     /// Calls `script` before each second.
     pub fn watch(mut self, mut world: World, seconds: i64, mut script: impl FnMut(i64, &mut World)) -> Vec<Scrape> {
-        let new_history = || History::new(Arc::clone(&self.rules), self.required_groups.clone());
+        let scope = Scope { required_groups: self.required_groups.clone(), ..Scope::default() };
+        let new_history = || History::new(Watched { scope: scope.clone(), rules: Arc::clone(&self.rules) });
+        let (mut started, mut saved, mut checkpoint_at) = (0, None::<String>, 0);
         let (mut history, mut scrapes, mut next_scrape, mut polls) = (new_history(), Vec::new(), 0, false);
         for time in 0..seconds {
             script(time, &mut world);
             world.tick(time);
-            let now = Now { moment: Moment(1 + 1000 * time), wall: EPOCH + 1000 * (time + world.clock_error) };
+            // As after kill -9: there is no last checkpoint, and the monotonic clock starts anew.
             if std::mem::take(&mut world.exporter_restarts) {
-                (history, polls) = (new_history(), false);
+                (history, polls, started) = (new_history(), false, time);
+                let saved = saved.as_deref().filter(|_| self.saves_state);
+                history.resume(Vec::from_iter(saved.map(|json| ("g".into(), serde_json::from_str(json).unwrap()))));
             }
+            let now =
+                Now { moment: Moment(1 + 1000 * (time - started)), wall: EPOCH + 1000 * (time + world.clock_error) };
             if time >= next_scrape && world.scraped {
                 next_scrape = time + (self.interval)();
                 let mut report = measure(world.snapshot(), &self.rules);
@@ -80,6 +92,11 @@ impl Exporter {
                     answer_questions(&mut history, &world, now);
                 }
                 history.judge(&mut report);
+                let urgency = if time >= checkpoint_at { Urgency::Routine } else { Urgency::Verdict };
+                if self.saves_state && !history.unsaved(urgency).is_empty() {
+                    history.mark_saved("g");
+                    (saved, checkpoint_at) = (Some(serde_json::to_string(&history.save("g")).unwrap()), time + 30);
+                }
                 polls = !history.groups_to_poll().is_empty();
                 scrapes.push(Scrape { time, report, skipped: world.skipped });
             } else if polls && time % 2 == 0 && world.kafka_up && world.scraped {

@@ -5,6 +5,7 @@
 mod explanations;
 mod exporter;
 mod losses;
+mod restarts;
 mod scenarios;
 mod timelines;
 mod world;

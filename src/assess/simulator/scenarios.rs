@@ -113,6 +113,8 @@ struct Scenario {
     outage: Range<i64>,
     gap: Range<i64>,
     deployment: Range<i64>,
+    /// The exporter is killed, and comes back with its saved state.
+    restart: Range<i64>,
     clock_step_at: i64,
     clock_step: i64,
 }
@@ -144,6 +146,7 @@ impl Scenario {
         };
         let (outage, gap) = (sometime(10 * MINUTE, length), sometime(5 * MINUTE, length));
         let deployment = sometime(85, if fault == Fault::None { length } else { onset - 3 * MINUTE });
+        let restart = sometime(2 * MINUTE, length);
         let needs_members = matches!(fault, Fault::Stuck | Fault::CrashLoop | Fault::SlowMember);
         Self {
             writes: spread(random, 2, 300) as f64,
@@ -170,6 +173,7 @@ impl Scenario {
             outage,
             gap,
             deployment,
+            restart,
         }
     }
 
@@ -192,12 +196,16 @@ impl Scenario {
         let interval = move || {
             scrape_every * if jitter.u8(..50) == 0 { 2 } else { 1 } + jitter.i64(-scrape_every / 10..=scrape_every / 10)
         };
-        Exporter { interval: Box::new(interval), ..Exporter::every(0) }.watch(world, self.length, |time, world| {
-            self.usual_life(time, world, &mut random);
-            if time >= self.onset {
-                self.fault(time, world);
-            }
-        })
+        Exporter { interval: Box::new(interval), saves_state: !self.restart.is_empty(), ..Exporter::every(0) }.watch(
+            world,
+            self.length,
+            |time, world| {
+                self.usual_life(time, world, &mut random);
+                if time >= self.onset {
+                    self.fault(time, world);
+                }
+            },
+        )
     }
 
     fn usual_life(&self, time: i64, world: &mut World, random: &mut Rng) {
@@ -211,7 +219,9 @@ impl Scenario {
         for (index, consumer) in world.consumers.iter_mut().enumerate() {
             consumer.capacity = 1.5 * self.demand(index, time);
         }
-        (world.kafka_up, world.scraped) = (!self.outage.contains(&time), !self.gap.contains(&time));
+        (world.kafka_up, world.scraped) =
+            (!self.outage.contains(&time), !self.gap.contains(&time) && !self.restart.contains(&time));
+        world.exporter_restarts = !self.restart.is_empty() && time == self.restart.end;
         world.clock_error = if time >= self.clock_step_at { self.clock_step } else { 0 };
         if !self.deployment.is_empty() && time == self.deployment.start {
             world.stop_consumers();

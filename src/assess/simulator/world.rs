@@ -96,13 +96,14 @@ pub struct World {
     pub in_transaction: bool,
     pub kafka_up: bool,
     pub topic_id: Option<u128>,
+    pub cluster_id: &'static str,
     pub coordinator: i32,
     pub group_exists: bool,
     /// How far the exporter's wall clock is out, in seconds.
     pub clock_error: i64,
     /// The exporter's process is running, and somebody scrapes it.
     pub scraped: bool,
-    /// The exporter loses its history before the next scrape.
+    /// The exporter is killed and started again.
     pub exporter_restarts: bool,
     /// The truth: offsets that a consumer jumped over.
     pub skipped: i64,
@@ -129,6 +130,7 @@ impl World {
             in_transaction: false,
             kafka_up: true,
             topic_id: Some(1),
+            cluster_id: "first",
             coordinator: 1,
             group_exists: true,
             clock_error: 0,
@@ -273,6 +275,7 @@ impl World {
         let group = Group {
             name: "g".into(),
             group_type: None,
+            labels: Default::default(),
             description: Some(self.description()),
             coordinator: Some(self.coordinator),
             commits: Some(Vec::from_iter(Some(commits).filter(|it| !it.commits.is_empty() && self.topic_id.is_some()))),
@@ -283,6 +286,7 @@ impl World {
             ..Partition::default()
         });
         Snapshot {
+            cluster_id: Some(self.cluster_id.into()),
             brokers: vec![Broker { id: 1, address: "a:1".into() }],
             topics: Vec::from_iter(
                 self.topic_id.map(|id| Topic { id: Some(id), ..Topic::new("orders".into(), partitions.collect()) }),

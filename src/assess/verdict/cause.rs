@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::status::Finding;
 use crate::assess::history::Membership;
 use crate::assess::rates;
 use crate::model::{
-    Alert, Cause, Description, Incident, Level, Member, Millis, Moment, PartitionLag, Problem, Progress, TopicLag,
+    Alert, Cause, Description, Finding, Incident, Level, Member, Millis, Moment, PartitionLag, Problem, Progress,
+    TopicLag,
 };
 
 /// A partition is hot if it is written this many times faster than the rest.

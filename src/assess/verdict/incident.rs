@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::status::Finding;
 use crate::assess::history::{Rhythm, Sample, trend};
-use crate::model::{Cause, EventKind, EventLog, Incident, Millis, Moment};
+use crate::model::saved::{Resume, SavedIncident};
+use crate::model::{Cause, EventKind, EventLog, Finding, Incident, Millis, Moment, Now};
 
 /// After a skip, the group must read at least this share of the writes for this many steps.
 const READ_AFTER_SKIP: f64 = 0.98;
@@ -153,5 +153,58 @@ impl OpenIncident {
     pub fn recovery(&self, now: Moment) -> EventKind {
         let lasted = now - self.facts.onset.unwrap_or(self.facts.opened);
         EventKind::Recovered { cause: self.cause, lasted, peak_lag: self.facts.peak_lag }
+    }
+}
+
+impl OpenIncident {
+    pub fn save(&self, now: Now) -> SavedIncident {
+        let Incident { onset, opened, rates_before, rates_during, peak_lag, skipped, .. } = *self.facts;
+        SavedIncident {
+            cause: self.cause,
+            finding: self.finding,
+            onset: onset.map(|onset| now.wall_at(onset)),
+            opened: now.wall_at(opened),
+            rates_before,
+            rates_during,
+            lag_before: self.lag_before,
+            peak_lag,
+            joins_before: self.joins_before,
+            skipped,
+            skipped_at: self.skipped_at.map(|at| now.wall_at(at)),
+            rising: self.rising,
+            extremes: self.extremes.as_ref().map(|extremes| (extremes.first.save(now), extremes.peak.save(now))),
+        }
+    }
+
+    pub fn restore(saved: SavedIncident, resume: Resume) -> Self {
+        let SavedIncident {
+            cause,
+            finding,
+            rates_before,
+            rates_during,
+            lag_before,
+            peak_lag,
+            joins_before,
+            skipped,
+            rising,
+            ..
+        } = saved;
+        let (onset, opened) = (saved.onset.map(|onset| resume.moment(onset)), resume.moment(saved.opened));
+        let extremes = |(first, peak)| Extremes {
+            first: Sample::restore(first, resume),
+            peak: Sample::restore(peak, resume),
+            at_peak: false,
+        };
+        Self {
+            facts: Arc::new(Incident { onset, opened, rates_before, rates_during, peak_lag, joins: 0, skipped }),
+            cause,
+            finding,
+            rival: None,
+            rising,
+            skipped_at: saved.skipped_at.map(|at| resume.moment(at)),
+            lag_before,
+            joins_before,
+            extremes: saved.extremes.map(extremes).map(Box::new),
+        }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::status::{self, Evidence, Finding, Owner, Trouble};
+use super::status::{self, Evidence, Owner, Trouble};
 use crate::assess::age::TopicHistory;
-use crate::assess::history::{CommitHistory, GroupTopicHistory, MAX_STALL_TIMEOUT, Membership, Offsets, Position};
-use crate::model::{GroupReport, Member, Millis, Moment, Status, TopicLag, Unassigned};
+use crate::assess::history::{CommitHistory, GroupTopicHistory, MAX_STALL_TIMEOUT, Membership, Offsets};
+use crate::model::{Finding, GroupReport, Member, Millis, Moment, Position, Status, TopicLag, Unassigned};
 
 /// What the rules found on a topic's partitions.
 #[derive(Default)]

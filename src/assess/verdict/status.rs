@@ -1,39 +1,9 @@
 //! The status of a partition, and of a group.
 
 use crate::assess::age::Unread;
-use crate::assess::history::{CommitHistory, Offsets, Position};
+use crate::assess::history::{CommitHistory, Offsets};
 use crate::config::Policy;
-use crate::model::{Level, Millis, Moment, Status, Verdict};
-
-/// Which rule decided a partition's status, from the least serious to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Finding {
-    /// One offset is unread, and it may be a transaction marker.
-    PerhapsAMarker,
-    /// Later than `max_lag_seconds`.
-    TooLate,
-    /// Later than its stall timeout, and never seen to move.
-    LateAndStill,
-    FallingBehind,
-    OpenTransaction,
-    CommitPastEnd,
-    Rewound,
-    /// Of a partition without a commit.
-    Unassigned,
-    Stopped,
-    Stalled,
-}
-
-impl Finding {
-    pub fn status(self) -> Status {
-        match self {
-            Self::Stalled => Status::Stall,
-            Self::Stopped | Self::Unassigned => Status::Stop,
-            Self::Rewound => Status::Rewind,
-            _ => Status::Warn,
-        }
-    }
-}
+use crate::model::{Finding, Level, Millis, Moment, Position, Status, Verdict};
 
 /// A finding, and when its trouble began.
 #[derive(Clone, Copy, Debug)]

@@ -6,12 +6,14 @@ use super::abandoned::is_abandoned;
 use super::cause::{self, CauseInput};
 use super::incident::{OpenIncident, Situation};
 use super::partitions::{self, BusyMembers, Findings};
-use super::status::{self, Finding, Trouble};
+use super::status::{self, Trouble};
 use super::without_trouble::{Doubt, hint};
 use crate::assess::age::TopicHistory;
 use crate::assess::history::{GroupTopicHistory, MIN_STALL_TIMEOUT, Membership, Sample, trend};
+use crate::model::saved::{Resume, SavedVerdict};
 use crate::model::{
-    Alert, Cause, EventKind, GroupReport, Level, Member, Millis, Moment, Problem, Status, TopicLag, Vanishing, Verdict,
+    Alert, Cause, EventKind, Finding, GroupReport, Level, Member, Millis, Moment, Now, Problem, Status, TopicLag,
+    Vanishing, Verdict,
 };
 
 /// How long vanished commits are reported.
@@ -58,6 +60,10 @@ impl TopicJudge {
         lag.events = kept.events.clone();
         lag.incident =
             self.incident.as_ref().filter(|_| lag.verdict.cause.is_some()).map(|incident| incident.facts.clone());
+    }
+
+    pub fn has_incident(&self) -> bool {
+        self.incident.is_some()
     }
 
     /// Whether it must be judged although the group has no commit on the topic any more.
@@ -180,7 +186,7 @@ impl TopicJudge {
             .map(|at| if at - kept.watched_since <= situation.rhythm.step { kept.watched_since } else { at });
         let onset = findings.worst.map(|worst| worst.onset).or(rise_onset).or((news.skipped > 0).then_some(now));
         if let Some(onset) = onset.filter(|_| self.incident.is_none()) {
-            let joins_before = context.membership.joins - context.membership.joins_since(onset);
+            let joins_before = context.membership.joins.saturating_sub(context.membership.joins_since(onset));
             let known_onset = Some(onset).filter(|&onset| onset > kept.watched_since);
             self.incident = Some(Box::new(OpenIncident::open(known_onset, situation, joins_before, now)));
         }
@@ -285,6 +291,32 @@ impl TopicJudge {
             cause,
             alert: reason.map(|cause| cause::alert(findings.worst.map(|worst| worst.finding), cause)),
             ..verdict
+        }
+    }
+}
+
+impl TopicJudge {
+    pub fn save(&self, now: Now) -> SavedVerdict {
+        let time = |moment: Option<Moment>| moment.map(|moment| now.wall_at(moment));
+        SavedVerdict {
+            incident: self.incident.as_ref().map(|incident| incident.save(now)),
+            trend_from: now.wall_at(self.trend_from),
+            doubted_since: time(self.doubt.since),
+            abandoned: self.abandoned,
+            unread_since: time(self.unread_since),
+            shown_until: time(self.shown_until),
+        }
+    }
+
+    pub fn restore(saved: SavedVerdict, resume: Resume) -> Self {
+        let moment = |time| resume.moment(time);
+        Self {
+            incident: saved.incident.map(|incident| Box::new(OpenIncident::restore(incident, resume))),
+            trend_from: moment(saved.trend_from),
+            doubt: Doubt { since: saved.doubted_since.map(moment) },
+            abandoned: saved.abandoned,
+            unread_since: saved.unread_since.map(moment),
+            shown_until: saved.shown_until.map(moment),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::incident::Situation;
 use super::partitions::Findings;
-use crate::assess::history::{GroupTopicHistory, MIN_STALL_TIMEOUT, Position, trend};
-use crate::model::{Hint, Millis, Moment, Status, TopicLag};
+use crate::assess::history::{GroupTopicHistory, MIN_STALL_TIMEOUT, trend};
+use crate::model::{Hint, Millis, Moment, Position, Status, TopicLag};
 
 /// A group that is later than this is not OK until it has been watched long enough.
 const LATE: Millis = MIN_STALL_TIMEOUT;
@@ -14,7 +14,7 @@ const NOTICEABLE_AGE: Millis = 10_000;
 #[derive(Debug, Default)]
 pub struct Doubt {
     /// Since when a trend has been looked for without a break; `None` once it is known that there is none.
-    since: Option<Moment>,
+    pub since: Option<Moment>,
 }
 
 impl Doubt {

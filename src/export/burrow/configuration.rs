@@ -35,11 +35,11 @@ pub fn module(kind: &str, name: &str, cluster: Option<&Cluster>, timing: Timing)
     let refresh = timing.cache_ttl.as_secs();
     Some(match (kind, name, cluster) {
         ("cluster", _, Some(cluster)) => json!({
-            "class-name": "kafka", "servers": cluster.servers, "client-profile": profile,
+            "class-name": "kafka", "servers": cluster.connection.servers, "client-profile": profile,
             "topic-refresh": refresh, "offset-refresh": refresh,
         }),
         ("consumer", _, Some(cluster)) => json!({
-            "class-name": "kafka", "cluster": cluster.name, "servers": cluster.servers, "group-allowlist": "",
+            "class-name": "kafka", "cluster": cluster.name, "servers": cluster.connection.servers, "group-allowlist": "",
             "zookeeper-path": "", "zookeeper-timeout": 0, "client-profile": profile,
             "offsets-topic": "__consumer_offsets", "start-latest": false,
         }),

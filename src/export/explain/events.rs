@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::assess::{GroupEvent, GroupFacts};
-use crate::export::words::{clock, count, counted, span};
+use crate::export::words::{clock, count, counted, rfc3339, span};
 use crate::model::{Cause, EventKind, Moment, Timestamp, Vanishing};
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct IncidentView {
     pub topic: String,
     pub cause: String,
@@ -22,7 +22,7 @@ pub struct IncidentView {
     pub events: Vec<EventView>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct EventView {
     /// In RFC 3339.
     pub time: String,
@@ -33,12 +33,12 @@ pub struct EventView {
 
 impl EventView {
     pub fn timestamp(&self) -> Timestamp {
-        self.time.parse().map_or(0, jiff::Timestamp::as_millisecond)
+        crate::export::incident::timestamp(&self.time)
     }
 }
 
 fn time(facts: &GroupFacts<'_>, at: Moment) -> String {
-    jiff::Timestamp::from_second(facts.now.wall_at(at) / 1000).unwrap_or_default().to_string()
+    rfc3339(facts.now.wall_at(at))
 }
 
 pub fn incident(facts: &GroupFacts<'_>) -> Option<IncidentView> {
@@ -73,9 +73,12 @@ fn view(facts: &GroupFacts<'_>, GroupEvent { topic: about, event }: GroupEvent<'
         EventKind::Rewound { partition, from, to } => {
             ("rewound", format!("The commit on {topic}-{partition} moved back from {} to {}.", count(from), count(to)))
         }
-        EventKind::MembersChanged { joined, left, until } => {
-            let until =
-                if until > event.at { format!(", up to {}", clock(facts.now.wall_at(until))) } else { String::new() };
+        EventKind::MembersChanged { joined, left, lasting } => {
+            let until = if lasting > 0 {
+                format!(", up to {}", clock(facts.now.wall_at(event.last_at())))
+            } else {
+                String::new()
+            };
             let change = match (joined, left) {
                 (0, 0) => "The group rebalanced".into(),
                 (_, 0) => format!("{} joined", counted(joined, "member")),

@@ -5,19 +5,27 @@ mod answers;
 mod events;
 mod summary;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::events::{EventView, IncidentView, incident};
 use crate::assess::{Diagnosis, GroupFacts};
-use crate::model::{GroupReport, Millis, Report};
+use crate::export::words::{date_and_clock, rfc3339};
+use crate::model::{GroupReport, Millis, Report, Timestamp};
 
 const WORST_SHOWN: usize = 5;
 
 /// `None` is unknown, or does not apply.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Explanation {
     pub cluster: String,
     pub group: String,
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// In RFC 3339.
+    #[serde(default)]
+    pub as_of: String,
     pub status: Option<String>,
     /// There is no status because it is late, and has not been watched long enough.
     #[serde(default)]
@@ -40,13 +48,13 @@ pub struct Explanation {
     pub next_step: String,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Answer {
     pub question: String,
     pub answer: String,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Worst {
     pub topic: String,
     pub partition: i32,
@@ -73,6 +81,8 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
     Explanation {
         cluster: cluster.into(),
         group: group.name.to_string(),
+        labels: group.labels.to_map(),
+        as_of: rfc3339(report.observed.wall),
         status: group.verdict.status.map(|status| status.label().into()),
         watching: group.verdict.watching,
         cause: group.verdict.cause.map(|cause| cause.label().into()),
@@ -89,6 +99,13 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
         partitions: worst.collect(),
         next_step: advice::next_step(diagnosis, &facts),
     }
+}
+
+pub fn no_incident_at(group: &str, at: Timestamp) -> String {
+    format!(
+        "no incident of {group:?} is known at {}, and only incidents are kept; lagscope incidents lists them",
+        date_and_clock(at)
+    )
 }
 
 /// Why there is no explanation for a name.

@@ -4,7 +4,7 @@ use super::family::{Family, Source};
 use super::series::Label::{Number, Text};
 use super::series::{Series, Value};
 use crate::config::Detail;
-use crate::model::{Cause, GroupReport, Millis, Partition, PartitionLag, Report, Verdict};
+use crate::model::{Cause, GroupReport, Labels, Millis, Partition, PartitionLag, Report, Verdict};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ONE: Option<Value> = Some(Value::Whole(1));
@@ -345,6 +345,7 @@ fn group_info(group: &GroupReport, series: &mut Series<'_>) {
 fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
     let full = series.full;
     for lag in &group.topics {
+        series.set_labels(&lag.labels);
         for partition in lag.partitions.iter().filter(|partition| full || partition.in_trouble()) {
             let code = partition.status.and_then(|status| known(status as i64));
             series.write(&[Text(&group.name), Number(partition.partition), Text(&lag.topic)], code);
@@ -353,13 +354,14 @@ fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
 }
 
 /// With the topic that each is about. A missing group has none.
-fn verdicts(group: &GroupReport) -> impl Iterator<Item = (&str, Verdict)> {
-    let missing = (group.verdict.cause == Some(Cause::Missing)).then_some(("", group.verdict));
-    group.topics.iter().map(|lag| (&*lag.topic, lag.verdict)).chain(missing)
+fn verdicts(group: &GroupReport) -> impl Iterator<Item = (&str, &Labels, Verdict)> {
+    let missing = (group.verdict.cause == Some(Cause::Missing)).then_some(("", &group.labels, group.verdict));
+    group.topics.iter().map(|lag| (&*lag.topic, &lag.labels, lag.verdict)).chain(missing)
 }
 
 fn causes(group: &GroupReport, series: &mut Series<'_>) {
-    for (topic, verdict) in verdicts(group) {
+    for (topic, labels, verdict) in verdicts(group) {
+        series.set_labels(labels);
         // Alert rules that list the causes that page know a crash loop only under this name.
         let alias = (verdict.cause == Some(Cause::CrashLoop)).then_some(Cause::Rebalancing);
         for cause in verdict.cause.into_iter().chain(alias) {
@@ -369,7 +371,9 @@ fn causes(group: &GroupReport, series: &mut Series<'_>) {
 }
 
 fn attention(group: &GroupReport, series: &mut Series<'_>) {
-    for (topic, alert) in verdicts(group).filter_map(|(topic, verdict)| Some((topic, verdict.alert?))) {
+    for (topic, labels, verdict) in verdicts(group) {
+        let Some(alert) = verdict.alert else { continue };
+        series.set_labels(labels);
         series.write(&[Text(&group.name), Text(alert.level.label()), Text(alert.problem.label()), Text(topic)], ONE);
     }
 }
@@ -377,6 +381,7 @@ fn attention(group: &GroupReport, series: &mut Series<'_>) {
 fn owners(group: &GroupReport, series: &mut Series<'_>) {
     let full = series.full;
     for lag in group.topics.iter().filter(|lag| full || lag.verdict.cause.is_some()) {
+        series.set_labels(&lag.labels);
         let shown = |(partition, _): &(i32, _)| full || lag.partition(*partition).is_some_and(PartitionLag::in_trouble);
         for (partition, member) in group.owners(&lag.topic).into_iter().filter(shown) {
             let (client, host, id) = (Text(&member.client_id), Text(member.address()), Text(&member.id));
@@ -401,6 +406,18 @@ mod tests {
     use super::*;
 
     const HEADING: &str = "| Name | Labels | From detail | Value |\n|---|---|---|---|\n";
+
+    #[test]
+    fn no_rule_can_give_a_label_that_groups_or_topics_have() {
+        let of_groups_and_topics =
+            FAMILIES.iter().filter(|family| family.name.starts_with("kafka_") && !family.name.contains("build"));
+        for label in of_groups_and_topics.flat_map(Family::labels) {
+            assert!(
+                serde_yaml::from_str::<crate::config::Rule>(&format!("labels: {{{label}: x}}")).is_err(),
+                "{label}"
+            );
+        }
+    }
 
     #[test]
     fn the_manual_lists_exactly_these_families() {

@@ -90,6 +90,13 @@ impl Source {
             _ => report.groups.get(item).or_else(|| report.absent_groups.get(item - report.groups.len())),
         });
         let share_group = report.and_then(|report| report.share_groups.get(item));
+        let labels = match self {
+            Self::Process(_) | Self::Counter(_) | Self::Cluster(_) | Self::ClusterSeries(_) => None,
+            Self::Topic(_) | Self::Partition(_) => topic.map(|topic| &topic.labels),
+            Self::ShareGroup(_) | Self::SharePartition(_) => share_group.map(|group| &group.labels),
+            _ => group.map(|group| &group.labels),
+        };
+        labels.into_iter().for_each(|labels| series.set_labels(labels));
         match (self, report, topic, share_group, group) {
             (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
             (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
@@ -104,11 +111,13 @@ impl Source {
             (Self::GroupSeries(write), .., Some(group)) => write(group, series),
             (Self::GroupTopic(value), .., Some(group)) => {
                 for lag in &group.topics {
+                    series.set_labels(&lag.labels);
                     series.write(&[Text(&group.name), Text(&lag.topic)], value(lag));
                 }
             }
             (Self::GroupPartition(value) | Self::ZooKeeperPartition(value), .., Some(group)) => {
                 for lag in &group.topics {
+                    series.set_labels(&lag.labels);
                     let lines = lag.partitions.iter().map(|partition| (partition.partition, value(partition)));
                     series.write_numbered(|partition| [Text(&group.name), partition, Text(&lag.topic)], lines);
                 }

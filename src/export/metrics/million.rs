@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{ClusterView, Page};
-use crate::assess::{History, measure};
+use crate::assess::{History, Watched, measure};
 use crate::collect::Counters;
 use crate::config::{Detail, Rules};
 use crate::model::{
@@ -24,12 +24,11 @@ fn snapshot(round: i64) -> Snapshot {
         let read = topics[number * 5 % topics.len()..][..5].iter();
         Group {
             name: format!("group-{number:05}").into(),
-            group_type: None,
-            coordinator: None,
             description: Some(Description::empty(GroupType::Classic)),
             commits: Some(
                 read.map(|topic| TopicCommits { topic: topic.name.clone(), commits: commits.clone() }).collect(),
             ),
+            ..Group::default()
         }
     });
     Snapshot { brokers: vec![Broker::new(1, "a", 1)], groups: groups.collect(), topics, ..Snapshot::default() }
@@ -39,7 +38,7 @@ fn snapshot(round: i64) -> Snapshot {
 #[ignore = "a benchmark"]
 fn a_million_commits() {
     let rules = Arc::new(Rules::default());
-    let mut history = History::new(Arc::clone(&rules), Vec::new());
+    let mut history = History::new(Watched::default());
     // Long enough for every history to be full.
     for round in 1..=40 {
         let snapshot = snapshot(round);

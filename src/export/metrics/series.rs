@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::family::Family;
 use crate::config::Detail;
+use crate::model::Labels;
 
 #[derive(Clone, Copy)]
 pub enum Label<'a> {
@@ -43,6 +44,8 @@ pub struct Series<'a> {
     family: &'a Family,
     /// Each followed by a comma.
     constant_labels: Vec<u8>,
+    /// How much of that is the cluster's. The rest is the present group's or topic's.
+    cluster_labels_length: usize,
     header_written: &'a mut bool,
     /// Whether series that usually show only in trouble are wanted always.
     pub full: bool,
@@ -61,7 +64,22 @@ impl<'a> Series<'a> {
         for (name, value) in labels.iter().filter(|(name, _)| !family.labels().contains(&name.as_str())) {
             write_label(&mut constant_labels, name, Label::Text(value));
         }
-        Self { out, family, constant_labels, header_written, full: detail == Detail::Full }
+        Self {
+            out,
+            family,
+            cluster_labels_length: constant_labels.len(),
+            constant_labels,
+            header_written,
+            full: detail == Detail::Full,
+        }
+    }
+
+    /// Puts these on the lines that follow.
+    pub fn set_labels(&mut self, labels: &Labels) {
+        self.constant_labels.truncate(self.cluster_labels_length);
+        for (name, value) in labels.iter() {
+            write_label(&mut self.constant_labels, name, Label::Text(value));
+        }
     }
 
     pub fn bytes_written(&self) -> usize {

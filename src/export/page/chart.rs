@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
-use crate::assess::rates;
+use crate::export::incident::ChartPoint;
 use crate::export::words::{clock, count, rate};
-use crate::model::{Now, Point, Rates, Timestamp};
+use crate::model::{Now, Point, Timestamp};
 
 /// A sparkline has no scale, so a few records must not look like a climb.
 const LEAST_SPARK_TOP: f64 = 200.0;
@@ -41,18 +41,19 @@ pub fn sparkline(points: &[Point], now: Now) -> Markup {
     html! { svg.spark viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true" { path d=(path(&line, highest(&[&line]).max(LEAST_SPARK_TOP))) {} } }
 }
 
-pub fn lag(points: &[Point], now: Now) -> Markup {
-    let line = lags(points, now);
-    figure(html! { "Lag, in records" }, &[&line], |top| count(top as i64))
+pub fn live(points: &[Point], now: Now) -> Markup {
+    saved(&ChartPoint::along(points, now))
 }
 
-pub fn rates(points: &[Point], now: Now) -> Markup {
-    let rates = rates::along(points);
-    let line = |pick: fn(Rates) -> f64| {
-        points.iter().zip(&rates).map(|(point, rates)| (now.wall_at(point.progress.at), rates.map(pick))).collect()
-    };
+pub fn saved(points: &[ChartPoint]) -> Markup {
+    let line = |pick: fn(&ChartPoint) -> Option<f64>| points.iter().map(|point| (point.0, pick(point))).collect();
     let caption = html! { "Records a second" span.key.first { "written" } span.key.second { "read" } };
-    figure(caption, &[&line(|rates| rates.produced), &line(|rates| rates.consumed)], rate)
+    html! {
+        .charts {
+            (figure(html! { "Lag, in records" }, &[&line(|point| Some(point.1? as f64))], |top| count(top as i64)))
+            (figure(caption, &[&line(|point| point.2.map(f64::from)), &line(|point| point.3.map(f64::from))], rate))
+        }
+    }
 }
 
 fn figure(caption: Markup, lines: &[&Line], label: fn(f64) -> String) -> Markup {

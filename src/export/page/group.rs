@@ -1,10 +1,10 @@
 //! One group: its explanation, charts, partitions and members.
 
-use maud::html;
+use maud::{Markup, html};
 
-use super::{Content, badge, chart, group_badge, or_unknown};
+use super::{Content, badge, chart, group_badge, label_links, link, or_unknown};
 use crate::assess::GroupFacts;
-use crate::export::explain::explain;
+use crate::export::explain::{EventView, Explanation, explain};
 use crate::export::words::{clock, count, counted, span};
 use crate::model::{GroupReport, Report};
 
@@ -16,18 +16,13 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
     let main = html! {
         h1 { bdi { (group.name) } " " (group_badge(group)) }
         p.quiet { "Cluster " (cluster) " · as of " (clock(report.observed.wall)) }
-        section.card {
-            p.summary { (explanation.summary) }
-            dl {
-                @for answer in &explanation.answers { dt { (answer.question) } dd { (answer.answer) } }
-                dt.next { "Next step" } dd.next { (explanation.next_step) }
-            }
+        p {
+            a href=(link(&[("incidents", ""), ("group", &group.name), ("cluster", cluster)])) { "Its incidents" }
+            (label_links(group.labels.iter(), |pair| link(&[("q", pair)])))
         }
-        @if !explanation.events.is_empty() {
-            h2 { "Events" }
-            ol.events { @for event in &explanation.events { li { span.quiet { (clock(event.timestamp())) } " " (event.text) } } }
-        }
-        .charts { (chart::lag(&points, report.observed)) (chart::rates(&points, report.observed)) }
+        (card(&explanation))
+        (events(&explanation.events))
+        (chart::live(&points, report.observed))
         @if !partitions.is_empty() {
             h2 { (counted(partitions.len(), "partition")) @if partitions.len() > SHOWN { "; the worst " (SHOWN) } }
             table {
@@ -62,4 +57,25 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
         }
     };
     Content { title: group.name.to_string(), main }
+}
+
+pub fn card(explanation: &Explanation) -> Markup {
+    html! {
+        section.card {
+            p.summary { (explanation.summary) }
+            dl {
+                @for answer in &explanation.answers { dt { (answer.question) } dd { (answer.answer) } }
+                dt.next { "Next step" } dd.next { (explanation.next_step) }
+            }
+        }
+    }
+}
+
+pub fn events(events: &[EventView]) -> Markup {
+    html! {
+        @if !events.is_empty() {
+            h2 { "Events" }
+            ol.events { @for event in events { li { span.quiet { (clock(event.timestamp())) } " " (event.text) } } }
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod group;
+mod incidents;
 mod overview;
 
 use std::sync::{Arc, LazyLock};
@@ -10,6 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::group::group;
+pub use self::incidents::{incident, incident_list};
 pub use self::overview::overview;
 use crate::assess;
 use crate::model::{GroupReport, Report, Status};
@@ -61,6 +63,7 @@ pub fn document(content: Content, search: &str, telemetry_path: &str) -> String 
                     form role="search" {
                         input type="search" name="q" value=(search) placeholder="Search groups and topics" aria-label="Search groups and topics" autocomplete="off";
                     }
+                    a.view href="?incidents" { "Incidents" }
                     label { input #live type="checkbox" checked; " Refresh" }
                 }
                 p #stale role="alert" hidden { "lagscope does not answer. The figures below are old." }
@@ -75,6 +78,11 @@ pub fn document(content: Content, search: &str, telemetry_path: &str) -> String 
 
 fn link(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::for_suffix("?".to_owned(), 1).extend_pairs(pairs).finish()
+}
+
+/// Each label as a link to what has it. `target` is given `NAME=VALUE`.
+fn label_links<'a>(labels: impl Iterator<Item = (&'a str, &'a str)>, target: impl Fn(&str) -> String) -> Markup {
+    html! { @for pair in labels.map(|(name, value)| format!("{name}={value}")) { " · " a href=(target(&pair)) { bdi { (pair) } } } }
 }
 
 /// A word and a shape, so that colour is never all there is.

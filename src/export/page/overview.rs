@@ -7,15 +7,17 @@ use maud::{Markup, html};
 use super::{ClusterView, Content, chart, group_badge, link, or_unknown};
 use crate::assess::{Loss, is_idle, rank};
 use crate::export::words::{clock, count, counted, span};
-use crate::model::{Group, GroupReport, Report};
+use crate::model::{Group, GroupReport, Labels, Report};
 
 /// Of each list. More would slow the page and tell nobody more; the search finds the rest.
 const SHOWN: usize = 100;
 
-/// The groups from `skip` on whose name, topics, status or cause hold `search`.
+/// The groups from `skip` on whose name or topics hold `search`, or whose status, cause or `LABEL=VALUE` it is.
 pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Content {
     let wanted = search.trim().to_lowercase();
     let fits = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
+    let labelled =
+        |labels: &Labels| labels.iter().any(|(name, value)| format!("{name}={value}").to_lowercase() == wanted);
     let reports = || clusters.iter().filter_map(|cluster| Some((cluster.name, cluster.report.as_deref()?)));
     let mut groups: Vec<(&str, &Report, &GroupReport)> = reports()
         .flat_map(|(name, report)| report.present_and_absent_groups().map(move |group| (name, report, group)))
@@ -24,6 +26,8 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
     groups.retain(|(.., group)| {
         let named = |word: &str| word.eq_ignore_ascii_case(&wanted);
         fits(&group.name)
+            || labelled(&group.labels)
+            || group.topics.iter().any(|topic| labelled(&topic.labels))
             || group
                 .topics
                 .iter()
@@ -43,11 +47,14 @@ pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Cont
     let several = clusters.len() > 1;
     let shared: Vec<(&str, &Group)> = reports()
         .flat_map(|(name, report)| report.share_groups.iter().map(move |group| (name, group)))
-        .filter(|(_, group)| fits(&group.name))
+        .filter(|(_, group)| fits(&group.name) || labelled(&group.labels))
         .collect();
     let topics = reports().flat_map(|(name, report)| report.topics.iter().map(move |topic| (name, topic)));
-    let silent: Vec<_> =
-        topics.filter(|(_, topic)| topic.silent == Some(true) && !topic.is_internal() && fits(&topic.name)).collect();
+    let silent: Vec<_> = topics
+        .filter(|(_, topic)| {
+            topic.silent == Some(true) && !topic.is_internal() && (fits(&topic.name) || labelled(&topic.labels))
+        })
+        .collect();
     let page = |skip: usize| link(&[("q", search), ("skip", &skip.to_string())]);
     let main = html! {
         h1.unseen { "Consumer groups" }

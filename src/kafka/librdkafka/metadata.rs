@@ -81,9 +81,20 @@ fn fetch(handle: &Handle, timeout_ms: c_int) -> Result<Metadata> {
     // SAFETY: on success `raw` is ours until it is destroyed, and everything is copied out of it before that.
     unsafe {
         ffi::check(ffi::rd_kafka_metadata(handle.client(), 1, ptr::null_mut(), &raw mut raw, timeout_ms))?;
-        let metadata = read(&*raw);
+        let metadata = Metadata { cluster_id: cluster_id(handle), ..read(&*raw) };
         rd::rd_kafka_metadata_destroy(raw);
         Ok(metadata)
+    }
+}
+
+/// The one in the metadata that was last received.
+fn cluster_id(handle: &Handle) -> Option<String> {
+    // SAFETY: the text, if there is any, is ours; it is copied before it is freed.
+    unsafe {
+        let raw = rd::rd_kafka_clusterid(handle.client(), 0);
+        let id = (!raw.is_null()).then(|| ffi::text(raw).to_string());
+        rd::rd_kafka_mem_free(handle.client(), raw.cast());
+        id
     }
 }
 

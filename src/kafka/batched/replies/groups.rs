@@ -67,7 +67,7 @@ fn assigned_by_broker<'a>(reader: &mut Reader<'a>, group_type: GroupType) -> Des
     };
     reader.structures(|reader| {
         let (outcome, name, state) = group_header(reader)?;
-        let (_epoch, target_epoch, assignor) = (reader.i32()?, reader.i32()?, reader.text()?);
+        let (group_epoch, target_epoch, assignor) = (reader.i32()?, reader.i32()?, reader.text()?);
         let mut asked_for = Vec::new();
         let members = reader.structures(|reader| {
             let id = reader.text()?;
@@ -84,7 +84,9 @@ fn assigned_by_broker<'a>(reader: &mut Reader<'a>, group_type: GroupType) -> Des
         Ok((
             name,
             described(outcome, state, |state| {
-                Description::of_consumers(group_type, state, members, asked_for).assigned_by(assignor)
+                Description::of_consumers(group_type, state, members, asked_for)
+                    .assigned_by(assignor)
+                    .at_epoch(group_epoch)
             }),
         ))
     })
@@ -98,7 +100,7 @@ pub fn streams_groups<'a>(reader: &mut Reader<'a>) -> Descriptions<'a> {
     let mut allowance = MAX_STREAMS_PARTITIONS;
     reader.structures(|reader| {
         let (outcome, name, state) = group_header(reader)?;
-        let _epochs = reader.skip(8)?;
+        let (group_epoch, _target_epoch) = (reader.i32()?, reader.i32()?);
         let topology = reader.optional(|reader| reader.i32().and_then(|_epoch| reader.structures(subtopology)))?;
         let sources: HashMap<&str, Vec<Name>> = topology.into_iter().flatten().collect();
         let members = reader.structures(|reader| {
@@ -115,7 +117,9 @@ pub fn streams_groups<'a>(reader: &mut Reader<'a>) -> Descriptions<'a> {
         let asked_for = sources.into_values().flatten().collect();
         Ok((
             name,
-            described(outcome, state, |state| Description::of_consumers(GroupType::Streams, state, members, asked_for)),
+            described(outcome, state, |state| {
+                Description::of_consumers(GroupType::Streams, state, members, asked_for).at_epoch(group_epoch)
+            }),
         ))
     })
 }

@@ -15,7 +15,7 @@ pub fn metadata(reader: &mut Reader<'_>, version: i16) -> Decoded<(Metadata, Vec
         let (id, host, port, _rack) = (reader.i32()?, reader.text()?, reader.i32()?, reader.text()?);
         Ok(Broker::new(id, host, port))
     })?;
-    let (_cluster_id, _controller) = (reader.text()?, reader.i32()?);
+    let (cluster_id, _controller) = (reader.text()?, reader.i32()?);
     let (mut topic_errors, mut access) = (Vec::new(), Vec::new());
     let topics = reader.structures(|reader| {
         let (outcome, name) = (status(reader)?, reader.text()?);
@@ -35,7 +35,8 @@ pub fn metadata(reader: &mut Reader<'_>, version: i16) -> Decoded<(Metadata, Vec
         }
         Ok(topic)
     })?;
-    Ok((Metadata { brokers, topics, topic_errors }, access))
+    let cluster_id = Some(cluster_id.to_string()).filter(|id| !id.is_empty());
+    Ok((Metadata { cluster_id, brokers, topics, topic_errors }, access))
 }
 
 /// Unlike most, it starts before the throttle time.

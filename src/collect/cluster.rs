@@ -1,0 +1,111 @@
+//! The clusters that are watched, as the rest of the process sees them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tracing::{Instrument, Span};
+
+use super::collector::{Collector, Reconfiguration};
+use super::task::{Observer, Stop, Task};
+use super::{Cache, Counters};
+use crate::config::{self, Connection, Effort, Timing};
+use crate::kafka::Engine;
+use crate::sync::lock;
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub connection: Connection,
+    pub cache: Cache,
+    pub counters: Counters,
+    reconfigurations: mpsc::UnboundedSender<Reconfiguration<Engine>>,
+    stops: mpsc::UnboundedSender<Stop>,
+}
+
+/// Settings that are known to work, and have not taken effect yet. So a reload changes all clusters or none.
+pub struct Prepared {
+    settings: config::Cluster,
+    change: Change,
+}
+
+enum Change {
+    Start(Box<Collector<Engine>>),
+    Reconfigure(Box<Cluster>, Option<Box<Engine>>),
+}
+
+/// At the highest level, so that the name is on the cluster's lines whatever the log level.
+fn span(name: &str) -> Span {
+    tracing::error_span!("watching", cluster = name)
+}
+
+impl Prepared {
+    /// Fails only on bad settings, never because Kafka is down. `running` is the cluster of that name, if there is one.
+    pub fn new(settings: config::Cluster, running: Option<&Cluster>, effort: Effort) -> Result<Self, String> {
+        let _span = span(&settings.name).entered();
+        let change = match running {
+            None => Change::Start(Box::new(Collector::start(settings.clone(), effort)?)),
+            Some(running) => {
+                let new_engine =
+                    || Engine::new(settings.connection.clone(), running.counters.request_observer()).map(Box::new);
+                let engine = (!running.connection.is_like(&settings.connection)).then(new_engine).transpose()?;
+                Change::Reconfigure(Box::new(running.clone()), engine)
+            }
+        };
+        Ok(Self { settings, change })
+    }
+
+    pub fn apply<O: Observer>(self, timing: Timing, runtime: &Handle, observer: impl FnOnce(&str) -> O) -> Cluster {
+        let config::Cluster { name, labels, connection, zookeeper, scope, rules } = self.settings;
+        match self.change {
+            Change::Reconfigure(running, engine) => {
+                running.cache.invalidate();
+                drop(running.reconfigurations.send(Reconfiguration {
+                    client: engine.map(|engine| *engine),
+                    zookeeper,
+                    scope,
+                    rules,
+                }));
+                Cluster { labels, connection, ..*running }
+            }
+            Change::Start(collector) => {
+                let ((reconfigurations, inbox), (stops, stop_inbox)) =
+                    (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+                let (cache, counters) = (Cache::new(timing), collector.counters.clone());
+                let task = Task {
+                    cache: cache.clone(),
+                    collector: *collector,
+                    observer: observer(&name),
+                    reconfigurations: inbox,
+                };
+                runtime.spawn(task.run(stop_inbox).instrument(span(&name)));
+                Cluster { name, labels, connection, cache, counters, reconfigurations, stops }
+            }
+        }
+    }
+}
+
+impl Cluster {
+    /// Tells it at once. The future ends when its observer has finished.
+    pub fn stop(&self, is_removed: bool) -> impl Future<Output = ()> + use<> {
+        let (done, stopped) = oneshot::channel();
+        drop(self.stops.send(Stop { is_removed, done }));
+        async { drop(stopped.await) }
+    }
+}
+
+/// The present list, which a reload replaces.
+#[derive(Clone, Default)]
+pub struct Clusters(Arc<Mutex<Arc<[Cluster]>>>);
+
+impl Clusters {
+    pub fn get(&self) -> Arc<[Cluster]> {
+        Arc::clone(&lock(&self.0))
+    }
+
+    pub fn set(&self, clusters: Vec<Cluster>) {
+        *lock(&self.0) = clusters.into();
+    }
+}

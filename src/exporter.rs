@@ -1,0 +1,74 @@
+//! Puts the exporter together, runs it, and shuts it down.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{OptionFuture, join, join_all};
+use tokio::runtime::{Builder, Handle};
+use tokio::time::timeout;
+
+use crate::collect::Clusters;
+use crate::config::Settings;
+use crate::notify::Outbox;
+use crate::recorder::Services;
+use crate::reload::{Load, Reloader};
+use crate::state::Store;
+use crate::{http, logging, mysql, signals};
+
+/// For the last checkpoint and the rows that wait for MySQL. Kubernetes gives a pod 30 s to stop.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Collections get a thread of their own, so that health checks never wait for them. It also saves memory: the
+/// allocator keeps a pool for each thread, and each would grow to hold a whole collection.
+fn collecting_thread() -> Result<Handle, String> {
+    let cannot_start = |error: io::Error| format!("cannot start: {error}");
+    let runtime = Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
+    let (handle, work) = (runtime.handle().clone(), move || runtime.block_on(std::future::pending::<()>()));
+    std::thread::Builder::new().name("collecting".into()).spawn(work).map_err(cannot_start)?;
+    Ok(handle)
+}
+
+pub async fn run(settings: Settings, load: Load, log_level: logging::LevelControl) -> Result<(), String> {
+    let Settings { limits, detail, timing, reload_by_request, .. } = settings;
+    let auth = http::Auth::new(settings.web_access.clone())?;
+    let (stop, mut hangups) = (signals::stop()?, signals::hangups()?);
+    let cannot_listen = |error: io::Error| {
+        format!("cannot listen on {}: {error}; change --web.listen-address", settings.listen_address)
+    };
+    let listener = http::listen(&settings.listen_address).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+    let scheme = if auth.auth_settings().acceptor.is_some() { "https" } else { "http" };
+
+    let store = Store::open(settings.state.clone()).await?;
+    let external_url = settings.external_url(scheme, address.port()).into();
+    let services = Services { outbox: Arc::new(Outbox::new(store.clone())?), store: store.clone(), external_url };
+    let clusters = Clusters::default();
+    let mysql = settings.mysql.clone();
+    let (telemetry_path, burrow) =
+        (settings.telemetry_path.clone(), http::Burrow::new(settings.burrow.clone(), address, timing, log_level));
+    let reloader = Arc::new(Reloader::start(settings, load, clusters.clone(), services, collecting_thread()?).await?);
+    let mysql = mysql.map(|settings| mysql::Writer::start(settings, clusters.clone())).transpose()?;
+    let (on_change, on_hangup) = (Arc::clone(&reloader), Arc::clone(&reloader));
+    let reloads = [
+        tokio::spawn(async move { on_change.follow_file().await }),
+        tokio::spawn(async move {
+            while hangups.recv().await.is_some() {
+                drop(on_hangup.reload().await);
+            }
+        }),
+    ];
+
+    let readers = tokio::sync::Semaphore::new(limits.requests).into();
+    let reloader = reload_by_request.then_some(reloader);
+    let routes = http::Routes { clusters: clusters.clone(), store, reloader, telemetry_path, detail, burrow, readers };
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
+    http::serve(listener, http::Server { routes, auth, limits, answer_time: timing.timeout }, stop).await;
+
+    reloads.iter().for_each(|task| task.abort());
+    let checkpoints = timeout(SHUTDOWN_TIMEOUT, join_all(clusters.get().iter().map(|cluster| cluster.stop(false))));
+    if join(checkpoints, OptionFuture::from(mysql.map(|mysql| mysql.finish(SHUTDOWN_TIMEOUT)))).await.0.is_err() {
+        tracing::warn!("stopping before the state is saved: its disk does not answer");
+    }
+    Ok(())
+}

@@ -1,0 +1,295 @@
+//! Turns one report after another into incidents that open, change and close.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Services;
+use crate::assess::History;
+use crate::config::Notifier;
+use crate::export::explain::{Explanation, explain};
+use crate::export::incident::{ChartPoint, Details, IncidentRecord, timestamp};
+use crate::export::notification::{Change, Notification};
+use crate::export::words::rfc3339;
+use crate::model::{
+    Cause, EventKind, GroupReport, Millis, Name, Problem, Report, Status, Timestamp, TopicLag, Vanishing, short_hash,
+};
+use crate::notify;
+use crate::state::{IncidentUpdate, Progress, QueuedNotification, Write};
+
+/// While nothing but the lag changes, an incident is explained anew each time its age has doubled, within these limits.
+const LEAST_PAUSE: Millis = 60_000;
+const LONGEST_PAUSE: Millis = 6 * 3_600_000;
+
+/// A large cluster can have thousands of leftover groups. In memory, past this many open incidents, those of groups
+/// that have never been seen alive are only listed.
+const MOST_DETAILED_IN_MEMORY: usize = 100;
+
+/// A group, and a topic unless the group is missing.
+type Key = (Name, Option<Name>);
+
+struct Open {
+    record: IncidentRecord,
+    progress: Progress,
+}
+
+#[derive(Default)]
+pub struct OpenIncidents(BTreeMap<Key, Open>);
+
+/// A group on the topic of an incident, in one report.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    report: &'a Report,
+    group: &'a GroupReport,
+    lag: Option<&'a TopicLag>,
+}
+
+/// Collects what is to be stored and sent.
+struct Output<'a> {
+    notifiers: Vec<Arc<Notifier>>,
+    external_url: &'a str,
+    now: Timestamp,
+    keeps_details: bool,
+    writes: Vec<Write>,
+}
+
+impl OpenIncidents {
+    pub fn resume(saved: Vec<(IncidentRecord, Progress)>) -> Self {
+        let key = |record: &IncidentRecord| (record.group.as_str().into(), record.topic.as_deref().map(Into::into));
+        Self(saved.into_iter().map(|(record, progress)| (key(&record), Open { record, progress })).collect())
+    }
+
+    /// Has each written again at the next report, since the database may have lost it.
+    pub fn record_anew(&mut self) {
+        self.0.values_mut().for_each(|open| open.progress.explained_at = 0);
+    }
+
+    pub fn close_ended(&mut self, report: &Report, history: &History, services: &Services) -> Vec<Write> {
+        let mut output = Output::new(services, report.observed.wall);
+        let has_ended = |(group, topic): &Key| match topic {
+            Some(topic) => !history.has_incident(group, topic),
+            None => report
+                .present_or_absent_group(group)
+                .is_none_or(|it| it.commits_known && it.verdict.cause != Some(Cause::Missing)),
+        };
+        for ((group, topic), open) in self.0.extract_if(.., |key, _| has_ended(key)) {
+            let group = report.present_or_absent_group(&group);
+            let subject =
+                group.map(|group| Subject { report, group, lag: topic.as_ref().and_then(|topic| group.topic(topic)) });
+            open.close(subject.filter(|subject| subject.lag.is_some() == topic.is_some()), &mut output);
+        }
+        output.writes
+    }
+
+    /// Opens and updates the incidents of these groups.
+    pub fn follow(
+        &mut self,
+        cluster: &str,
+        report: &Report,
+        groups: &[&GroupReport],
+        services: &Services,
+    ) -> Vec<Write> {
+        let mut output = Output::new(services, report.observed.wall);
+        for &group in groups {
+            let missing = (group.verdict.cause == Some(Cause::Missing)).then_some(None);
+            for lag in group.topics.iter().filter(|lag| lag.verdict.cause.is_some()).map(Some).chain(missing) {
+                let (subject, key) =
+                    (Subject { report, group, lag }, (group.name.clone(), lag.map(|lag| lag.topic.clone())));
+                output.keeps_details = services.store.is_on_disk()
+                    || self.0.len() < MOST_DETAILED_IN_MEMORY
+                    || group.last_alive_at.is_some();
+                self.0.entry(key).or_insert_with(|| Open::new(cluster, subject)).update(subject, &mut output);
+            }
+        }
+        output.writes
+    }
+
+    /// For a cluster that is not watched any more.
+    pub fn close_all(&mut self, services: &Services) -> Vec<Write> {
+        let mut output = Output::new(services, jiff::Timestamp::now().as_millisecond());
+        std::mem::take(&mut self.0).into_values().for_each(|open| open.close(None, &mut output));
+        output.writes
+    }
+}
+
+impl Open {
+    fn new(cluster: &str, Subject { report, group, lag }: Subject<'_>) -> Self {
+        let (now, topic) = (report.observed, lag.map(|lag| lag.topic.to_string()));
+        let incident = lag.and_then(|lag| lag.incident.as_deref());
+        let record = IncidentRecord {
+            id: short_hash(&serde_json::json!([cluster, &*group.name, topic, now.wall]).to_string()),
+            cluster: cluster.into(),
+            group: group.name.to_string(),
+            topic,
+            onset: incident.and_then(|incident| incident.onset).map(|onset| rfc3339(now.wall_at(onset))),
+            opened: rfc3339(incident.map_or(now.wall, |incident| now.wall_at(incident.opened))),
+            ..IncidentRecord::default()
+        };
+        Self { record, progress: Progress::default() }
+    }
+
+    fn update(&mut self, subject: Subject<'_>, output: &mut Output<'_>) {
+        let Self { record, progress } = self;
+        let (verdict, labels) =
+            subject.lag.map_or((subject.group.verdict, &subject.group.labels), |lag| (lag.verdict, &lag.labels));
+        let Some((status, cause)) = verdict.status.zip(verdict.cause) else { return };
+        let changed = progress.status != status.label() || record.cause != cause.label();
+        if changed {
+            (progress.status, record.cause) = (status.label().into(), cause.label().into());
+        }
+        if record.status.is_empty() || status == Status::Err {
+            record.status = status.label().into();
+        }
+        let relabelled = !labels.iter().eq(record.labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        if relabelled {
+            record.labels = labels.to_map();
+        }
+        let (peak_lag, skipped) =
+            subject.lag.and_then(|lag| lag.incident.as_deref()).map_or((0, 0), |it| (it.peak_lag, it.skipped));
+        let has_skipped = std::mem::replace(&mut record.skipped_offsets, skipped) < skipped;
+        record.peak_lag = peak_lag;
+
+        let is_new_to = |notifier: &&Arc<Notifier>| {
+            !progress.notified.contains(&notifier.key) && notify::wants(notifier, record, status)
+        };
+        let newcomers: Vec<String> =
+            output.notifiers.iter().filter(is_new_to).map(|notifier| notifier.key.clone()).collect();
+        let lag = subject.lag.and_then(TopicLag::lag_sum);
+        let is_due = || {
+            let pause = (progress.explained_at - timestamp(&record.opened)).clamp(LEAST_PAUSE, LONGEST_PAUSE);
+            cause != Cause::Abandoned && output.now - progress.explained_at >= pause
+        };
+        if !(changed
+            || relabelled
+            || has_skipped
+            || !newcomers.is_empty()
+            || progress.explained_at == 0
+            || lag != progress.explained_lag && is_due())
+        {
+            return;
+        }
+        (progress.explained_at, progress.explained_lag) = (output.now, lag);
+        let explanation = subject.explanation(&record.cluster);
+        let recovering =
+            verdict.alert.is_some_and(|alert| alert.problem == Problem::Recovering) && !record.summary.is_empty();
+        if !recovering {
+            record.summary = explanation.summary.clone();
+        }
+        let told = if changed { progress.notified.clone() } else { Vec::new() };
+        progress.sequence += u32::from(!told.is_empty() || !newcomers.is_empty());
+        let notification = |change| Notification {
+            change,
+            sequence: progress.sequence,
+            record,
+            status: Some(status.label()),
+            explanation: Some(&explanation),
+            external_url: output.external_url,
+        };
+        let queued = [
+            output.queue(&notification(Change::Changed), &told),
+            output.queue(&notification(Change::Opened), &newcomers),
+        ];
+        progress.notified.extend(newcomers);
+        let details = Details {
+            explanation: (!recovering).then(|| explanation.clone()),
+            ..subject.details(record, &explanation)
+        };
+        output.store(record.clone(), Some(progress.clone()), details, Some(&explanation));
+        output.writes.extend(queued.into_iter().flatten());
+    }
+
+    /// `subject` is `None` if the report has nothing on it any more.
+    fn close(self, subject: Option<Subject<'_>>, output: &mut Output<'_>) {
+        let Self { mut record, progress } = self;
+        let otherwise = if record.cause == Cause::OffsetsExpired.label() { "expired" } else { "unwatched" };
+        (record.closed, record.ending) =
+            (Some(rfc3339(output.now)), Some(subject.and_then(Subject::ending).unwrap_or(otherwise).into()));
+        let explanation = subject.map(|subject| subject.explanation(&record.cluster));
+        let notification = Notification {
+            change: Change::Closed,
+            sequence: progress.sequence + 1,
+            record: &record,
+            status: explanation.as_ref().and_then(|explanation| explanation.status.as_deref()),
+            explanation: explanation.as_ref(),
+            external_url: output.external_url,
+        };
+        let queued = output.queue(&notification, &progress.notified);
+        let details =
+            subject.zip(explanation.as_ref()).map(|(subject, explanation)| subject.details(&record, explanation));
+        output.store(record, None, details.unwrap_or_default(), explanation.as_ref());
+        output.writes.extend(queued);
+    }
+}
+
+impl Subject<'_> {
+    fn explanation(self, cluster: &str) -> Explanation {
+        match self.lag {
+            Some(lag) => explain(cluster, self.report, &self.group.only(lag)),
+            None => explain(cluster, self.report, self.group),
+        }
+    }
+
+    fn details(self, record: &IncidentRecord, explanation: &Explanation) -> Details {
+        let since_onset = explanation.events.iter().filter(|event| event.time.as_str() >= record.since());
+        let events = explanation
+            .incident
+            .as_ref()
+            .map_or_else(|| since_onset.cloned().collect(), |incident| incident.events.clone());
+        Details { explanation: None, events, chart: ChartPoint::along(&self.group.points(), self.report.observed) }
+    }
+
+    fn ending(self) -> Option<&'static str> {
+        let Some(lag) = self.lag else { return Some("recovered") };
+        let latest = lag.events.events().iter().rev().take_while(|event| event.at == self.report.observed.moment);
+        let by_event = latest.into_iter().find_map(|event| match event.kind {
+            EventKind::Recovered { .. } => Some("recovered"),
+            EventKind::Vanished { how: Vanishing::CommitsExpired, .. } => Some("expired"),
+            EventKind::Vanished { .. } => Some("deleted"),
+            _ => None,
+        });
+        by_event.or((lag.verdict.status == Some(Status::Ok)).then_some("recovered"))
+    }
+}
+
+impl<'a> Output<'a> {
+    fn new(services: &'a Services, now: Timestamp) -> Self {
+        Self {
+            notifiers: services.outbox.notifiers(),
+            external_url: &services.external_url,
+            now,
+            keeps_details: true,
+            writes: Vec::new(),
+        }
+    }
+
+    fn queue(&self, notification: &Notification<'_>, notifiers: &[String]) -> Vec<Write> {
+        let mut body: Option<Arc<str>> = None;
+        let configured = notifiers.iter().filter(|&key| self.notifiers.iter().any(|notifier| notifier.key == *key));
+        let queued = configured.map(|key| QueuedNotification {
+            notifier: key.clone(),
+            incident: notification.record.id.clone(),
+            sequence: notification.sequence,
+            at: self.now,
+            body: Arc::clone(body.get_or_insert_with(|| notification.body().into())),
+        });
+        queued.map(Write::Queued).collect()
+    }
+
+    fn store(
+        &mut self,
+        record: IncidentRecord,
+        progress: Option<Progress>,
+        details: Details,
+        explanation: Option<&Explanation>,
+    ) {
+        let details = if self.keeps_details { details } else { Details::default() };
+        let explanation =
+            explanation.filter(|_| self.keeps_details).and_then(|explanation| serde_json::to_string(explanation).ok());
+        self.writes.push(Write::Incident(Box::new(IncidentUpdate {
+            at: self.now,
+            record,
+            progress,
+            details,
+            explanation,
+        })));
+    }
+}

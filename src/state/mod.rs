@@ -1,0 +1,112 @@
+//! One SQLite database for what has been learned, past incidents and undelivered notifications.
+//!
+//! It has a thread of its own. Without a usable folder it is in memory, so nothing above has a second way to work.
+
+mod file;
+mod metrics;
+pub mod reading;
+mod records;
+#[cfg(test)]
+mod tests;
+mod worker;
+mod writing;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Duration;
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+pub use self::file::read_only;
+pub use self::records::{IncidentUpdate, Progress, QueuedNotification, Write};
+use self::worker::{Job, Worker};
+use crate::config;
+use crate::model::Millis;
+
+/// A mount can hang. After this long the exporter starts without it.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+
+const MOST_JOBS: usize = 1024;
+
+/// A cluster in which nothing happens is saved only now and then.
+const LEAST_CLUSTER_RETENTION: Millis = 24 * 3_600_000;
+
+#[derive(Clone)]
+pub struct Store {
+    jobs: SyncSender<Job>,
+    on_disk: bool,
+    losses: Arc<AtomicU64>,
+}
+
+impl Store {
+    /// Trouble with the folder is logged, and is no reason to fail.
+    pub async fn open(settings: config::State) -> Result<Self, String> {
+        match timeout(OPEN_TIMEOUT, Self::start(settings.clone())).await {
+            Ok(store) => store,
+            Err(_) => {
+                worker::complain_of_folder("the state folder does not answer; check its mount");
+                Self::start(config::State { dir: None, ..settings }).await
+            }
+        }
+    }
+
+    async fn start(settings: config::State) -> Result<Self, String> {
+        let ((jobs, inbox), (opened, outcome), losses) = (sync_channel(MOST_JOBS), oneshot::channel(), Arc::default());
+        let shared = Arc::clone(&losses);
+        let work = move || match Worker::open(settings, shared) {
+            Ok(worker) if opened.is_closed() => drop(worker),
+            Ok(worker) => {
+                drop(opened.send(Ok(worker.is_on_disk())));
+                worker.run(inbox);
+            }
+            Err(cause) => drop(opened.send(Err(cause))),
+        };
+        std::thread::Builder::new()
+            .name("state".into())
+            .spawn(work)
+            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        Ok(Self { jobs, on_disk: outcome.await.map_err(|error| error.to_string())??, losses })
+    }
+
+    /// Whether it outlasts the process, and so whether groups are worth saving.
+    pub fn is_on_disk(&self) -> bool {
+        self.on_disk
+    }
+
+    /// Changes whenever groups that were handed over have not been saved.
+    pub fn losses(&self) -> u64 {
+        self.losses.load(Ordering::Relaxed)
+    }
+
+    /// Hands them over at once. The future ends when they have been tried, and need not be awaited.
+    pub fn write(&self, writes: Vec<Write>) -> impl Future<Output = ()> + use<> {
+        let (tried, outcome) = oneshot::channel();
+        if self.jobs.try_send(Job::Write(writes, tried)).is_err() {
+            if self.losses.fetch_add(1, Ordering::Relaxed).is_multiple_of(MOST_JOBS as u64) {
+                tracing::error!("cannot save state: its disk is too slow, or does not answer");
+            }
+            metrics::count_error();
+        }
+        async { drop(outcome.await) }
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let (answered, answer) = oneshot::channel();
+        let job = Job::Read(Box::new(move |connection| {
+            let found = question(connection);
+            let fault = found.as_ref().err().filter(|error| file::is_corruption(error)).map(ToString::to_string);
+            drop(answered.send(found.map_err(|error| format!("the state database cannot be read: {error}"))));
+            fault
+        }));
+        let busy = || "the state database does not answer; check its disk".to_owned();
+        self.jobs.try_send(job).map_err(|_| busy())?;
+        timeout(READ_TIMEOUT, answer).await.ok().and_then(Result::ok).ok_or_else(busy)?
+    }
+}

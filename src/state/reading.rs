@@ -1,0 +1,95 @@
+//! Questions to the database. A row that cannot be understood is left out.
+
+use rusqlite::{Connection, OptionalExtension, Result, Row, named_params, params};
+use serde::de::DeserializeOwned;
+
+use super::records::{Progress, QueuedNotification};
+use crate::export::explain::Explanation;
+use crate::export::incident::{IncidentRecord, Query, WholeIncident};
+use crate::model::saved::SavedGroup;
+use crate::model::{Name, Timestamp};
+
+/// What an earlier process left of one cluster.
+#[derive(Default)]
+pub struct Checkpoint {
+    pub groups: Vec<(Name, SavedGroup)>,
+    pub open_incidents: Vec<(IncidentRecord, Progress)>,
+}
+
+fn record<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Option<T> {
+    let parsed = serde_json::from_slice(row.get_ref(column).ok()?.as_bytes().ok()?);
+    parsed.inspect_err(|error| tracing::warn!("leaving out a saved record that cannot be read: {error}")).ok()
+}
+
+fn all<T>(rows: impl Iterator<Item = Result<Option<T>>>) -> Result<Vec<T>> {
+    rows.filter_map(Result::transpose).collect()
+}
+
+pub fn checkpoint(connection: &Connection, cluster: &str) -> Result<Checkpoint> {
+    let mut groups = connection.prepare("SELECT name, record FROM groups WHERE cluster = ?")?;
+    let mut open = connection.prepare("SELECT record, progress FROM incidents WHERE closed IS NULL AND cluster = ?")?;
+    Ok(Checkpoint {
+        groups: all(groups.query_map([cluster], |row| Ok(row.get(0).ok().zip(record(row, 1))))?)?,
+        open_incidents: all(open.query_map([cluster], |row| Ok(record(row, 0).zip(record(row, 1))))?)?,
+    })
+}
+
+/// Oldest first.
+pub fn notifications(connection: &Connection, notifier: &str) -> Result<Vec<QueuedNotification>> {
+    let mut queued = connection
+        .prepare("SELECT incident, sequence, at, body FROM notifications WHERE notifier = ? ORDER BY rowid")?;
+    let notification = |row: &Row<'_>| {
+        Ok(QueuedNotification {
+            notifier: notifier.into(),
+            incident: row.get(0)?,
+            sequence: row.get(1)?,
+            at: row.get(2)?,
+            body: row.get(3)?,
+        })
+    };
+    all(queued.query_map([notifier], |row| Ok(notification(row).map_err(|_: rusqlite::Error| ()).ok()))?)
+}
+
+/// Newest first.
+pub fn incidents(connection: &Connection, query: &Query) -> Result<Vec<IncidentRecord>> {
+    // With the group in a condition of its own, SQLite can use the index for it.
+    let group = if query.group.is_some() { "group_name = :group" } else { ":group IS NULL" };
+    let mut found = connection.prepare(&format!(
+        "SELECT record FROM incidents WHERE {group}
+            AND (:cluster IS NULL OR cluster = :cluster) AND (:topic IS NULL OR topic = :topic)
+            AND (:cause IS NULL OR cause = :cause) AND (:since IS NULL OR closed IS NULL OR closed >= :since)
+            AND (:label IS NULL OR instr(record, :label) > 0 AND EXISTS (
+                SELECT 1 FROM json_each(record, '$.labels') WHERE key = :name AND value = :value))
+        ORDER BY opened DESC LIMIT :limit"
+    ))?;
+    let (name, value) = query.label.as_ref().map(|(name, value)| (name, value)).unzip();
+    let label =
+        query.label.as_ref().map(|(name, value)| format!("{}:{}", serde_json::json!(name), serde_json::json!(value)));
+    let values = named_params! {
+        ":group": query.group, ":cluster": query.cluster, ":topic": query.topic, ":cause": query.cause,
+        ":since": query.since, ":label": label, ":name": name, ":value": value, ":limit": query.limit as i64,
+    };
+    all(found.query_map(values, |row| Ok(record(row, 0)))?)
+}
+
+pub fn incident(connection: &Connection, id: &str) -> Result<Option<WholeIncident>> {
+    let sql = "SELECT incidents.record, details.record FROM incidents JOIN details ON incident = id WHERE id = ?";
+    let whole = |row: &Row<'_>| {
+        Ok(record(row, 0).map(|first| WholeIncident { record: first, details: record(row, 1).unwrap_or_default() }))
+    };
+    Ok(connection.query_row(sql, [id], whole).optional()?.flatten())
+}
+
+/// What was last said of a group up to `at`, in an incident that had begun by then and had not closed; or else the
+/// first thing that was said in it. Of several incidents, an ERR comes first.
+pub fn explanation(
+    connection: &Connection,
+    cluster: Option<&str>,
+    group: &str,
+    at: Timestamp,
+) -> Result<Option<Explanation>> {
+    let sql = "SELECT explanations.record FROM incidents JOIN explanations ON incident = id
+        WHERE group_name = ?1 AND (?2 IS NULL OR cluster = ?2) AND since <= ?3 AND (closed IS NULL OR closed >= ?3)
+        ORDER BY incidents.record ->> 'status', opened DESC, at > ?3 + 999, abs(at - ?3 - 999) LIMIT 1";
+    Ok(connection.query_row(sql, params![group, cluster, at], |row| Ok(record(row, 0))).optional()?.flatten())
+}

@@ -1,0 +1,116 @@
+//! Changes the database, and keeps it within its limits.
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+use serde::Serialize;
+
+use super::records::{IncidentUpdate, Write};
+use crate::export::incident::{Details, timestamp};
+use crate::model::Timestamp;
+
+/// Rows that are deleted at a time.
+const PRUNED_AT_ONCE: i64 = 50;
+
+fn json(record: &impl Serialize) -> Result<String> {
+    serde_json::to_string(record).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+pub fn apply<'a>(connection: &mut Connection, writes: impl Iterator<Item = &'a Write>) -> Result<()> {
+    let transaction = connection.transaction()?;
+    for write in writes {
+        let run =
+            |sql: &str, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(sql)?.execute(values).map(drop);
+        match write {
+            Write::Group { cluster, name, at, record } => run(
+                "INSERT INTO groups VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET saved_at = ?3, record = ?4",
+                params![cluster, name, at, record],
+            ),
+            Write::GroupForgotten { cluster, name } => {
+                run("DELETE FROM groups WHERE cluster = ? AND name = ?", params![cluster, name])
+            }
+            Write::Incident(update) => update_incident(&transaction, update),
+            Write::Queued(it) => run(
+                "INSERT OR IGNORE INTO notifications VALUES (?, ?, ?, ?, ?)",
+                params![it.notifier, it.incident, it.sequence, it.at, it.body],
+            ),
+            Write::Dequeued(it) => run(
+                "DELETE FROM notifications WHERE notifier = ? AND incident = ? AND sequence = ?",
+                params![it.notifier, it.incident, it.sequence],
+            ),
+        }?;
+    }
+    transaction.commit()
+}
+
+fn update_incident(connection: &Connection, update: &IncidentUpdate) -> Result<()> {
+    let IncidentUpdate { at, record, progress, details, explanation } = update;
+    let (since, opened, closed) =
+        (timestamp(record.since()), timestamp(&record.opened), record.closed.as_deref().map(timestamp));
+    connection
+        .prepare_cached(
+            "INSERT INTO incidents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            ON CONFLICT DO UPDATE SET cause = ?5, closed = ?8, record = ?9, progress = ?10",
+        )?
+        .execute(params![
+            record.id,
+            record.cluster,
+            record.group,
+            record.topic,
+            record.cause,
+            since,
+            opened,
+            closed,
+            json(record)?,
+            progress.as_ref().map(json).transpose()?
+        ])?;
+
+    let earlier: Option<String> = connection
+        .prepare_cached("SELECT record FROM details WHERE incident = ?")?
+        .query_row([&record.id], |row| row.get(0))
+        .optional()?;
+    let mut merged: Details = earlier.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    merged.add(details.clone());
+    connection
+        .prepare_cached("INSERT OR REPLACE INTO details VALUES (?, ?)")?
+        .execute(params![record.id, json(&merged)?])?;
+    if let Some(explanation) = explanation {
+        connection.prepare_cached("INSERT OR REPLACE INTO explanations VALUES (?, ?, ?)")?.execute(params![
+            record.id,
+            at,
+            explanation
+        ])?;
+    }
+    Ok(())
+}
+
+/// Drops what is older than `oldest`.
+pub fn expire(connection: &Connection, oldest: Timestamp) -> Result<()> {
+    connection.execute("DELETE FROM incidents WHERE closed < ?", [oldest])?;
+    connection.execute("DELETE FROM notifications WHERE at < ?", [oldest])?;
+    Ok(())
+}
+
+/// Forgets the clusters that are not watched, once nothing has been saved of them since `oldest`.
+pub fn expire_clusters(connection: &Connection, oldest: Timestamp) -> Result<()> {
+    let stale = "SELECT cluster FROM groups GROUP BY cluster HAVING max(saved_at) < ?1";
+    connection.execute(&format!("DELETE FROM incidents WHERE closed IS NULL AND cluster IN ({stale})"), [oldest])?;
+    connection.execute(&format!("DELETE FROM groups WHERE cluster IN ({stale})"), [oldest]).map(drop)
+}
+
+/// Drops the oldest closed incidents, and then the past explanations of open ones, until it fits. Returns its size.
+pub fn shrink(connection: &Connection, max_bytes: u64) -> Result<u64> {
+    let number = |pragma: &str| connection.pragma_query_value(None, pragma, |row| row.get::<_, i64>(0));
+    let used = || {
+        Ok::<_, rusqlite::Error>(((number("page_count")? - number("freelist_count")?) * number("page_size")?) as u64)
+    };
+    for delete in [
+        "DELETE FROM incidents WHERE rowid IN (SELECT rowid FROM incidents WHERE closed IS NOT NULL ORDER BY closed LIMIT ?)",
+        "DELETE FROM explanations WHERE rowid IN (SELECT rowid FROM explanations ORDER BY rowid LIMIT ?)",
+    ] {
+        while used()? > max_bytes && connection.execute(delete, [PRUNED_AT_ONCE])? > 0 {}
+    }
+    if number("freelist_count")? > 0 {
+        // It frees a page with each step.
+        connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+    }
+    used()
+}
