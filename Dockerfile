@@ -15,6 +15,8 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /source/target/release/lagscope /usr/local/bin/lagscope
 COPY --chmod=755 deploy/strimzi/kafka_exporter_run.sh /opt/kafka-exporter/
+# A named volume that is mounted here takes this owner.
+RUN install -d -o 65534 -g 65534 /var/lib/lagscope
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 65534:65534
 EXPOSE 9308

@@ -20,6 +20,10 @@ spec:
             - --kafka.server=kafka:9092
             - --group.filter=^checkout$
             - --topic.consumed-only
+            - --state.dir=/var/lib/lagscope
+            - --state.max-size=16MiB
+          volumeMounts:
+            - {name: lagscope-state, mountPath: /var/lib/lagscope}
           ports:
             - {name: lag, containerPort: 9308}
           # There is no readiness probe: the exporter must never take the application out of service.
@@ -34,6 +38,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
+      volumes:
+        - name: lagscope-state
+          emptyDir: {sizeLimit: 64Mi}
       containers:
         - name: checkout
           image: your-application:latest

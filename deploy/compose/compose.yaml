@@ -23,7 +23,8 @@ services:
   lagscope:
     build: ../..
     image: lagscope:0.1.0
-    command: [--kafka.server=kafka:9092, --status.stall-after=1m]
+    command: [--kafka.server=kafka:9092, --status.stall-after=1m, --state.dir=/var/lib/lagscope]
+    volumes: [{type: volume, source: state, target: /var/lib/lagscope}]
     read_only: true
     ports: ["127.0.0.1:9308:9308"]
 
@@ -48,3 +49,6 @@ services:
       - ../../grafana/provisioning:/etc/grafana/provisioning:ro
       - ../../grafana/dashboards:/var/lib/grafana/dashboards/lagscope:ro
     ports: ["127.0.0.1:3000:3000"]
+
+volumes:
+  state:

@@ -7,6 +7,12 @@ route:
   group_interval: 5m
   repeat_interval: 4h
   routes:
+    # A team's own alerts, by the label that lagscope's rules give its groups. Add one of these for each team.
+    - matchers: [team = payments, severity != info]
+      receiver: payments-team
+      routes:
+        - matchers: [severity = critical]
+          receiver: payments-pager
     - matchers: [severity = critical]
       receiver: pager
     - matchers: [severity = info]
@@ -32,4 +38,10 @@ receivers:
   - name: team
     webhook_configs:
       - url: http://127.0.0.1:5001/team
+  - name: payments-pager
+    webhook_configs:
+      - url: http://127.0.0.1:5001/payments/pager
+  - name: payments-team
+    webhook_configs:
+      - url: http://127.0.0.1:5001/payments/team
   - name: nobody

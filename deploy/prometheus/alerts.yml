@@ -1,6 +1,7 @@
 # Alerts for lagscope. docs/alerts.md is the runbook. Needs Prometheus 2.42 or later, for keep_firing_for.
 # lagscope decides what should page, in kafka_consumergroup_attention, and has already waited to be sure.
-# Each expression drops `instance` and `pod`, so replicas, shards and restarts make one alert.
+# Each expression drops the labels that tell pods apart, so replicas, shards and restarts make one alert. It keeps all
+# others, such as `team`.
 groups:
   - name: lagscope
     # Prometheus's default of a minute would delay each page by up to that.
@@ -8,10 +9,12 @@ groups:
     rules:
       - alert: KafkaGroupStopped
         expr: |
-          max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{level="page", problem="stopped"})
+          max without (instance, pod, node, pod_template_hash, level, problem, topic) (
+            kafka_consumergroup_attention{level="page", problem="stopped"}
+          )
           # A restarted exporter needs 15 minutes to say STOP again; until then, being late keeps the alert.
           or (
-            max by (namespace, job, cluster, consumergroup) (ALERTS{alertname="KafkaGroupStopped", alertstate="firing"})
+            max without (alertname, alertstate, severity) (ALERTS{alertname="KafkaGroupStopped", alertstate="firing"})
             and on (namespace, job, cluster, consumergroup) (
               kafka_consumergroup_max_lag_seconds > 120
               and on (job, instance) time() - process_start_time_seconds < 1200
@@ -32,7 +35,10 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupFallingBehind
-        expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{level="notify", problem=~"behind|stopped"})
+        expr: |
+          max without (instance, pod, node, pod_template_hash, level, problem, topic) (
+            kafka_consumergroup_attention{level="notify", problem=~"behind|stopped"}
+          )
         for: 45s
         keep_firing_for: 10m
         labels: {severity: warning}
@@ -49,7 +55,10 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaPartitionUnassigned
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="unassigned_partition"})
+        expr: |
+          max without (instance, pod, node, pod_template_hash, level, problem) (
+            kafka_consumergroup_attention{problem="unassigned_partition"}
+          )
         for: 15s
         keep_firing_for: 5m
         labels: {severity: critical}
@@ -61,7 +70,10 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupMissing
-        expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{problem="missing"})
+        expr: |
+          max without (instance, pod, node, pod_template_hash, level, problem, topic) (
+            kafka_consumergroup_attention{problem="missing"}
+          )
         for: 1m
         keep_firing_for: 5m
         labels: {severity: critical}
@@ -73,7 +85,10 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaCommitPastEnd
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="commit_past_end"})
+        expr: |
+          max without (instance, pod, node, pod_template_hash, level, problem) (
+            kafka_consumergroup_attention{problem="commit_past_end"}
+          )
         for: 45s
         keep_firing_for: 5m
         labels: {severity: warning}
@@ -85,7 +100,10 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupOffsetsExpired
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="offsets_expired"})
+        expr: |
+          max without (instance, pod, node, pod_template_hash, level, problem) (
+            kafka_consumergroup_attention{problem="offsets_expired"}
+          )
         keep_firing_for: 5m
         labels: {severity: warning}
         annotations:
@@ -97,7 +115,9 @@ groups:
 
       - alert: KafkaGroupNeverCommits
         expr: |
-          max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="never_commits"})
+          max without (instance, pod, node, pod_template_hash, level, problem) (
+            kafka_consumergroup_attention{problem="never_commits"}
+          )
           and on (namespace, job, cluster, consumergroup, topic) delta(kafka_consumergroup_uncommitted_backlog[10m]) > 0
         for: 15m
         keep_firing_for: 5m
@@ -111,8 +131,10 @@ groups:
 
       - alert: KafkaGroupsAbandoned
         expr: |
-          count by (namespace, job, cluster) (
-            max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_attention{problem="abandoned"})
+          count without (consumergroup) (
+            max without (instance, pod, node, pod_template_hash, level, problem, topic) (
+              kafka_consumergroup_attention{problem="abandoned"}
+            )
           )
         for: 15m
         keep_firing_for: 5m
@@ -125,7 +147,10 @@ groups:
             {{ $externalLabels.lagscope_url }}/?q=abandoned{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaGroupRewound
-        expr: max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_attention{problem="rewound"})
+        expr: |
+          max without (instance, pod, node, pod_template_hash, level, problem) (
+            kafka_consumergroup_attention{problem="rewound"}
+          )
         keep_firing_for: 5m
         labels: {severity: warning}
         annotations:
@@ -137,7 +162,7 @@ groups:
 
       - alert: KafkaGroupLate
         expr: |
-          max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_max_lag_seconds) > 900
+          max without (instance, pod, node, pod_template_hash) (kafka_consumergroup_max_lag_seconds) > 900
           unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
         for: 5m
         keep_firing_for: 5m
@@ -154,7 +179,7 @@ groups:
 
       - alert: KafkaGroupBacklog
         expr: |
-          max by (namespace, job, cluster, consumergroup, topic) (kafka_consumergroup_backlog_exceeded) == 1
+          max without (instance, pod, node, pod_template_hash) (kafka_consumergroup_backlog_exceeded) == 1
           unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
         for: 15m
         keep_firing_for: 5m
@@ -169,7 +194,7 @@ groups:
       - alert: KafkaDataAboutToExpire
         expr: |
           # Three quarters of the retention time are used up.
-          min by (namespace, job, cluster, consumergroup, topic) (
+          min without (instance, pod, node, pod_template_hash) (
             kafka_consumergroup_retention_headroom_seconds < kafka_consumergroup_max_lag_seconds / 3
           )
           unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
@@ -186,8 +211,8 @@ groups:
 
       - alert: KafkaDataLost
         expr: |
-          sum by (namespace, job, cluster, consumergroup, topic) (
-            max by (namespace, job, cluster, consumergroup, topic, partition) (
+          sum without (partition) (
+            max without (instance, pod, node, pod_template_hash) (
               kafka_consumergroup_lost_offsets unless kafka_consumergroup_at_risk_offsets
             )
           )
@@ -205,7 +230,7 @@ groups:
       - alert: KafkaRecordsSkipped
         expr: |
           # Unlike increase(), this does not extrapolate, so the count is the counter's own.
-          max by (namespace, job, cluster, consumergroup, topic) (
+          max without (instance, pod, node, pod_template_hash) (
             kafka_consumergroup_skipped_offsets_total - min_over_time(kafka_consumergroup_skipped_offsets_total[15m])
           ) > 0
         keep_firing_for: 5m
@@ -220,7 +245,7 @@ groups:
       - alert: KafkaProducerSilent
         expr: |
           # Only topics that some group reads.
-          min by (namespace, job, cluster, topic) (kafka_topic_silent) == 1
+          min without (instance, pod, node, pod_template_hash) (kafka_topic_silent) == 1
           and on (namespace, job, cluster, topic) (
             kafka_consumergroup_current_offset_sum
             unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
@@ -234,7 +259,7 @@ groups:
           runbook: docs/alerts.md#kafkaproducersilent
 
       - alert: KafkaUnexpectedConsumerHost
-        expr: max by (namespace, job, cluster, consumergroup) (kafka_consumergroup_unexpected_members) > 0
+        expr: max without (instance, pod, node, pod_template_hash) (kafka_consumergroup_unexpected_members) > 0
         for: 2m
         keep_firing_for: 5m
         labels: {severity: warning}
@@ -247,8 +272,8 @@ groups:
 
       - alert: KafkaUnderReplicatedPartitions
         expr: |
-          sum by (namespace, job, cluster) (
-            max by (namespace, job, cluster, topic, partition) (kafka_topic_partition_under_replicated_partition)
+          sum without (partition, topic) (
+            max without (instance, pod, node, pod_template_hash) (kafka_topic_partition_under_replicated_partition)
           ) > 0
         for: 10m
         keep_firing_for: 5m
@@ -259,7 +284,7 @@ groups:
           runbook: docs/alerts.md#kafkaunderreplicatedpartitions
 
       - alert: KafkaUnreachable
-        expr: max by (namespace, job, cluster) (kafka_up) == 0
+        expr: max without (instance, pod, node, pod_template_hash) (kafka_up) == 0
         for: 2m
         keep_firing_for: 2m
         labels: {severity: critical}
@@ -270,8 +295,8 @@ groups:
 
       - alert: LagscopeCollectionIncomplete
         expr: |
-          min by (namespace, job, cluster) (lagscope_collection_complete) == 0
-          unless max by (namespace, job, cluster) (kafka_up) == 0
+          min without (instance, pod, node, pod_template_hash) (lagscope_collection_complete) == 0
+          unless on (namespace, job, cluster) max by (namespace, job, cluster) (kafka_up) == 0
         for: 10m
         keep_firing_for: 5m
         labels: {severity: warning}
@@ -282,11 +307,11 @@ groups:
 
       - alert: LagscopeDown
         expr: |
-          max by (namespace, job) (up{job=~".*lagscope.*"} == 0)
+          max without (instance, pod, node, pod_template_hash) (up{job=~".*lagscope.*"} == 0)
           # A pod that is gone has no `up` series either.
           or (
-            max by (namespace, job) (max_over_time(lagscope_build_info[6h]))
-            unless max by (namespace, job) (lagscope_build_info)
+            max without (instance, pod, node, pod_template_hash, version) (max_over_time(lagscope_build_info[6h]))
+            unless on (namespace, job) lagscope_build_info
           )
         for: 5m
         keep_firing_for: 2m
@@ -295,3 +320,33 @@ groups:
           summary: >-
             {{ $labels.job }} is not being scraped, so lag alerts cannot fire.
           runbook: docs/alerts.md#lagscopedown
+
+      - alert: LagscopeStateNotSaved
+        expr: min without (instance, pod, node, pod_template_hash) (lagscope_state_healthy) == 0
+        for: 10m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.job }} cannot save its state, so a restart would make it forget.
+          runbook: docs/alerts.md#lagscopestatenotsaved
+
+      - alert: LagscopeReloadFailed
+        expr: min without (instance, pod, node, pod_template_hash) (lagscope_config_last_reload_successful) == 0
+        for: 5m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.job }} cannot use its changed settings, and keeps the old ones.
+          runbook: docs/alerts.md#lagscopereloadfailed
+
+      - alert: LagscopeNotificationsStuck
+        expr: max without (instance, pod, node, pod_template_hash) (lagscope_notifications_queued) > 0
+        for: 10m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.job }} cannot deliver notifications to {{ $labels.notifier }}.
+          runbook: docs/alerts.md#lagscopenotificationsstuck

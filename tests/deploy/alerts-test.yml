@@ -58,20 +58,20 @@ tests:
               runbook: docs/alerts.md#kafkagroupstopped
               page: /?group=billing
 
-  - name: a crash loop pages under its own name
+  - name: a crash loop pages under its own name, and with its team's label
     interval: 1m
     input_series:
-      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
+      - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",pod="lagscope-1",team="payments",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
         values: 1x5
-      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="crash_loop"}'
+      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",pod="lagscope-1",team="payments",consumergroup="billing",topic="orders",cause="crash_loop"}'
         values: 1x5
-      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",consumergroup="billing",topic="orders",cause="rebalancing"}'
+      - series: 'kafka_consumergroup_lag_cause{job="lagscope",instance="a",pod="lagscope-1",team="payments",consumergroup="billing",topic="orders",cause="rebalancing"}'
         values: 1x5
     alert_rule_test:
       - eval_time: 2m
         alertname: KafkaGroupStopped
         exp_alerts:
-          - exp_labels: {job: lagscope, consumergroup: billing, severity: critical}
+          - exp_labels: {job: lagscope, team: payments, consumergroup: billing, severity: critical}
             exp_annotations:
               summary: billing has stopped consuming. crash_loop on orders.
               runbook: docs/alerts.md#kafkagroupstopped
@@ -486,3 +486,51 @@ tests:
             exp_annotations:
               summary: lagscope is not being scraped, so lag alerts cannot fire.
               runbook: docs/alerts.md#lagscopedown
+
+  - name: LagscopeStateNotSaved for a lasting fault, not a short one
+    interval: 1m
+    input_series:
+      - series: 'lagscope_state_healthy{job="lagscope",instance="a"}'
+        values: 0x20
+      - series: 'lagscope_state_healthy{job="other",instance="a"}'
+        values: 1 0 0 1x17
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: LagscopeStateNotSaved
+        exp_alerts:
+          - exp_labels: {job: lagscope, severity: warning}
+            exp_annotations:
+              summary: lagscope cannot save its state, so a restart would make it forget.
+              runbook: docs/alerts.md#lagscopestatenotsaved
+
+  - name: LagscopeReloadFailed for a lasting fault, not a short one
+    interval: 1m
+    input_series:
+      - series: 'lagscope_config_last_reload_successful{job="lagscope",instance="a"}'
+        values: 0x20
+      - series: 'lagscope_config_last_reload_successful{job="other",instance="a"}'
+        values: 1 0 0 1x17
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: LagscopeReloadFailed
+        exp_alerts:
+          - exp_labels: {job: lagscope, severity: warning}
+            exp_annotations:
+              summary: lagscope cannot use its changed settings, and keeps the old ones.
+              runbook: docs/alerts.md#lagscopereloadfailed
+
+  - name: LagscopeNotificationsStuck for a lasting fault, not a short one
+    interval: 1m
+    input_series:
+      - series: 'lagscope_notifications_queued{job="lagscope",instance="a",notifier="chat"}'
+        values: 3x20
+      - series: 'lagscope_notifications_queued{job="other",instance="a",notifier="chat"}'
+        values: 0 2 1 0x17
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: LagscopeNotificationsStuck
+        exp_alerts:
+          - exp_labels: {job: lagscope, notifier: chat, severity: warning}
+            exp_annotations:
+              summary: lagscope cannot deliver notifications to chat.
+              runbook: docs/alerts.md#lagscopenotificationsstuck

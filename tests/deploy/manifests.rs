@@ -81,6 +81,40 @@ fn the_chart_renders_valid_manifests_that_start_the_binary() {
 }
 
 #[test]
+fn the_chart_keeps_state_and_lets_one_replica_notify() {
+    let workload = |values: &str| {
+        let manifests = documents(&tool(&format!("helm template lagscope deploy/helm/lagscope {values}")));
+        manifests.iter().for_each(check_schema);
+        manifests.into_iter().find(|manifest| manifest["spec"]["template"].is_object()).unwrap()
+    };
+    let notifies = "--set config.notify[0].url=http://hooks.example";
+    for (values, kind, present, absent) in [
+        (
+            "",
+            "Deployment",
+            &["--state.dir", r#"{"emptyDir":{"sizeLimit":"1Gi"}"#][..],
+            &["--notify.replica", "Recreate"][..],
+        ),
+        ("--set state.enabled=false", "Deployment", &[], &["/var/lib/lagscope"]),
+        ("--set state.persistence.enabled=true", "StatefulSet", &["volumeClaimTemplates"], &[r#""sizeLimit":"1Gi""#]),
+        (notifies, "Deployment", &["Recreate"], &["--notify.replica"]),
+        (&format!("{notifies} --set replicas=2"), "StatefulSet", &["--notify.replica=$(POD_NAME)"], &[]),
+    ] {
+        let mut workload = workload(values);
+        workload.sort_all_objects();
+        let text = workload.to_string();
+        assert!(workload["kind"] == kind && present.iter().all(|part| text.contains(part)), "{values}: {text}");
+        assert!(!absent.iter().any(|part| text.contains(part)), "{values}: {text}");
+        check_arguments(&workload["spec"]["template"]["spec"]["containers"][0]["args"], "");
+    }
+    let checksum = |values: &str| workload(values)["spec"]["template"]["metadata"]["annotations"].clone();
+    assert!(
+        checksum("") == checksum("--set config.rules[0].allowed_lag=1")
+            && checksum("") != checksum("--set config.cache.ttl=1s")
+    );
+}
+
+#[test]
 fn the_chart_refuses_bad_values() {
     for (value, message) in
         [("shard=2", "shard"), ("shards=0", "shards"), ("shards=2,replicas=2", "cannot be combined")]
@@ -102,7 +136,10 @@ fn the_sidecar_the_compose_file_and_the_unit_start_the_binary() {
     for volume in
         compose["services"].as_object().unwrap().values().filter_map(|service| service["volumes"].as_array()).flatten()
     {
-        let source = volume.as_str().unwrap().split(':').next().unwrap();
+        let Some((source, _)) = volume.as_str().and_then(|mount| mount.split_once(':')) else {
+            assert!(compose["volumes"].get(volume["source"].as_str().unwrap()).is_some(), "{volume}");
+            continue;
+        };
         assert!(Path::new(&repository("deploy/compose")).join(source).exists(), "{source}");
     }
 

@@ -21,15 +21,25 @@ fn every_alert_has_a_test_a_runbook_section_and_outlasts_a_restart() {
         let name = rule["alert"].as_str().unwrap();
         assert!(cases.contains(&format!("alertname: {name}\n")), "{name} has no test");
         assert!(runbook.contains(&format!("\n## {name}\n")), "{name} has no runbook section");
+        let outermost = rule["expr"].as_str().unwrap().lines().filter(|line| !line.starts_with("unless"));
+        assert!(!outermost.into_iter().any(|line| line.contains(" by (")), "{name} would drop users' labels");
         assert!(rule["keep_firing_for"].is_string(), "{name}");
     }
 }
 
 #[test]
-fn the_example_configurations_are_valid_and_route_by_severity() {
+fn the_example_configurations_are_valid_and_route_by_severity_and_team() {
     tool("amtool check-config deploy/prometheus/alertmanager.yml");
     tool("promtool check config --syntax-only deploy/compose/prometheus.yml");
-    for (severity, receiver) in [("critical", "pager"), ("warning", "team"), ("info", "nobody")] {
+    for (severity, receiver) in [
+        ("critical", "pager"),
+        ("warning", "team"),
+        ("info", "nobody"),
+        ("critical team=payments", "payments-pager"),
+        ("warning team=payments", "payments-team"),
+        ("info team=payments", "nobody"),
+        ("critical team=other", "pager"),
+    ] {
         let routed = tool(&format!(
             "amtool config routes test --config.file=deploy/prometheus/alertmanager.yml severity={severity}"
         ));

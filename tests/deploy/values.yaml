@@ -7,6 +7,7 @@ config:
       sasl: {mechanism: SCRAM-SHA-512, username: monitor, password: "${KAFKA_PASSWORD}"}
   rules:
     - {group: ^checkout, backlog_threshold: 5000000, stall_after: 30s}
+state: {persistence: {enabled: true, storageClassName: fast}}
 extraArgs: [--metrics.detail=full]
 secretEnv:
   KAFKA_PASSWORD: {name: monitor, key: password}

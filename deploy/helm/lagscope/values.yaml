@@ -19,10 +19,21 @@ secretEnv: {}
 # Existing Secrets to mount, each at /etc/lagscope/secrets/NAME.
 secretMounts: []
 
-# Copies that each report everything.
+# Copies that each report everything. With config.notify they are a StatefulSet, and only the first sends.
 replicas: 1
 # Above 1, a StatefulSet whose pods each report a part. It cannot be combined with replicas.
 shards: 1
+
+# What lagscope has learned, and past incidents; see docs/state.md.
+state:
+  # On an emptyDir, which outlasts a restart of the container but not of the pod.
+  enabled: true
+  # Keep it well above config.state.max_size, which is 256MiB.
+  size: 1Gi
+  # A volume claim for each pod, which outlasts upgrades too. It makes the workload a StatefulSet.
+  persistence:
+    enabled: false
+    storageClassName: ""
 
 resources:
   requests: {cpu: 20m, memory: 64Mi}

@@ -2,17 +2,34 @@
 {{- if and $sharded (ne (int .Values.replicas) 1) }}
 {{- fail "shards and replicas cannot be combined; install the chart twice for two copies of each shard" }}
 {{- end }}
+{{- $claims := and .Values.state.enabled .Values.state.persistence.enabled }}
+{{- /* Pods have numbers only in a StatefulSet, and replica 0 alone sends notifications. */}}
+{{- $oneNotifies := and (gt (int .Values.replicas) 1) (not (empty .Values.config.notify)) }}
+{{- $numbered := or $sharded $claims $oneNotifies }}
 apiVersion: apps/v1
-kind: {{ ternary "StatefulSet" "Deployment" $sharded }}
+kind: {{ ternary "StatefulSet" "Deployment" $numbered }}
 metadata:
   {{- include "lagscope.metadata" (list . "" dict) | nindent 2 }}
 spec:
-  {{- if $sharded }}
-  replicas: {{ .Values.shards }}
+  replicas: {{ ternary .Values.shards .Values.replicas $sharded }}
+  {{- if $numbered }}
   serviceName: {{ include "lagscope.name" . }}
   podManagementPolicy: Parallel
-  {{- else }}
-  replicas: {{ .Values.replicas }}
+  {{- else if .Values.config.notify }}
+  # An old and a new pod would both send.
+  strategy: {type: Recreate}
+  {{- end }}
+  {{- if $claims }}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: {{ .Values.state.size | quote }}}}
+        {{- with .Values.state.persistence.storageClassName }}
+        storageClassName: {{ . | quote }}
+        {{- end }}
   {{- end }}
   selector:
     matchLabels:
@@ -23,7 +40,8 @@ spec:
         {{- include "lagscope.selector" . | nindent 8 }}
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
-        checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        # lagscope reloads the other keys by itself.
+        checksum/config: {{ omit .Values.config "clusters" "rules" "notify" "status" "topic" | toYaml | sha256sum | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       automountServiceAccountToken: false
@@ -44,6 +62,12 @@ spec:
             - --web.listen-address=:9308
             {{- if $sharded }}
             - --shard=$(POD_NAME)/{{ .Values.shards }}
+            {{- end }}
+            {{- if .Values.state.enabled }}
+            - --state.dir=/var/lib/lagscope
+            {{- end }}
+            {{- if $oneNotifies }}
+            - --notify.replica=$(POD_NAME)
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
@@ -74,6 +98,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/lagscope/config, readOnly: true}
+            {{- if .Values.state.enabled }}
+            - {name: state, mountPath: /var/lib/lagscope}
+            {{- end }}
             # For Kerberos's ticket cache.
             - {name: tmp, mountPath: /tmp}
             {{- range $index, $secret := .Values.secretMounts }}
@@ -82,6 +109,10 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ include "lagscope.name" . }}}
+        {{- if and .Values.state.enabled (not $claims) }}
+        - name: state
+          emptyDir: {sizeLimit: {{ .Values.state.size | quote }}}
+        {{- end }}
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
         {{- range $index, $secret := .Values.secretMounts }}
