@@ -1,8 +1,13 @@
 //! History in a real MariaDB.
 
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 
-use crate::support::{Kafka, Process, Ran, eventually, free_port};
+use crate::support::{Kafka, Process, Ran, eventually, free_port, serve};
 
 const TABLE: &str = "kafka_consumers_offset_monitor";
 
@@ -69,7 +74,7 @@ fn rows_arrive_intact_and_outlast_a_restart_of_the_database() {
         "CREATE DATABASE fresh CHARACTER SET latin1; CREATE DATABASE old; CREATE USER lag IDENTIFIED BY 'p@ss-secret';
         CREATE TABLE old.{TABLE} (id INT AUTO_INCREMENT PRIMARY KEY, topic_state TEXT, sys_time TIMESTAMP, kafka_topic TEXT,
             consumer_group_id VARCHAR(7), topic_offset TEXT, consumer_group_offset INT, difference INT);
-        GRANT CREATE, INSERT ON fresh.* TO lag; GRANT INSERT ON old.* TO lag"
+        GRANT CREATE, INSERT, SELECT ON fresh.* TO lag; GRANT INSERT ON old.* TO lag"
     ));
     kafka.run(
         "topic sql 3\nproduce sql 0 600\nproduce sql 1 10\nproduce sql 2 99
@@ -106,10 +111,67 @@ fn rows_arrive_intact_and_outlast_a_restart_of_the_database() {
             database.sql(&format!("SELECT COUNT(*) FROM fresh.{TABLE}")),
             exporter.scrape().value("lagscope_mysql_written_rows_total"),
         );
-        // The kill may have come between a commit and its answer, and that sample is then stored twice.
-        [0.0, 2.0]
-            .contains(&(stored.trim().parse::<f64>().unwrap() - written))
-            .then_some(())
-            .ok_or(format!("{stored} of {written}"))
+        (stored.trim().parse() == Ok(written)).then_some(()).ok_or(format!("{stored} of {written}"))
     });
+}
+
+/// Passes connections on to the database. While `swallowed` is above 0, it cuts one as soon as its COMMIT is answered.
+fn relay(port: u16, swallowed: &Arc<AtomicI64>) -> String {
+    let swallowed = Arc::clone(swallowed);
+    let connection = move |mut client: TcpStream, _| {
+        let Ok(mut server) = TcpStream::connect(("127.0.0.1", port)) else { return };
+        let (mut answers, mut to_client, cut) =
+            (server.try_clone().unwrap(), client.try_clone().unwrap(), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let mut buffer = [0; 4096];
+                while let Ok(size @ 1..) = answers.read(&mut buffer)
+                    && !cut.load(SeqCst)
+                    && to_client.write_all(&buffer[..size]).is_ok()
+                {}
+                drop(to_client.shutdown(Shutdown::Both));
+            });
+            let mut buffer = [0; 4096];
+            while let Ok(size @ 1..) = client.read(&mut buffer) {
+                cut.store(buffer[..size].ends_with(b"COMMIT") && swallowed.fetch_sub(1, SeqCst) > 0, SeqCst);
+                drop(server.write_all(&buffer[..size]));
+            }
+            drop(server.shutdown(Shutdown::Both));
+        });
+    };
+    serve(connection).0
+}
+
+#[test]
+fn no_sample_is_stored_twice_and_the_queue_is_written_out_at_shutdown() {
+    let (kafka, database) = (Kafka::shared(), MariaDb::install());
+    let server = database.start();
+    database.sql(
+        "CREATE DATABASE seen; CREATE DATABASE unseen; CREATE USER lag IDENTIFIED BY 'p@ss-secret';
+        GRANT CREATE, INSERT, SELECT ON seen.* TO lag; GRANT CREATE, INSERT ON unseen.* TO lag",
+    );
+    kafka.run("topic once 1\nproduce once 0 10\ncommit once once 0 4");
+    let counts = |name: &str| database.sql(&format!("SELECT COUNT(*), COUNT(DISTINCT sys_time) FROM {name}.{TABLE}"));
+    for (name, unsure) in [("seen", 0), ("unseen", 2)] {
+        let swallowed = Arc::new(AtomicI64::new(2));
+        let flag =
+            database.flag(name).replace(&format!("127.0.0.1:{}", database.port), &relay(database.port, &swallowed));
+        let mut exporter = kafka.exporter_for("once", &[&flag, "--mysql.interval=1s"]);
+        exporter
+            .await_page(&format!("lagscope_mysql_written_rows_total >3\nlagscope_mysql_dropped_rows_total {unsure}"));
+        exporter.process.stop();
+        let (rows, times) =
+            counts(name).trim().split_once('\t').map(|(rows, times)| (rows.to_owned(), times.to_owned())).unwrap();
+        assert!(swallowed.load(SeqCst) < 0 && rows == times, "{name}: {rows} rows for {times} samples");
+    }
+
+    database.sql(&format!("DELETE FROM seen.{TABLE}"));
+    server.signal("STOP");
+    let mut exporter = kafka.exporter_for("once", &[&database.flag("seen"), "--mysql.interval=1s"]);
+    exporter.await_page("lagscope_mysql_queued_rows >2");
+    exporter.process.terminate();
+    exporter.process.await_log("stopping");
+    server.signal("CONT");
+    eventually(|| exporter.process.exited().ok_or("it is still running".into()));
+    assert!(counts("seen").split('\t').next().unwrap().parse::<i64>().unwrap() >= 3);
 }

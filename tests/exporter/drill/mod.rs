@@ -9,8 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use self::librdkafka::Application;
-use self::stages::{Action, BEGINNING, Client, END, FREEZE, REPAIR, STAGES, Stage, TOPICS, TRAFFIC, WATCHED_BEFORE};
-use crate::support::{Alertmanager, Exporter, Kafka, NEWEST, Prometheus, lagscope, now_ms, read};
+use self::stages::{
+    Action, BEGINNING, Client, END, Expected, FREEZE, RESTART, STAGES, Stage, TOPICS, TRAFFIC, WATCHED_BEFORE,
+};
+use crate::support::{Alertmanager, Exporter, Kafka, NEWEST, Prometheus, free_port, lagscope, now_ms, read};
 
 const RESTART_AFTER_CRASH: Duration = Duration::from_secs(20);
 
@@ -34,7 +36,9 @@ enum Step {
     Group(Group, Action),
     Driver(&'static str),
     Signal(&'static str),
-    Watch,
+    StartPrometheus,
+    StartExporter,
+    KillExporter,
     CountMissed,
 }
 
@@ -86,7 +90,10 @@ fn incidents_are_called_in_time_and_healthy_groups_never() {
         .flat_map(|group| group.stage.actions.iter().map(move |&(at, action)| (at, Step::Group(group, action))))
         .chain(TRAFFIC.iter().map(|&(at, line)| (at, Step::Driver(line))))
         .chain([
-            (-WATCHED_BEFORE, Step::Watch),
+            (-WATCHED_BEFORE, Step::StartExporter),
+            (-WATCHED_BEFORE, Step::StartPrometheus),
+            (RESTART.start, Step::KillExporter),
+            (RESTART.end, Step::StartExporter),
             (FREEZE.start, Step::Signal("STOP")),
             (FREEZE.end, Step::Signal("CONT")),
             (END, Step::CountMissed),
@@ -96,7 +103,8 @@ fn incidents_are_called_in_time_and_healthy_groups_never() {
 
     let onset_ms = now_ms() - 1000 * BEGINNING;
     let mut applications = Applications { kafka: &kafka, librdkafka: HashMap::new() };
-    let (mut watchers, mut missed) = (None, HashMap::new());
+    let (mut exporter, mut prometheus, mut missed) = (None, None, HashMap::new());
+    let (address, mut incidents_at_kill, mut faults) = (format!("127.0.0.1:{}", free_port()), None, Vec::new());
     for (at, step) in steps {
         // The drill is about time itself, so it follows a schedule.
         std::thread::sleep(Duration::from_millis((onset_ms + 1000 * at - now_ms()).max(0) as u64));
@@ -104,24 +112,28 @@ fn incidents_are_called_in_time_and_healthy_groups_never() {
             Step::Group(group, action) => applications.act(group, action),
             Step::Driver(line) => drop(kafka.run(line)),
             Step::Signal(signal) => drop(kafka.control(&["signal", "1", signal])),
-            Step::Watch => watchers = Some(watch(&kafka, &alertmanager)),
+            Step::StartPrometheus => prometheus = Some(start_prometheus(&address, &alertmanager)),
+            Step::KillExporter => incidents_at_kill = exporter.take().as_ref().map(incidents),
+            Step::StartExporter => {
+                let flags = ["--kafka.server", &kafka.address(), "--web.listen-address", &address, "--state.dir=state"];
+                let started = exporter.insert(Exporter::from_command(lagscope().current_dir(&kafka.dir).args(flags)));
+                let changes = incidents_at_kill
+                    .iter()
+                    .flat_map(|before| before.iter().zip(incidents(started)))
+                    .filter(|(before, after)| *before != after);
+                faults.extend(changes.map(|(before, after)| format!("the restart changed {before} to {after}")));
+            }
             Step::CountMissed => {
                 missed = Group::all().map(|group| (group.name(), applications.missed(group))).collect()
             }
         }
     }
 
-    let (exporter, prometheus) = watchers.unwrap();
-    let record = score::Record {
-        prometheus: &prometheus,
-        deliveries: alertmanager.deliveries("firing"),
-        onset_ms,
-        repair: REPAIR,
-    };
-    let mut faults = Vec::new();
+    let (exporter, prometheus) = (exporter.unwrap(), prometheus.unwrap());
+    let record = score::Record { prometheus: &prometheus, deliveries: alertmanager.deliveries("firing"), onset_ms };
     println!("\n{}", score::HEADING);
     for group in Group::all() {
-        let outcome = record.outcome(&group.name(), group.stage.expected, missed[&group.name()]);
+        let outcome = record.outcome(&group.name(), group.stage, missed[&group.name()]);
         println!("| {} | {:?} | {} |", group.stage.name, group.client, outcome.cells.join(" | "));
         if !outcome.faults.is_empty() {
             faults.push(format!(
@@ -132,20 +144,23 @@ fn incidents_are_called_in_time_and_healthy_groups_never() {
             ));
         }
     }
-    println!("\nBlind time: {} s. The times above include it.\n", record.blind_time(END));
+    println!("\nBlind time: {} s. The times above include it.\n", record.blind_time(0..END));
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-fn watch(kafka: &Kafka, alertmanager: &Alertmanager) -> (Exporter, Prometheus) {
-    let exporter = Exporter::from_command(lagscope().args([
-        "--kafka.server",
-        &kafka.address(),
-        "--web.listen-address=127.0.0.1:0",
-    ]));
-    let config = format!(
-        "global: {{scrape_interval: 15s}}\nscrape_configs: [{{job_name: lagscope, static_configs: [{{targets: ['{}']}}]}}]\n{}",
-        exporter.address,
-        alertmanager.prometheus_config()
-    );
-    (exporter, Prometheus::start(&config, &[("alerts.yml", &read("deploy/prometheus/alerts.yml"))]))
+/// The status, cause and onset of each group whose trouble began at the onset.
+fn incidents(exporter: &Exporter) -> Vec<String> {
+    let troubled =
+        Group::all().filter(|group| group.stage.expected != Expected::Healthy && group.stage.trouble.start == 0);
+    let each = troubled.map(|group| {
+        let (_, answer) = exporter.json(&format!("GET /api/v1/explain?group={}", group.name()), "");
+        format!("{} {} {} {}", group.name(), answer["status"], answer["cause"], answer["incident"]["onset"])
+    });
+    each.collect()
+}
+
+fn start_prometheus(exporter: &str, alertmanager: &Alertmanager) -> Prometheus {
+    let scrapes = format!("scrape_configs: [{{job_name: lagscope, static_configs: [{{targets: ['{exporter}']}}]}}]");
+    let config = format!("global: {{scrape_interval: 15s}}\n{scrapes}\n{}", alertmanager.prometheus_config());
+    Prometheus::start(&config, &[("alerts.yml", &read("deploy/prometheus/alerts.yml"))])
 }

@@ -3,6 +3,8 @@
 /// In seconds from the onset.
 pub const WATCHED_BEFORE: i64 = 130;
 pub const FREEZE: std::ops::Range<i64> = 70..100;
+/// lagscope is killed, and started again.
+pub const RESTART: std::ops::Range<i64> = 315..330;
 pub const REPAIR: i64 = 400;
 pub const END: i64 = 760;
 
@@ -43,6 +45,8 @@ pub struct Stage {
     /// Each at its time in seconds from the onset.
     pub actions: &'static [(i64, Action)],
     pub expected: Expected,
+    /// When its own trouble begins, and when that is repaired.
+    pub trouble: std::ops::Range<i64>,
 }
 
 use Action::{Driver, Poison, Speed, Start, Stop};
@@ -89,7 +93,7 @@ const fn stage(
     actions: &'static [(i64, Action)],
     expected: Expected,
 ) -> Stage {
-    Stage { name, clients, topic, options: "", actions, expected }
+    Stage { name, clients, topic, options: "", actions, expected, trouble: 0..REPAIR }
 }
 
 pub const STAGES: &[Stage] = &[
@@ -141,6 +145,16 @@ pub const STAGES: &[Stage] = &[
         Warning("commit_past_end"),
     ),
     stage("leftover", JAVA, "old", &[(BEGINNING, Driver("commit GROUP old 0 5"))], Quiet("abandoned")),
+    Stage {
+        trouble: RESTART.end..600,
+        ..stage(
+            "dies-during-restart",
+            BOTH,
+            "steady",
+            &[(BEGINNING, Start(FAST)), (RESTART.start + 5, Stop), (600, Start(FAST))],
+            Page("no_members"),
+        )
+    },
     stage("healthy", BOTH, "steady", &[(BEGINNING, Start(FAST))], Healthy),
     Stage {
         options: "assign=1 auto.commit.interval.ms=300000",

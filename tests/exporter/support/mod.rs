@@ -5,6 +5,7 @@ mod kafka;
 mod page;
 mod process;
 mod prometheus;
+mod receiver;
 mod secured;
 mod server;
 
@@ -17,6 +18,7 @@ pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
 pub use page::Page;
 pub use process::Process;
 pub use prometheus::Prometheus;
+pub use receiver::{Behaviour, Receiver};
 pub use secured::{SEES_LAG, Secured};
 pub use server::{Heard, serve};
 
