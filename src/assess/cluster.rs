@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::age::TopicHistory;
 use super::group::{GroupHistory, Topics, Urgency};
 use super::{align, verdict};
-use crate::config::{Rules, Scope};
+use crate::config::{Policy, Rules, Scope};
 use crate::model::saved::{Resume, SavedGroup};
 use crate::model::{
     BrokerId, Cause, Description, GroupReport, Millis, Moment, Name, Now, Report, Status, Topic, TopicAccess, Verdict,
@@ -25,7 +25,25 @@ const OFFSETS_RETENTION_SHELF_LIFE: Millis = 60 * 60_000;
 #[derive(Clone, Default)]
 pub struct Watched {
     pub scope: Scope,
-    pub rules: Arc<Rules>,
+    rules: Arc<Rules>,
+    /// There are few different ones, and many groups.
+    policies: Vec<Arc<Policy>>,
+}
+
+impl Watched {
+    pub fn new(scope: Scope, rules: Arc<Rules>) -> Self {
+        Self { scope, rules, policies: Vec::new() }
+    }
+
+    pub(super) fn policy(&mut self, group: &str, topic: &str) -> Arc<Policy> {
+        let policy = self.rules.policy(group, topic);
+        let known = self.policies.iter().find(|known| ***known == policy).cloned();
+        known.unwrap_or_else(|| {
+            let new = Arc::new(policy);
+            self.policies.push(Arc::clone(&new));
+            new
+        })
+    }
 }
 
 pub struct History {
@@ -38,7 +56,7 @@ pub struct History {
     /// In step with the topics of the last report that had any broker.
     topics: Vec<(Name, TopicHistory)>,
     /// Boxed, since up to half of the table is empty.
-    groups: HashMap<Name, Box<GroupHistory>>,
+    groups: foldhash::HashMap<Name, Box<GroupHistory>>,
     /// False in the middle of a collection, when events may have been found that no verdict has taken in.
     is_judged: bool,
     generations: u64,
@@ -55,7 +73,7 @@ impl History {
             saved: Vec::new(),
             forgotten: Vec::new(),
             topics: Vec::new(),
-            groups: HashMap::new(),
+            groups: Default::default(),
             is_judged: true,
             generations: 0,
             observed: Now::default(),
@@ -91,9 +109,14 @@ impl History {
         if report.kafka_up() {
             self.recognize_cluster(report.cluster_id.as_deref(), previous.moment, now);
         }
+        let mut absent = Vec::new();
         let dropped = self.groups.extract_if(|name, history| match report.group(name) {
             Some(group) => !group.commits_known && now.moment - history.seen_at >= MAX_UNSEEN,
-            None => !history.outlasts_group(now.moment) && !self.watched.scope.required_groups.contains(name),
+            None if history.outlasts_group(now.moment) || self.watched.scope.required_groups.contains(name) => {
+                absent.push(name.clone());
+                false
+            }
+            None => true,
         });
         self.forgotten.extend(dropped.map(|(name, _)| name));
         if !report.kafka_up() {
@@ -101,24 +124,19 @@ impl History {
         }
         self.observe_topics(&report.topics, access, now);
         // The collector keeps a group in the report until its coordinator says that it is gone.
-        let mut absent: Vec<&Name> = self
-            .groups
-            .keys()
-            .chain(&self.watched.scope.required_groups)
-            .filter(|name| report.group(name).is_none())
-            .collect();
+        absent.extend(self.watched.scope.required_groups.iter().filter(|name| report.group(name).is_none()).cloned());
         absent.sort_unstable();
         absent.dedup();
         report.absent_groups = absent
             .into_iter()
-            .map(|name| GroupReport { name: name.clone(), commits_known: true, ..GroupReport::default() })
+            .map(|name| GroupReport { name, commits_known: true, ..GroupReport::default() })
             .collect();
 
         let others = std::mem::take(&mut report.other_topics);
         let mut topics = Topics { reported: &report.topics, histories: &mut self.topics, others: &others };
         for group in report.groups.iter_mut().chain(&mut report.absent_groups).filter(|group| group.commits_known) {
             let history = self.groups.entry(group.name.clone()).or_default();
-            history.observe(group, &mut topics, &self.watched.rules, previous, now);
+            history.observe(group, &mut topics, &mut self.watched, previous, now);
         }
         for ((_, history), topic) in self.topics.iter_mut().zip(&report.topics) {
             for (log, partition) in history.logs.iter_mut().zip(&topic.partitions) {
@@ -195,7 +213,7 @@ impl History {
                 self.forgotten.push(name);
             } else {
                 let resume = Resume::new(saved.saved_at, previous, now);
-                let history = GroupHistory::restore(saved, &name, &self.watched, resume, now.moment);
+                let history = GroupHistory::restore(saved, &name, &mut self.watched, resume, now.moment);
                 self.groups.insert(name, Box::new(history));
             }
         }
@@ -208,9 +226,9 @@ impl History {
     }
 
     /// Takes new rules and filters. What they leave out is forgotten, and is not taken to have vanished.
-    pub fn reconfigure(&mut self, watched: Watched) {
+    pub fn reconfigure(&mut self, mut watched: Watched) {
         self.forgotten.extend(self.groups.extract_if(|name, _| !watched.scope.has_group(name)).map(|(name, _)| name));
-        self.groups.iter_mut().for_each(|(name, history)| history.reconfigure(name, &watched));
+        self.groups.iter_mut().for_each(|(name, history)| history.reconfigure(name, &mut watched));
         self.topics.iter_mut().for_each(|(name, history)| history.silence_window = watched.rules.silence_window(name));
         self.watched = watched;
     }

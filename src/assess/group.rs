@@ -7,7 +7,6 @@ use super::history::{
     Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, MAX_STALL_TIMEOUT, Membership,
 };
 use super::verdict::{self, BusyMembers, GroupContext, TopicJudge};
-use crate::config::Rules;
 use crate::model::saved::{Resume, SavedGroup, SavedTopic};
 use crate::model::{
     BrokerId, EventCounts, GroupReport, Millis, Moment, Name, Now, PartitionLag, Problem, Topic, TopicLag,
@@ -81,7 +80,7 @@ impl GroupHistory {
         &mut self,
         group: &mut GroupReport,
         topics: &mut Topics<'_>,
-        rules: &Rules,
+        watched: &mut Watched,
         previous: Now,
         now: Now,
     ) {
@@ -101,7 +100,7 @@ impl GroupHistory {
             }
         }
         let fresh = |lag: &TopicLag| {
-            (GroupTopicHistory::new(lag.topic.clone(), rules.policy(&group.name, &lag.topic)), TopicJudge::default())
+            (GroupTopicHistory::new(lag.topic.clone(), watched.policy(&group.name, &lag.topic)), TopicJudge::default())
         };
         align(&mut self.topics, &group.topics, |(kept, _), lag| kept.topic.cmp(&lag.topic), fresh);
         let collection = Collection { group, now, previous, clock_step, new_coordinator, had_members };
@@ -196,9 +195,9 @@ impl GroupHistory {
     }
 
     /// Takes new rules, and forgets without a trace the topics that are not watched any more.
-    pub fn reconfigure(&mut self, name: &str, watched: &Watched) {
+    pub fn reconfigure(&mut self, name: &str, watched: &mut Watched) {
         self.topics.retain(|(kept, _)| watched.scope.topics.allows(&kept.topic));
-        self.topics.iter_mut().for_each(|(kept, _)| kept.policy = watched.rules.policy(name, &kept.topic));
+        self.topics.iter_mut().for_each(|(kept, _)| kept.policy = watched.policy(name, &kept.topic));
     }
 
     /// Without the cluster's id.
@@ -218,12 +217,12 @@ impl GroupHistory {
         }
     }
 
-    pub fn restore(saved: SavedGroup, name: &str, watched: &Watched, resume: Resume, now: Moment) -> Self {
-        let topics =
-            saved.topics.into_iter().filter(|topic| watched.scope.topics.allows(&topic.name)).map(|mut topic| {
-                let (policy, verdict) = (watched.rules.policy(name, &topic.name), std::mem::take(&mut topic.verdict));
-                (GroupTopicHistory::restore(topic, policy, resume), TopicJudge::restore(verdict, resume))
-            });
+    pub fn restore(mut saved: SavedGroup, name: &str, watched: &mut Watched, resume: Resume, now: Moment) -> Self {
+        saved.topics.retain(|topic| watched.scope.topics.allows(&topic.name));
+        let topics = saved.topics.into_iter().map(|mut topic| {
+            let (policy, verdict) = (watched.policy(name, &topic.name), std::mem::take(&mut topic.verdict));
+            (GroupTopicHistory::restore(topic, policy, resume), TopicJudge::restore(verdict, resume))
+        });
         Self {
             membership: Membership::restore(saved.members, resume),
             seen_at: now,

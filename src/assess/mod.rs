@@ -59,7 +59,7 @@ fn align<K, C>(
     kept: &mut Vec<K>,
     current: &[C],
     compare: impl Fn(&K, &C) -> std::cmp::Ordering,
-    fresh: impl Fn(&C) -> K,
+    mut fresh: impl FnMut(&C) -> K,
 ) {
     if kept.len() == current.len() && kept.iter().zip(current).all(|(kept, current)| compare(kept, current).is_eq()) {
         return;

@@ -74,8 +74,7 @@ impl<C: Client> Collector<C> {
     }
 
     pub fn new(client: C, scope: Scope, rules: Arc<Rules>, effort: Effort, counters: Counters) -> Self {
-        let lookups =
-            Lookups::new(Watched { scope: scope.clone(), rules: Arc::clone(&rules) }, effort, counters.clone());
+        let lookups = Lookups::new(Watched::new(scope.clone(), Arc::clone(&rules)), effort, counters.clone());
         Self {
             client,
             scope,
@@ -107,7 +106,7 @@ impl<C: Client> Collector<C> {
             self.zookeeper = zookeeper.map(ZooKeeperGroups::new);
         }
         self.known_groups.retain(|name| scope.has_group(name));
-        self.lookups.history.reconfigure(Watched { scope: scope.clone(), rules: Arc::clone(&rules) });
+        self.lookups.history.reconfigure(Watched::new(scope.clone(), Arc::clone(&rules)));
         (self.scope, self.rules) = (scope, rules);
     }
 

@@ -17,6 +17,9 @@ pub struct Recheck {
     confirmed: HashSet<Name>,
 }
 
+/// The topics that have had records deleted, by name.
+type Trimmed<'a> = foldhash::HashMap<&'a str, &'a Topic>;
+
 /// A commit that has moved on since it was first read.
 struct Moved {
     group: usize,
@@ -34,10 +37,12 @@ impl Recheck {
         deadline: Instant,
     ) {
         let earlier = std::mem::take(&mut self.confirmed);
+        let has_deleted = |topic: &&Topic| topic.partitions.iter().any(|log| log.start > Some(0));
+        let trimmed: Trimmed<'_> = topics.iter().filter(has_deleted).map(|topic| (&*topic.name, topic)).collect();
         let mut by_coordinator: BTreeMap<BrokerId, Vec<usize>> = BTreeMap::new();
         for (index, group) in groups.iter().enumerate().filter(|(_, group)| group.group_type != Some(GroupType::Share))
         {
-            if overtaken(group.commits.as_deref().unwrap_or_default(), topics).next().is_none() {
+            if overtaken(group.commits.as_deref().unwrap_or_default(), &trimmed).next().is_none() {
                 continue;
             }
             if earlier.contains(&group.name) && group.description.as_ref().is_some_and(|it| it.members.is_empty()) {
@@ -58,7 +63,7 @@ impl Recheck {
         for (&index, answer) in by_coordinator.values().flatten().zip(answers.into_iter().flatten()) {
             let Ok(fresh) = answer else { continue };
             let count = moved.len();
-            moved.extend(overtaken(groups[index].commits.as_deref().unwrap_or_default(), topics).filter_map(
+            moved.extend(overtaken(groups[index].commits.as_deref().unwrap_or_default(), &trimmed).filter_map(
                 |(topic, old)| {
                     let commits = &fresh.iter().find(|fresh| fresh.topic == *topic)?.commits;
                     let commit =
@@ -84,9 +89,9 @@ impl Recheck {
     }
 }
 
-fn overtaken<'a>(commits: &'a [TopicCommits], topics: &'a [Topic]) -> impl Iterator<Item = (&'a Name, &'a Commit)> {
+fn overtaken<'a>(commits: &'a [TopicCommits], topics: &'a Trimmed<'_>) -> impl Iterator<Item = (&'a Name, &'a Commit)> {
     commits.iter().flat_map(move |known| {
-        let topic = Topic::find(topics, &known.topic);
+        let topic = topics.get(&*known.topic);
         let start = move |commit: &Commit| topic?.partition(commit.partition)?.start;
         let behind =
             known.commits.iter().filter(move |commit| commit.offset.is_some() && commit.offset < start(commit));

@@ -12,6 +12,10 @@ impl Labels {
         self.0.iter().flat_map(|labels| labels.iter()).map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub fn to_map(&self) -> BTreeMap<String, String> {
         self.0.as_deref().cloned().unwrap_or_default()
     }

@@ -33,7 +33,7 @@ struct Open {
 }
 
 #[derive(Default)]
-pub struct OpenIncidents(BTreeMap<Key, Open>);
+pub struct OpenIncidents(BTreeMap<Key, Box<Open>>);
 
 /// A group on the topic of an incident, in one report.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ struct Output<'a> {
 impl OpenIncidents {
     pub fn resume(saved: Vec<(IncidentRecord, Progress)>) -> Self {
         let key = |record: &IncidentRecord| (record.group.as_str().into(), record.topic.as_deref().map(Into::into));
-        Self(saved.into_iter().map(|(record, progress)| (key(&record), Open { record, progress })).collect())
+        Self(saved.into_iter().map(|(record, progress)| (key(&record), Box::new(Open { record, progress }))).collect())
     }
 
     /// Has each written again at the next report, since the database may have lost it.
@@ -97,7 +97,7 @@ impl OpenIncidents {
                 output.keeps_details = services.store.is_on_disk()
                     || self.0.len() < MOST_DETAILED_IN_MEMORY
                     || group.last_alive_at.is_some();
-                self.0.entry(key).or_insert_with(|| Open::new(cluster, subject)).update(subject, &mut output);
+                self.0.entry(key).or_insert_with(|| Box::new(Open::new(cluster, subject))).update(subject, &mut output);
             }
         }
         output.writes

@@ -196,11 +196,12 @@ impl CommitHistory {
         !truncated || self.samples.latest().map(|last| last.offset) == partition.commit()
     }
 
-    pub fn note_age(&mut self, age: Option<Age>) {
-        self.age_seconds = age.map_or(self.age_seconds, |age| (age.least / 1000).try_into().unwrap_or(u32::MAX));
+    pub fn note_age(&mut self, age: Option<Age>, now: Moment) {
+        let age = age.map(|age| age.least).or(self.trend.as_ref().map(|trend| now - trend.trailing_since));
+        self.age_seconds = age.map_or(self.age_seconds, |age| (age / 1000).try_into().unwrap_or(u32::MAX));
     }
 
-    /// That of the oldest unread record, when it was last known.
+    /// That of the oldest unread record. Where that is not known, for how long the commit has been trailing.
     pub fn age(&self) -> Millis {
         1000 * Millis::from(self.age_seconds)
     }

@@ -1,6 +1,7 @@
 //! What is remembered of one group on one topic.
 
 use std::num::NonZero;
+use std::sync::Arc;
 
 use super::commit::{self, CommitHistory, Offsets};
 use super::habit::{MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
@@ -65,7 +66,7 @@ struct Ends {
 #[derive(Debug, Default)]
 pub struct GroupTopicHistory {
     pub topic: Name,
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     /// In step with the partitions in the report, while the topic exists.
     pub commits: Vec<CommitHistory>,
     pub unassigned: Vec<UnassignedHistory>,
@@ -88,7 +89,7 @@ pub struct GroupTopicHistory {
 }
 
 impl GroupTopicHistory {
-    pub fn new(topic: Name, policy: Policy) -> Self {
+    pub fn new(topic: Name, policy: Arc<Policy>) -> Self {
         Self { topic, policy, ..Self::default() }
     }
 
@@ -127,7 +128,7 @@ impl GroupTopicHistory {
                 events,
                 news,
                 topic_was_absent: self.topic_was_absent,
-                ..Self::new(self.topic.clone(), self.policy)
+                ..Self::new(self.topic.clone(), Arc::clone(&self.policy))
             };
         }
     }
@@ -281,7 +282,7 @@ impl GroupTopicHistory {
         }
     }
 
-    pub fn restore(saved: SavedTopic, policy: Policy, resume: Resume) -> Self {
+    pub fn restore(saved: SavedTopic, policy: Arc<Policy>, resume: Resume) -> Self {
         Self {
             commits: saved.commits.into_iter().map(|commit| CommitHistory::restore(commit, resume)).collect(),
             unassigned: saved.unassigned.into_iter().map(|it| UnassignedHistory::restore(it, resume)).collect(),

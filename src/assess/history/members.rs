@@ -83,7 +83,10 @@ impl Membership {
     /// A commit has advanced since `previous_collection`. If no member was seen in that time, one came and went.
     pub fn observe_advance(&mut self, previous_collection: Moment, now: Moment) {
         // A consumer that uses assign() commits without ever being a member.
-        if self.last_member_at.is_some_and(|at| at < previous_collection) {
+        // And one that was seen to leave since then has made the commit itself.
+        if self.last_member_at.is_some_and(|at| at < previous_collection)
+            && self.changed_at <= Some(previous_collection)
+        {
             self.add_visit(Visit { joined: now, left: now });
             self.count(1, 1, now);
         }

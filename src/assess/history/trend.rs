@@ -111,6 +111,7 @@ pub fn catch_up(samples: &[Sample], lag: i64, rhythm: Rhythm) -> Option<Millis> 
 #[derive(Debug)]
 pub struct PartitionTrend {
     window: RateWindow,
+    pub trailing_since: Moment,
     /// While it is falling behind.
     rise: Option<Rise>,
 }
@@ -123,7 +124,7 @@ struct Rise {
 
 impl PartitionTrend {
     pub fn new(lag: i64, now: Moment) -> Self {
-        Self { window: RateWindow::new(lag, now), rise: None }
+        Self { window: RateWindow::new(lag, now), trailing_since: now, rise: None }
     }
 
     pub fn observe(&mut self, change: Option<Change>, lag: i64, rhythm: Rhythm, now: Moment) {
@@ -141,7 +142,7 @@ impl PartitionTrend {
     /// One that was rising before a restart.
     pub fn resumed(onset: Moment, lag: i64, read_at: Moment) -> Self {
         let window = RateWindow::new(lag, read_at);
-        Self { rise: Some(Rise { onset, peak: window.latest }), window }
+        Self { rise: Some(Rise { onset, peak: window.latest }), window, trailing_since: onset }
     }
 
     pub fn rising_since(&self) -> Option<Moment> {

@@ -69,7 +69,7 @@ impl Exporter {
     /// Calls `script` before each second.
     pub fn watch(mut self, mut world: World, seconds: i64, mut script: impl FnMut(i64, &mut World)) -> Vec<Scrape> {
         let scope = Scope { required_groups: self.required_groups.clone(), ..Scope::default() };
-        let new_history = || History::new(Watched { scope: scope.clone(), rules: Arc::clone(&self.rules) });
+        let new_history = || History::new(Watched::new(scope.clone(), Arc::clone(&self.rules)));
         let (mut started, mut saved, mut checkpoint_at) = (0, None::<String>, 0);
         let (mut history, mut scrapes, mut next_scrape, mut polls) = (new_history(), Vec::new(), 0, false);
         for time in 0..seconds {

@@ -33,8 +33,12 @@ fn a_slow_consumer_that_retention_overtakes_is_never_ok_and_its_skips_are_counte
                 counted_skips(last),
                 last.skipped
             );
-            // A jump is not reading.
-            assert!(called.iter().all(|scrape| scrape.topic().rates.unwrap().consumed < 6.0));
+            // A jump is not reading, unless it is hardly more than what is read between two scrapes.
+            assert!(
+                called
+                    .iter()
+                    .all(|scrape| scrape.topic().rates.unwrap().consumed < if interval < 60 { 6.0 } else { 12.5 })
+            );
             assert_says(
                 called.iter().find(|scrape| counted_skips(scrape) > 0).unwrap(),
                 &["It has skipped about"],

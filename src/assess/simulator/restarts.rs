@@ -68,6 +68,18 @@ fn trouble_that_begins_during_a_restart_is_called_as_soon_as_any_other() {
 }
 
 #[test]
+fn a_consumer_that_exits_while_nobody_watches_and_comes_back_is_no_crash_loop() {
+    let scrapes = killed(20, 40, World::new(1, 1), 10, |time, world| match time {
+        0 => world.stop_consumers(),
+        // It joins a while before its first commit.
+        300 => world.start_consumers(ONSET + time + 20),
+        _ => {}
+    });
+    assert!(scrapes.iter().filter_map(|scrape| scrape.group().verdict.cause).all(|cause| cause == Cause::NoMembers));
+    assert_eq!(scrapes.last().unwrap().group().member_events.counts().member_changes, 2);
+}
+
+#[test]
 fn the_time_that_it_was_down_is_blind() {
     // The consumer is deployed just before, and is back only a while after.
     let scrapes = killed(30 * MINUTE, 30 * MINUTE - 30, World::new(2, 2), 40, |time, world| match time {

@@ -1,6 +1,6 @@
 //! Random scenarios, each with one incident or none, and a table of how they were judged.
 //!
-//! `SIMULATOR_SEEDS=0..5000` chooses other seeds. Tune the rules on those below 100,000, and report on those above.
+//! `SIMULATOR_SEEDS=0..5000` chooses other seeds. Tune the rules on those below 2,000,000, and report on those above.
 
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
@@ -14,7 +14,7 @@ use super::exporter::{Exporter, Scrape};
 use super::world::World;
 use crate::model::{Cause, Level, Status};
 
-const REPORTED_SEEDS: Range<u64> = 1_000_000..1_001_000;
+const REPORTED_SEEDS: Range<u64> = 2_000_000..2_001_000;
 const TABLE_HEADING: &str = "| Truth | Scenarios | Judged so | Judged otherwise |\n|---|---|---|---|\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

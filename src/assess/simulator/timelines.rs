@@ -165,9 +165,12 @@ fn a_consumer_that_dies_on_a_quiet_topic_is_called_once_a_record_waits() {
 
 #[test]
 fn a_slow_consumer_that_takes_its_partitions_in_turn_is_not_stuck() {
-    let world = World { reads_in_turn: true, prefetch: 3000, ..World::new(4, 1) };
-    let scrapes = watch_with(Exporter::every(15), world, 40, at_onset(|world| world.set_capacity(24.0)));
-    assert_called(&scrapes, 3 * MINUTE, Status::Warn, Cause::ConsumerSlowdown);
+    // With our clock far behind, no age is known.
+    for clock_error in [0, -7200] {
+        let world = World { reads_in_turn: true, prefetch: 3000, clock_error, ..World::new(4, 1) };
+        let scrapes = watch_with(Exporter::every(15), world, 40, at_onset(|world| world.set_capacity(24.0)));
+        assert_called(&scrapes, 3 * MINUTE, Status::Warn, Cause::ConsumerSlowdown);
+    }
 }
 
 #[test]

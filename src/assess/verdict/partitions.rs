@@ -97,7 +97,7 @@ pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context
         } else {
             findings.unread = findings.unread.saturating_add(offsets.lag());
         }
-        history.note_age(unread.age);
+        history.note_age(unread.age, now);
 
         let member = owners.get(&partition.partition).copied();
         let crashing = history.waiting_since().is_some_and(|since| membership.is_crashing(since, stall_timeout, now));

@@ -77,8 +77,10 @@ impl<'a> Series<'a> {
     /// Puts these on the lines that follow.
     pub fn set_labels(&mut self, labels: &Labels) {
         self.constant_labels.truncate(self.cluster_labels_length);
-        for (name, value) in labels.iter() {
-            write_label(&mut self.constant_labels, name, Label::Text(value));
+        if !labels.is_empty() {
+            labels
+                .iter()
+                .for_each(|(name, value)| _ = write_label(&mut self.constant_labels, name, Label::Text(value)));
         }
     }
 
@@ -153,7 +155,6 @@ fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) -> Range<usize> 
     let start = out.len();
     match value {
         Label::Number(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        // Without an early exit, the compiler checks many bytes at once.
         Label::Text(text) if !text.bytes().fold(false, |found, byte| found | is_special(byte)) => {
             out.extend_from_slice(text.as_bytes())
         }
@@ -176,5 +177,11 @@ fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) -> Range<usize> 
 }
 
 fn is_special(byte: u8) -> bool {
-    (byte == b'\\') | (byte == b'"') | (byte == b'\n')
+    // Names are too short for comparisons to be vectorized, and a table is quicker than three of them.
+    static SPECIAL: [bool; 256] = {
+        let mut special = [false; 256];
+        (special[b'\\' as usize], special[b'"' as usize], special[b'\n' as usize]) = (true, true, true);
+        special
+    };
+    SPECIAL[usize::from(byte)]
 }

@@ -63,7 +63,7 @@ pub const TOPICS: &str = "topic steady 3\ntraffic steady 200 linger.ms=100
     topic surging 3\ntraffic surging 150 linger.ms=100
     topic bursting 3\ntraffic bursting 100 linger.ms=100
     topic growing 1\ntraffic growing 20 metadata.max.age.ms=1000
-    topic large 1\ntraffic large 40 size=60000
+    topic large 1\ntraffic large 40 size=40000
     topic small 1\ntraffic small 40
     topic streamed 2\ntraffic streamed 20
     topic old 1 retention.ms=-1\nproduce old 0 100 age=2592000000";
