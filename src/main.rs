@@ -7,6 +7,7 @@ mod config;
 mod export;
 mod exporter;
 mod fetch;
+mod hash;
 mod http;
 mod kafka;
 mod logging;

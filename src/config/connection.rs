@@ -36,8 +36,7 @@ pub(super) struct Sources {
 }
 
 impl Connection {
-    /// Whether the connections that were made for `other` will do. Files are followed as they rotate, so a change of
-    /// their contents alone would not count, but it does no harm.
+    /// Whether an engine that was made for `other` will do.
     pub fn is_like(&self, other: &Self) -> bool {
         (&self.servers, self.engine, &self.login, &self.options)
             == (&other.servers, other.engine, &other.login, &other.options)

@@ -146,7 +146,7 @@ pub struct Scope {
     pub groups: Filter,
     /// Asked about even if no broker lists them.
     pub named_groups: Vec<Name>,
-    /// Those of the named groups that must exist.
+    /// Those of the named groups that must exist, and that belong to this shard.
     pub required_groups: Vec<Name>,
     pub topics: Filter,
     pub shard: Shard,

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::connection::first_secret;
 use super::values::{GoDuration, Secret, Switch};
 use super::yaml::{Text, text};
+use crate::hash::short_hash;
 use crate::model::Status;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -90,8 +91,7 @@ impl Entry {
             self.matches.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect();
         let target = self.url_file.as_ref().map_or(url.reveal().into(), |path| path.to_string_lossy());
         let identity = self.name.clone().unwrap_or_else(|| format!("{target}\n{}", serde_json::json!(matches)));
-        let (name, key) =
-            (self.name.clone().unwrap_or_else(|| (earlier.len() + 1).to_string()), crate::model::short_hash(&identity));
+        let (name, key) = (self.name.clone().unwrap_or_else(|| (earlier.len() + 1).to_string()), short_hash(&identity));
         if earlier.iter().any(|other| other.name == name || other.key == key) {
             return Err((
                 "name",

@@ -249,7 +249,12 @@ fn cluster(
                 .chain(&entry.required_groups)
                 .map(|name| name.as_str().into())
                 .collect(),
-            required_groups: entry.required_groups.iter().map(|name| name.as_str().into()).collect(),
+            required_groups: entry
+                .required_groups
+                .iter()
+                .filter(|name| shard.owns(name))
+                .map(|name| name.as_str().into())
+                .collect(),
             groups: Filter::new(
                 selection.group_filter.clone().or(entry.groups.include),
                 selection.group_exclude.clone().or(entry.groups.exclude),

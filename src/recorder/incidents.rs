@@ -10,8 +10,9 @@ use crate::export::explain::{Explanation, explain};
 use crate::export::incident::{ChartPoint, Details, IncidentRecord, timestamp};
 use crate::export::notification::{Change, Notification};
 use crate::export::words::rfc3339;
+use crate::hash::short_hash;
 use crate::model::{
-    Cause, EventKind, GroupReport, Millis, Name, Problem, Report, Status, Timestamp, TopicLag, Vanishing, short_hash,
+    Cause, EventKind, GroupReport, Millis, Name, Problem, Report, Status, Timestamp, TopicLag, Vanishing,
 };
 use crate::notify;
 use crate::state::{IncidentUpdate, Progress, QueuedNotification, Write};

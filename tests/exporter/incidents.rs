@@ -167,6 +167,11 @@ fn required_groups_must_exist_and_be_judged_and_leftovers_only_inform() {
     exporter.explain("absent-app").expect(0, &["[ERR] absent-app is a required group, and does not exist"]);
     check(&exporter, "").expect(2, &["1 missing", "1 abandoned"]);
     check(&exporter, "--group.filter=^must-").expect(0, &["ABANDONED", "NO-COMMITS"]);
+    let by_shards = ["--shard=0/2", "--shard=1/2"].map(|shard| {
+        let page = Exporter::start(&[&config("absent-app, must-never"), filters[0], filters[1], shard]).scrape();
+        page.select("group_lag_cause{cause=\"missing\"}").len()
+    });
+    assert_eq!(by_shards.iter().sum::<usize>(), 1);
     kafka.run("produce must 0 1");
     for (required, status, part) in
         [("", 0, "cannot be judged"), ("must-never", 3, "cannot be judged"), ("absent-app", 2, "MISSING")]
