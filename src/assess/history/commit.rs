@@ -144,7 +144,8 @@ impl CommitHistory {
             self.habit.learn(wait, &[&earlier[..], &[sample]].concat());
         } else if let Some(waited) = &mut self.waited {
             *waited = waited.saturating_add(watched.unwrap_or(0).try_into().unwrap_or(u32::MAX));
-            if watched.is_none() {
+            // Our own restart kept no consumer from committing.
+            if watched.is_none() && context.previous_collection != Moment::default() {
                 self.excuse_outage(context.policy);
             }
         }

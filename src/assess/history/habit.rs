@@ -55,6 +55,8 @@ impl Habit {
         usual.sort_unstable();
         let limit = usual[(usual.len() - 1) / 2].saturating_mul(5) / 2;
         usual.retain(|&interval| interval <= limit);
+        // One commit that failed must not lengthen the period, and with it the time to a verdict.
+        let usual = if usual.len() >= INTERVALS_COMPARED { &usual[1..usual.len() - 1] } else { &usual[..] };
         let mean = usual.iter().sum::<Millis>() / usual.len().max(1) as Millis;
         [self.longest, self.period] = [longest, mean.min(longest)].map(|time| time.clamp(1, MAX_STALL_TIMEOUT) as u32);
     }

@@ -113,3 +113,16 @@ fn what_was_saved_of_another_cluster_or_topic_is_not_applied() {
         assert!(before.last().unwrap().is_alarm() && after.iter().all(|scrape| scrape.group().verdict.watching));
     }
 }
+
+#[test]
+fn a_restart_does_not_shorten_the_wait_of_a_group_whose_habit_is_unknown() {
+    let (down, back) = (13 * MINUTE, 14 * MINUTE);
+    let scrapes =
+        Exporter { saves_state: true, ..Exporter::every(15) }.watch(World::new(1, 1), 20 * MINUTE, |time, world| {
+            (world.scraped, world.exporter_restarts) = (!(down..back).contains(&time), time == back);
+            if time == 20 {
+                world.stop_consumers();
+            }
+        });
+    assert_called(&scrapes, 18 * MINUTE, Status::Err, Cause::NoMembers);
+}

@@ -14,7 +14,7 @@ use super::exporter::{Exporter, Scrape};
 use super::world::World;
 use crate::model::{Cause, Level, Status};
 
-const REPORTED_SEEDS: Range<u64> = 2_000_000..2_001_000;
+const REPORTED_SEEDS: Range<u64> = 3_000_000..3_001_000;
 const TABLE_HEADING: &str = "| Truth | Scenarios | Judged so | Judged otherwise |\n|---|---|---|---|\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
