@@ -47,7 +47,7 @@ fn one_can_search_open_a_group_and_watch_it_die() {
 
     browser.press(&format!("{TAB}{TAB}bold"));
     browser.await_true(&format!("{names} == 'paged-<b>bold</b>'"));
-    browser.press(&format!("{TAB}{TAB}{ENTER}"));
+    browser.press(&format!("{TAB}{TAB}{TAB}{ENTER}"));
     browser.await_true("document.querySelector('.summary')?.textContent.startsWith('paged-<b>bold</b> has stopped')");
     assert_eq!(browser.evaluate("document.querySelectorAll('b').length"), 0);
 
