@@ -14,7 +14,7 @@ use crate::notify::Outbox;
 use crate::recorder::Services;
 use crate::reload::{Load, Reloader};
 use crate::state::Store;
-use crate::{http, logging, mysql, signals};
+use crate::{http, logging, mysql, open_files, signals};
 
 /// For the last checkpoint and the rows that wait for MySQL. Kubernetes gives a pod 30 s to stop.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,7 +30,8 @@ fn collecting_thread() -> Result<Handle, String> {
 }
 
 pub async fn run(settings: Settings, load: Load, log_level: logging::LevelControl) -> Result<(), String> {
-    let Settings { limits, detail, timing, reload_by_request, .. } = settings;
+    let Settings { mut limits, detail, timing, reload_by_request, .. } = settings;
+    limits.connections = open_files::connections_allowed(limits.connections);
     let auth = http::Auth::new(settings.web_access.clone())?;
     let (stop, mut hangups) = (signals::stop()?, signals::hangups()?);
     let cannot_listen = |error: io::Error| {

@@ -1,6 +1,7 @@
 //! lagscope: a Prometheus exporter for Kafka consumer lag. `docs/architecture.md` is the map.
 
 mod assess;
+mod blocking;
 mod collect;
 mod commands;
 mod config;
@@ -16,6 +17,7 @@ mod manual;
 mod model;
 mod mysql;
 mod notify;
+mod open_files;
 mod recorder;
 mod reload;
 mod signals;
@@ -25,8 +27,6 @@ mod zookeeper;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-
-use tracing::Level;
 
 use crate::commands::{Command, Outcome};
 use crate::config::Settings;
@@ -50,8 +50,7 @@ fn main() -> ExitCode {
 
 fn run(settings: Settings, command: Option<Command>) -> Outcome {
     let _tickets = librdkafka::prepare_process(settings.kerberos())?;
-    // Commands say what went wrong themselves.
-    let log_level = logging::start(&settings.log, if command.is_some() { Level::ERROR } else { Level::INFO });
+    let (log_level, _flush) = logging::start(&settings.log, command.is_some())?;
     for warning in &settings.warnings {
         match command {
             Some(ref command) if !command.uses_kafka() => {}

@@ -54,6 +54,7 @@ impl ZooKeeper {
             };
             groups.push(Group {
                 labels: Default::default(),
+                members_hidden: false,
                 name,
                 group_type: Some(GroupType::ZooKeeper),
                 coordinator: None,

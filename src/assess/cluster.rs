@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::age::TopicHistory;
+use super::age::{Log, Method, TopicHistory};
 use super::group::{GroupHistory, Topics, Urgency};
 use super::{align, verdict};
 use crate::config::{Policy, Rules, Scope};
@@ -20,6 +20,9 @@ const DEFAULT_OFFSETS_RETENTION: Millis = 7 * 24 * 3_600_000;
 
 /// The brokers cannot change that setting without a restart.
 const OFFSETS_RETENTION_SHELF_LIFE: Millis = 60 * 60_000;
+
+/// Up to this many commits that are moving and behind, searching for each at every collection costs little.
+const MOST_SEARCHED: usize = 64;
 
 /// What is watched, and by which rules.
 #[derive(Clone, Default)]
@@ -59,6 +62,7 @@ pub struct History {
     groups: foldhash::HashMap<Name, Box<GroupHistory>>,
     /// False in the middle of a collection, when events may have been found that no verdict has taken in.
     is_judged: bool,
+    has_lookups: bool,
     generations: u64,
     observed: Now,
     offsets_retention: Millis,
@@ -75,11 +79,17 @@ impl History {
             topics: Vec::new(),
             groups: Default::default(),
             is_judged: true,
+            has_lookups: true,
             generations: 0,
             observed: Now::default(),
             offsets_retention: DEFAULT_OFFSETS_RETENTION,
             offsets_retention_asked_at: None,
         }
+    }
+
+    /// For a collector that may make no lookups.
+    pub fn without_lookups(self) -> Self {
+        Self { has_lookups: false, ..self }
     }
 
     /// The topics whose id and rights must be asked for before the report is observed.
@@ -143,6 +153,13 @@ impl History {
                 log.sweep(partition.start);
             }
         }
+        let moving: usize = self.topics.iter().flat_map(|(_, history)| &history.logs).map(Log::moving_commits).sum();
+        let method = match moving {
+            _ if !self.has_lookups => Method::EndsOnly,
+            0..=MOST_SEARCHED => Method::Search,
+            _ => Method::Estimate,
+        };
+        self.topics().for_each(|history| history.choose(method, now));
     }
 
     /// The history of each of the observed report's topics, in its order.

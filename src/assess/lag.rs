@@ -4,7 +4,7 @@ use crate::config::Rules;
 use crate::model::{Commit, Group, GroupReport, PartitionLag, Topic, TopicLag};
 
 pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
-    let Group { name, coordinator, description, commits, .. } = group;
+    let Group { name, coordinator, description, members_hidden, commits, .. } = group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
 
     let mut lags = Vec::with_capacity(commits.as_ref().map_or(0, Vec::len));
@@ -31,6 +31,7 @@ pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
         coordinator,
         commits_known: commits.is_some(),
         description,
+        members_hidden,
         topics: lags,
         ..GroupReport::default()
     }

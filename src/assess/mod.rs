@@ -16,7 +16,7 @@ pub mod rates;
 mod simulator;
 mod verdict;
 
-pub use age::{Log, RecordRead, TopicHistory};
+pub use age::{Log, Lookup, RecordRead, Siblings, StampCheck, TopicHistory};
 pub use cluster::{History, Watched};
 pub use group::Urgency;
 pub use verdict::{Diagnosis, GroupEvent, GroupFacts, Loss, PartitionView, is_idle, rank, worst};

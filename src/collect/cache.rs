@@ -1,21 +1,51 @@
 //! One cluster's latest report, and the requests for a new one.
+//!
+//! A collection ends by the deadline of its hastiest request, so that each gets what has been read by then. A report
+//! that was cut short for that goes to nobody who can wait for a better one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use futures_util::future::OptionFuture;
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::config::Timing;
 use crate::model::Report;
 
+/// What a collection needs to judge and hand over, once its lookups are stopped.
+const HANDOVER: Duration = Duration::from_millis(200);
+
 #[derive(Default)]
 struct State {
-    latest: Option<(Instant, Arc<Report>)>,
+    latest: Option<Latest>,
     outdated: bool,
-    /// The deadline of the collection that is wanted or running.
-    collecting: Option<Instant>,
-    collections: u64,
+    waiting: Vec<Request>,
+}
+
+struct Latest {
+    at: Instant,
+    report: Arc<Report>,
+    /// The time that it had, if it was cut short.
+    cut_short_to: Option<Duration>,
+}
+
+struct Request {
+    deadline: Instant,
+    reply: oneshot::Sender<Arc<Report>>,
+}
+
+/// The time that one collection has.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub deadline: Instant,
+    pub is_shortened: bool,
+}
+
+pub struct Collected {
+    pub report: Report,
+    /// It might have read more, had nobody been in a hurry.
+    pub is_cut_short: bool,
 }
 
 #[derive(Clone)]
@@ -24,59 +54,83 @@ pub struct Cache {
     pub(super) timing: Timing,
 }
 
+impl Latest {
+    /// Whether a new collection with so much time could do no better.
+    fn is_enough_for(&self, patience: Duration) -> bool {
+        self.cut_short_to.is_none_or(|had| patience <= had + had / 4)
+    }
+}
+
 impl Cache {
     pub fn new(timing: Timing) -> Self {
         Self { state: watch::Sender::default(), timing }
     }
 
-    /// A report within `patience`, if that is shorter than the usual timeout.
-    ///
-    /// `None` if a collection begun by someone more patient is still running by then.
+    /// A report within `patience`, if that is shorter than the usual timeout. `None` if nothing was read by then.
     pub async fn report(&self, patience: Option<Duration>) -> Option<Arc<Report>> {
-        let now = Instant::now();
-        let deadline = now + patience.map_or(self.timing.timeout, |patience| patience.min(self.timing.timeout));
-        let mut needed = 0;
+        let patience = patience.map_or(self.timing.timeout, |patience| patience.min(self.timing.timeout));
+        let (now, (reply, answer)) = (Instant::now(), oneshot::channel());
         self.state.send_if_modified(|state| {
             // Nobody waits for a cluster that is down: its task is already retrying it.
-            let usable = !state.outdated
-                && state
-                    .latest
-                    .as_ref()
-                    .is_some_and(|(at, report)| now < *at + self.timing.cache_ttl || !report.kafka_up());
-            needed = state.collections + u64::from(!usable);
-            let start = !usable && state.collecting.is_none();
-            state.collecting = state.collecting.or(start.then_some(deadline));
-            start
+            let is_current = |latest: &&Latest| now < latest.at + self.timing.cache_ttl || !latest.report.kafka_up();
+            let latest = state.latest.as_ref().filter(is_current).filter(|latest| latest.is_enough_for(patience));
+            if let Some(latest) = latest.filter(|_| !state.outdated) {
+                drop(reply.send(Arc::clone(&latest.report)));
+                return false;
+            }
+            state.waiting.push(Request { deadline: now + patience, reply });
+            true
         });
-        let mut changes = self.state.subscribe();
-        let state = timeout_at(deadline, changes.wait_for(|state| state.collections >= needed)).await.ok()?.ok()?;
-        state.latest.as_ref().map(|(_, report)| Arc::clone(report))
+        timeout_at(now + patience, answer).await.ok()?.ok()
     }
 
     /// Ends when somebody wants a collection.
     pub(super) async fn wanted(&self) {
-        drop(self.state.subscribe().wait_for(|state| state.collecting.is_some()).await);
+        drop(self.state.subscribe().wait_for(|state| !state.waiting.is_empty()).await);
     }
 
-    /// Returns the deadline of the collection that starts now.
-    pub(super) fn begin(&self) -> Instant {
-        let mut deadline = Instant::now() + self.timing.timeout;
+    /// For the collection that starts now.
+    pub(super) fn begin(&self) -> Turn {
+        let (now, timeout) = (Instant::now(), self.timing.timeout);
+        let mut deadline = now + timeout;
         self.state.send_modify(|state| {
-            deadline = *state.collecting.get_or_insert(deadline);
+            state.waiting.retain(|request| !request.reply.is_closed() && request.deadline > now);
+            deadline = state.waiting.iter().map(|request| request.deadline).fold(deadline, Instant::min);
             // A report that can no longer be served need not share memory with the next.
-            state.latest.take_if(|(at, report)| at.elapsed() >= self.timing.cache_ttl && report.kafka_up());
+            state.latest.take_if(|latest| now >= latest.at + self.timing.cache_ttl && latest.report.kafka_up());
         });
-        deadline
+        Turn { deadline, is_shortened: deadline < now + timeout.mul_f64(0.9) }
     }
 
-    pub(super) fn publish(&self, report: Arc<Report>) {
-        self.state.send_modify(|state| {
-            *state = State {
-                latest: Some((Instant::now(), report)),
-                outdated: false,
-                collecting: None,
-                collections: state.collections + 1,
+    /// Ends when a request that came during the collection can wait no longer.
+    pub(super) async fn hurry(&self, turn: Turn) {
+        let mut changes = self.state.subscribe();
+        loop {
+            let deadlines = |state: &State| {
+                let open = state.waiting.iter().filter(|request| !request.reply.is_closed());
+                open.map(|request| request.deadline).filter(|&deadline| deadline < turn.deadline).min()
             };
+            let earliest = deadlines(&changes.borrow_and_update());
+            tokio::select! {
+                Some(()) = OptionFuture::from(earliest.map(|deadline| sleep_until(deadline - HANDOVER))) => return,
+                _ = changes.changed() => {}
+            }
+        }
+    }
+
+    /// `cut_short_to` is the time that the collection had, if it needed more.
+    pub(super) fn publish(&self, report: Arc<Report>, cut_short_to: Option<Duration>) {
+        let latest = Latest { at: Instant::now(), report, cut_short_to };
+        // Too little time is no sign that Kafka is down.
+        let says_something = cut_short_to.is_none() || latest.report.kafka_up();
+        self.state.send_modify(|state| {
+            let is_served = |request: &mut Request| latest.is_enough_for(request.deadline - latest.at);
+            for request in state.waiting.extract_if(.., is_served).filter(|_| says_something) {
+                drop(request.reply.send(Arc::clone(&latest.report)));
+            }
+            if says_something {
+                (state.latest, state.outdated) = (Some(latest), false);
+            }
         });
     }
 
@@ -129,16 +183,47 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn each_request_waits_only_as_long_as_it_can() {
+    async fn a_hasty_request_gets_what_has_been_read_and_spoils_nothing_for_a_patient_one() {
         let kafka = Fake::new();
-        kafka.edit().frozen.push(2);
-        let cache = start(&kafka, 0, None);
+        let cache = start(&kafka, 5, None);
+        kafka.edit().slow.insert(2, SECOND * 6 / 10);
         let began = Instant::now();
-        assert!(!cache.report(Some(SECOND)).await.unwrap().complete);
+        let partial = cache.report(Some(SECOND)).await.unwrap();
+        assert!(!partial.complete && partial.groups[0].topics[0].partitions[0].lag() == Some(10));
         assert!(began.elapsed() < SECOND);
+        assert!(cache.report(None).await.unwrap().complete);
 
-        let (patient, hasty) = tokio::join!(cache.report(None), cache.report(Some(SECOND)));
-        assert!(patient.is_some() && hasty.is_none());
+        sleep(SECOND * 6).await;
+        let (hasty, patient) = tokio::join!(cache.report(Some(SECOND)), cache.report(None));
+        assert!(!hasty.unwrap().complete && patient.unwrap().complete);
+
+        sleep(SECOND * 6).await;
+        kafka.edit().slow.insert(1, SECOND * 6 / 10);
+        assert!(cache.report(Some(SECOND)).await.is_none(), "too little time was taken for an outage");
+        assert!(cache.report(None).await.unwrap().complete);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hasty_request_that_joins_a_collection_does_not_wait_for_its_lookups() {
+        let kafka = Fake::new();
+        kafka.edit().hanging_lookups.push(2);
+        let cache = start(&kafka, 0, None);
+        let late = async {
+            sleep(SECOND / 10).await;
+            cache.report(Some(SECOND)).await
+        };
+        let (patient, hasty) = tokio::join!(cache.report(None), late);
+        assert!(patient.unwrap().complete && hasty.unwrap().complete);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_gets_its_report_even_if_the_next_collection_begins_first() {
+        let cache = start(&Fake::new(), 0, None);
+        let mut first = std::pin::pin!(cache.report(None));
+        assert!(timeout(Duration::from_millis(1), &mut first).await.is_err());
+        sleep(SECOND).await;
+        assert!(timeout(Duration::from_millis(1), cache.report(None)).await.is_err());
+        assert!(first.await.unwrap().complete);
     }
 
     #[tokio::test(start_paused = true)]

@@ -88,6 +88,11 @@ impl Prepared {
 }
 
 impl Cluster {
+    /// False if its task has ended, which only a bug can cause while it is watched.
+    pub fn is_collecting(&self) -> bool {
+        !self.stops.is_closed()
+    }
+
     /// Tells it at once. The future ends when its observer has finished.
     pub fn stop(&self, is_removed: bool) -> impl Future<Output = ()> + use<> {
         let (done, stopped) = oneshot::channel();

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use futures_util::future::{OptionFuture, join, join_all};
+use futures_util::FutureExt;
+use futures_util::future::{OptionFuture, join, join_all, try_join};
 use tokio::time::Instant;
 
+use super::cache::{Collected, Turn};
 use super::clock::wall_clock;
 use super::failure_log::FailureLog;
-use super::groups::KnownGroups;
+use super::freshness::Freshness;
+use super::groups::{Groups, KnownGroups};
 use super::lookups::Lookups;
 use super::recheck::Recheck;
 use super::zookeeper_groups::{self, ZooKeeperGroups};
@@ -33,6 +36,9 @@ const LOOKUPS_SHARE: f64 = 0.25;
 /// The most groups whose members are asked for between collections.
 const MOST_POLLED: usize = 50;
 
+/// The most brokers that are asked for metadata in one collection, while it seems out of date.
+const METADATA_ATTEMPTS: usize = 3;
+
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 pub struct Collector<C> {
@@ -41,6 +47,7 @@ pub struct Collector<C> {
     rules: Arc<Rules>,
     known_groups: KnownGroups,
     zookeeper: Option<ZooKeeperGroups>,
+    freshness: Freshness,
     recheck: Recheck,
     lookups: Lookups,
     failure_log: FailureLog,
@@ -54,6 +61,14 @@ pub struct Reconfiguration<C> {
     pub zookeeper: Option<String>,
     pub scope: Scope,
     pub rules: Arc<Rules>,
+}
+
+/// What there is to read.
+struct Survey {
+    metadata: Metadata,
+    groups: Groups,
+    zookeeper_groups: Vec<Group>,
+    failures: Failures,
 }
 
 impl Collector<Engine> {
@@ -81,6 +96,7 @@ impl<C: Client> Collector<C> {
             rules,
             known_groups: KnownGroups::default(),
             zookeeper: None,
+            freshness: Freshness::default(),
             recheck: Recheck::default(),
             lookups,
             failure_log: FailureLog::default(),
@@ -111,20 +127,33 @@ impl<C: Client> Collector<C> {
     }
 
     pub async fn collect(&mut self, deadline: Instant) -> Report {
+        self.collect_in_turn(Turn { deadline, is_shortened: false }, std::future::pending()).await.report
+    }
+
+    /// It leaves out the rest of the lookups once `hurry` ends.
+    pub async fn collect_in_turn(&mut self, turn: Turn, hurry: impl Future<Output = ()>) -> Collected {
+        let Turn { deadline, is_shortened } = turn;
         let began = Instant::now();
         let part = |share: f64| deadline.saturating_duration_since(began).mul_f64(share);
         let snapshot = self.snapshot(|share| began + part(share)).await;
         let mut report = Report { shard: self.scope.shard.role(), ..assess::measure(snapshot, &self.rules) };
+        let timed_out = report.failures.iter().any(|failure| failure.error.kind == ErrorKind::Timeout);
+        if is_shortened && timed_out && !report.kafka_up() {
+            // Kafka may only be further away than one scraper can wait for.
+            return Collected { report, is_cut_short: true };
+        }
 
         let lookups_by = (Instant::now() + part(LOOKUPS_SHARE)).min(began + part(OFFSETS_BY));
-        self.lookups.add_to(&mut report, &self.client, lookups_by).await;
+        let mut was_hurried = false;
+        let hurry = hurry.map(|()| was_hurried = true);
+        let had_time = self.lookups.add_to(&mut report, &self.client, lookups_by, hurry).await;
         assess::labels::add(&mut report, &self.rules);
         (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
         self.counters.count_collection(&report.failures);
         self.failure_log.record(&report.failures, Instant::now());
         event_log::record(&report);
         tracing::debug!(complete = report.complete, groups = report.groups.len(), took = ?report.duration, "collected");
-        report
+        Collected { report, is_cut_short: was_hurried || is_shortened && (timed_out || !had_time) }
     }
 
     /// The groups whose members are worth asking for before the next collection.
@@ -149,19 +178,50 @@ impl<C: Client> Collector<C> {
         }
     }
 
-    async fn snapshot(&mut self, by: impl Fn(f64) -> Instant) -> Snapshot {
-        let mut failures = Failures::default();
-        let Metadata { cluster_id, mut brokers, mut topics, topic_errors } =
-            match self.client.metadata(by(METADATA_BY)).await {
-                Ok(metadata) if !metadata.brokers.is_empty() => metadata,
-                outcome => {
-                    let error =
-                        outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Loading, "the cluster names no brokers"));
-                    failures.add(Stage::Metadata, None, None, error);
-                    return Snapshot { groups: self.known_groups.unreachable(), failures, ..Snapshot::default() };
+    /// The metadata, and the groups that its brokers list. Both are read again while the metadata seems out of date.
+    async fn survey(&mut self, by: &impl Fn(f64) -> Instant) -> Result<Survey, Error> {
+        let (client, mut attempts) = (&self.client, 0);
+        let brokers_and_groups = async {
+            loop {
+                let deadline = by(if attempts == 0 { METADATA_BY } else { LISTING_BY });
+                let mut metadata = client.metadata(self.freshness.next_source.take(), deadline).await?;
+                if metadata.brokers.is_empty() {
+                    return Err(Error::new(ErrorKind::Loading, "the cluster names no brokers"));
                 }
-            };
-        brokers.sort_by_key(|broker| broker.id);
+                metadata.brokers.sort_by_key(|broker| broker.id);
+                let ids: Vec<BrokerId> = metadata.brokers.iter().map(|broker| broker.id).collect();
+                let mut failures = Failures::default();
+                let listing = self.known_groups.list(client, &self.scope, &ids, by(LISTING_BY), &mut failures);
+                let (groups, views) = join(listing, self.freshness.ask_witnesses(client, &ids, by(LISTING_BY))).await;
+                let doubts = self.freshness.doubt(&metadata, &views);
+                attempts += 1;
+                if doubts.is_empty() || attempts == METADATA_ATTEMPTS || Instant::now() >= by(METADATA_BY) {
+                    self.freshness.settle(&mut metadata, doubts, attempts == METADATA_ATTEMPTS, &mut failures);
+                    return Ok((metadata, groups, failures));
+                }
+            }
+        };
+        let zookeeper = self.zookeeper.as_mut().map(|zookeeper| zookeeper.read(&self.scope, by(LISTING_BY)));
+        let ((metadata, groups, mut failures), zookeeper) =
+            try_join(brokers_and_groups, OptionFuture::from(zookeeper).map(Ok)).await?;
+        let (zookeeper_groups, zookeeper_failures) = zookeeper.unwrap_or_default();
+        failures.append(zookeeper_failures);
+        match metadata.brokers.is_empty() {
+            true => Err(Error::new(ErrorKind::Stale, "the brokers do not agree on who is in the cluster")),
+            false => Ok(Survey { metadata, groups, zookeeper_groups, failures }),
+        }
+    }
+
+    async fn snapshot(&mut self, by: impl Fn(f64) -> Instant) -> Snapshot {
+        let Survey { metadata, mut groups, zookeeper_groups, mut failures } = match self.survey(&by).await {
+            Ok(survey) => survey,
+            Err(error) => {
+                let mut failures = Failures::default();
+                failures.add(Stage::Metadata, None, None, error);
+                return Snapshot { groups: self.known_groups.unreachable(), failures, ..Snapshot::default() };
+            }
+        };
+        let Metadata { cluster_id, brokers, mut topics, topic_errors } = metadata;
         topics.sort_by(|a, b| a.name.cmp(&b.name));
         note_hidden_groups(&topics, &mut failures);
         let sees_offsets_topic = Topic::find(&topics, OFFSETS_TOPIC).is_some();
@@ -171,12 +231,6 @@ impl<C: Client> Collector<C> {
         }
 
         let ids: Vec<BrokerId> = brokers.iter().map(|broker| broker.id).collect();
-        let listing = self.known_groups.list(&self.client, &self.scope, &ids, by(LISTING_BY), &mut failures);
-        let zookeeper =
-            OptionFuture::from(self.zookeeper.as_mut().map(|zookeeper| zookeeper.read(&self.scope, by(LISTING_BY))));
-        let (mut groups, zookeeper) = join(listing, zookeeper).await;
-        let (zookeeper_groups, zookeeper_failures) = zookeeper.unwrap_or_default();
-        failures.append(zookeeper_failures);
         // Only Kafka's word that it has no commit lets ZooKeeper's count.
         groups.include(self.scope.named_groups.iter().filter(|name| self.scope.shard.owns(name)));
         groups.include(zookeeper_groups.iter().map(|group| &group.name));
@@ -191,7 +245,8 @@ impl<C: Client> Collector<C> {
         let other_topics = narrow(&mut topics, &groups, &self.scope);
         // Ends only now: one read before a commit would make the lag too low.
         logs::read(&self.client, &mut topics, &mut failures, by(OFFSETS_BY)).await;
-        self.recheck.run(&self.client, &mut groups, &mut topics, &failures, by(OFFSETS_BY)).await;
+        self.recheck.ends(&self.client, &ids, &groups, &mut topics, &mut failures, by(OFFSETS_BY)).await;
+        self.recheck.commits(&self.client, &mut groups, &mut topics, &failures, by(OFFSETS_BY)).await;
         Snapshot { cluster_id, brokers, topics, other_topics, groups, zookeeper_groups, failures }
     }
 
@@ -286,7 +341,40 @@ mod tests {
         let report = collect(&mut collector).await;
         assert_eq!((report.complete, report.unknown_groups()), (false, 1));
         assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), None]));
-        assert_eq!(kafka.edit().calls.iter().filter(|call| call.1 == 2).count(), 1);
+        let asked: Vec<&str> = kafka.edit().calls.iter().filter(|call| call.1 == 2).map(|call| call.0).collect();
+        assert_eq!(asked, ["list", "brokers"], "and those two at once");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_broker_that_is_cut_off_from_the_controller_is_not_believed() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        (kafka.edit().source, kafka.edit().cut_off) = (Some(2), true);
+        kafka.edit().listed.retain(|&(group, _)| group == "on-1");
+        let report = collect(&mut collector).await;
+        assert_eq!((report.complete, lags(&report, "on-1")), (true, Some(vec![Some(10), Some(10)])));
+
+        // With nobody else to ask, its epochs still give it away.
+        kafka.edit().source = Some(2);
+        kafka.edit().frozen.push(1);
+        let report = collect(&mut collector).await;
+        assert!(!report.complete && report.topics[0].partitions.iter().all(|log| log.end.is_none()));
+
+        // Unless the whole cluster has gone back.
+        kafka.edit().frozen.clear();
+        kafka.edit().cut_off = false;
+        assert!(collect(&mut collector).await.complete);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_group_that_is_denied_after_it_was_read_spoils_one_collection_only() {
+        let kafka = Fake::new();
+        let mut collector = kafka.collector();
+        collect(&mut collector).await;
+        kafka.edit().denied.push("on-1");
+        kafka.edit().listed.retain(|&(group, _)| group != "on-1");
+        assert!(!collect(&mut collector).await.complete);
+        assert!(collect(&mut collector).await.complete);
     }
 
     #[tokio::test(start_paused = true)]

@@ -13,15 +13,23 @@ use super::collector::Collector;
 use super::{Counters, Observer};
 use crate::assess::History;
 use crate::config::{Effort, Scope};
-use crate::kafka::{At, Bound, Client, GroupRef, Result};
+use crate::kafka::{At, Bound, Client, GroupRef, PartitionRef, Result};
 use crate::model::{
-    Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, ListedGroup, Listing,
-    Member, Metadata, Millis, Name, Partition, Report, Stamped, Topic, TopicAccess, TopicCommits, TopicSettings,
+    Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, LeaderEpoch,
+    ListedGroup, Listing, Member, Metadata, Millis, Name, Partition, Report, Rights, Stamped, Tier, Topic, TopicAccess,
+    TopicCommits, TopicSettings,
 };
 
 #[derive(Default)]
 pub struct Script {
     pub frozen: Vec<BrokerId>,
+    /// How long these take to answer.
+    pub slow: HashMap<BrokerId, Duration>,
+    /// Broker 2 is cut off from the controller: it still claims its partition, which broker 1 has taken.
+    pub cut_off: bool,
+    /// The broker that gives metadata.
+    pub source: Option<BrokerId>,
+    pub denied: Vec<&'static str>,
     pub coordinators: HashMap<&'static str, BrokerId>,
     pub listed: Vec<(&'static str, BrokerId)>,
     pub deleted: Vec<&'static str>,
@@ -62,16 +70,24 @@ impl Fake {
 
     async fn call(&self, question: &'static str, broker: BrokerId, deadline: Instant) -> Result<()> {
         self.edit().calls.push((question, broker));
-        if self.edit().frozen.contains(&broker) {
+        let delay = self.edit().slow.get(&broker).copied().unwrap_or(Duration::from_millis(10));
+        if self.edit().frozen.contains(&broker) || Instant::now() + delay > deadline {
             sleep_until(deadline).await;
             return Err(Error::new(ErrorKind::Timeout, "frozen"));
         }
-        sleep(Duration::from_millis(10)).await;
+        sleep(delay).await;
         Ok(())
+    }
+
+    fn brokers_listed_by(&self, broker: BrokerId) -> Vec<BrokerId> {
+        if broker == 1 && self.edit().cut_off { vec![1] } else { vec![1, 2] }
     }
 
     fn commits_at(&self, broker: BrokerId, group: &str) -> Result<Vec<TopicCommits>> {
         let mut script = self.edit();
+        if script.denied.contains(&group) {
+            return Err(Error::new(ErrorKind::Denied, "no right on the group"));
+        }
         if script.coordinators[group] != broker {
             return Err(Error::new(ErrorKind::Moved, "not the coordinator"));
         }
@@ -89,18 +105,24 @@ impl Fake {
 }
 
 impl Client for Fake {
-    async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
-        self.call("metadata", 1, deadline).await?;
-        let moved = self.asked("metadata") > 1 && self.edit().leader_moves;
-        let partitions =
-            [1, if moved { 1 } else { 2 }].map(|id| Partition { leader: Some(id), ..Partition::default() }).into();
-        let brokers = [1, 2].map(|id| Broker { id, address: format!("broker-{id}:9092") }).into();
+    async fn metadata(&self, from: Option<BrokerId>, deadline: Instant) -> Result<Metadata> {
+        let source = from.or(self.edit().source).unwrap_or(1);
+        self.edit().source = Some(source);
+        self.call("metadata", source, deadline).await?;
+        let brokers = self.brokers_listed_by(source);
+        let moved = self.asked("metadata") > 1 && self.edit().leader_moves || !brokers.contains(&2);
+        let led = |id, epoch| Partition { leader: Some(id), leader_epoch: LeaderEpoch(epoch), ..Partition::default() };
+        let partitions = vec![led(1, 0), if moved { led(1, 1) } else { led(2, 0) }];
         Ok(Metadata {
             cluster_id: None,
-            brokers,
-            topics: vec![Topic::new("orders".into(), partitions)],
+            brokers: brokers.into_iter().map(|id| Broker { id, address: format!("broker-{id}:9092") }).collect(),
+            topics: vec![Topic { id: Some(7), ..Topic::new("orders".into(), partitions) }],
             topic_errors: Vec::new(),
         })
+    }
+
+    async fn broker_ids(&self, broker: BrokerId, deadline: Instant) -> Result<Vec<BrokerId>> {
+        self.call("brokers", broker, deadline).await.map(|()| self.brokers_listed_by(broker))
     }
 
     async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
@@ -152,18 +174,31 @@ impl Client for Fake {
     async fn offsets(
         &self,
         broker: BrokerId,
-        partitions: &[(Name, i32)],
+        partitions: &[PartitionRef],
         bound: Bound,
         deadline: Instant,
     ) -> Vec<Result<i64>> {
+        if partitions.is_empty() {
+            return Vec::new();
+        }
         if broker == 2 && self.edit().leader_moves {
             return vec![Err(Error::new(ErrorKind::Moved, "not the leader")); partitions.len()];
         }
-        let offset = if bound == Bound::Start { 0 } else { 100 };
+        let offset = match bound {
+            Bound::Start | Bound::LocalStart => 0,
+            _ if broker == 2 && self.edit().cut_off => 90,
+            _ => 100,
+        };
         vec![self.call("offsets", broker, deadline).await.map(|()| offset); partitions.len()]
     }
 
-    async fn lookups(&self, broker: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
+    async fn lookups(
+        &self,
+        broker: BrokerId,
+        _: Tier,
+        times: &[At],
+        deadline: Instant,
+    ) -> Vec<Result<Option<Stamped>>> {
         if self.edit().hanging_lookups.contains(&broker) {
             sleep_until(deadline).await;
             return vec![Err(Error::new(ErrorKind::Timeout, "reading from cold storage")); times.len()];
@@ -174,7 +209,12 @@ impl Client for Fake {
     }
 
     async fn topic_access(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
-        vec![self.call("access", broker, deadline).await.map(|()| TopicAccess::default()); topics.len()]
+        vec![
+            self.call("access", broker, deadline)
+                .await
+                .map(|()| TopicAccess { id: Some(7), rights: Some(Rights::default()) });
+            topics.len()
+        ]
     }
 
     async fn topic_settings(&self, _: BrokerId, _: &[Name], _: Instant) -> Vec<Result<TopicSettings>> {
@@ -185,7 +225,7 @@ impl Client for Fake {
         Err(Error::new(ErrorKind::Denied, "no right on the cluster"))
     }
 
-    async fn first_records(&self, _: &[At], _: u64, _: Instant) -> (Vec<Result<FirstRecord>>, u64) {
+    async fn first_records(&self, _: Tier, _: &[At], _: u64, _: Instant) -> (Vec<Result<FirstRecord>>, u64) {
         panic!("asked for records without the right")
     }
 }

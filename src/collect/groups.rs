@@ -117,12 +117,14 @@ impl KnownGroups {
             match answer {
                 Ok(Some(description)) => entry.group.description = Some(description),
                 Ok(None) => entry.listed = false,
+                // The group itself may be described, or its commits could not have been read.
+                Err(error) if error.kind == ErrorKind::Denied => entry.group.members_hidden = true,
                 Err(error) => failures.add(Stage::Members, Some(broker), Some(&entry.group.name), error),
             }
         }
         entries.retain(|entry| !entry.is_gone());
-        // A group that has only ever been denied could never be seen to go.
-        let remembered = entries.iter().filter(|entry| entry.was_read || !entry.denied);
+        // A group that is denied could never be seen to go. It is listed again when the right comes back.
+        let remembered = entries.iter().filter(|entry| !entry.denied);
         self.known = remembered
             .map(|entry| Known { group: entry.reference(), coordinator: entry.coordinator, was_read: entry.was_read })
             .collect();

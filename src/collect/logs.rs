@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use futures_util::future::{join, join_all};
 use tokio::time::Instant;
 
-use crate::kafka::{Bound, Client};
-use crate::model::{BrokerId, Error, ErrorKind, Failures, Name, Stage, Topic};
+use crate::kafka::{Bound, Client, PartitionRef};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Stage, Topic};
 
 /// A topic's position, and a partition's number.
-type PartitionIndex = (usize, usize);
+pub type PartitionIndex = (usize, usize);
 
 /// Asks each leader; and where one has moved or gone, asks once more whoever leads now.
 pub async fn read(client: &impl Client, topics: &mut [Topic], failures: &mut Failures, deadline: Instant) {
@@ -20,22 +20,46 @@ pub async fn read(client: &impl Client, topics: &mut [Topic], failures: &mut Fai
     let mut failed = ask_leaders(client, all.collect(), topics, failures, deadline).await;
     let may_have_moved = |error: &Error| matches!(error.kind, ErrorKind::Moved | ErrorKind::Unreachable);
     if failed.iter().any(|(_, error)| may_have_moved(error))
-        && let Ok(mut fresh) = client.metadata(deadline).await
+        && let Some(fresh) = fresh_topics(client, None, deadline).await
     {
-        fresh.topics.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        let mut again = Vec::new();
-        failed.retain(|&((index, number), ref error)| {
-            let topic = &mut topics[index];
-            // The commits that were read say nothing of a topic that has since been made anew.
-            let same =
-                Topic::find(&fresh.topics, &topic.name).filter(|now| now.id == topic.id && may_have_moved(error));
-            let Some(&now) = same.and_then(|now| now.partitions.get(number)) else { return true };
-            topic.partitions[number] = now;
-            again.push((index, number));
-            false
-        });
+        let again = failed.extract_if(.., |(index, error)| may_have_moved(error) && renew(topics, *index, &fresh));
+        let again = again.map(|(index, _)| index).collect();
         failed.extend(ask_leaders(client, again, topics, failures, deadline).await);
     }
+    note(failed, topics, failures);
+}
+
+/// Reads these again, from whoever leads them by the word of `source`.
+pub async fn read_again(
+    client: &impl Client,
+    source: Option<BrokerId>,
+    mut indexes: Vec<PartitionIndex>,
+    topics: &mut [Topic],
+    failures: &mut Failures,
+    deadline: Instant,
+) {
+    let fresh = fresh_topics(client, source, deadline).await.unwrap_or_default();
+    indexes.retain(|&index| renew(topics, index, &fresh));
+    note(ask_leaders(client, indexes, topics, failures, deadline).await, topics, failures);
+}
+
+async fn fresh_topics(client: &impl Client, source: Option<BrokerId>, deadline: Instant) -> Option<Vec<Topic>> {
+    let mut topics = client.metadata(source, deadline).await.ok()?.topics;
+    topics.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    Some(topics)
+}
+
+/// Takes a partition's leader from `fresh`, unless that is older. Returns whether it did.
+fn renew(topics: &mut [Topic], (index, number): PartitionIndex, fresh: &[Topic]) -> bool {
+    let topic = &mut topics[index];
+    // The commits that were read say nothing of a topic that has since been made anew.
+    let same = Topic::find(fresh, &topic.name).filter(|now| now.id == topic.id);
+    let known = &mut topic.partitions[number];
+    let now = same.and_then(|now| now.partitions.get(number)).filter(|now| now.leader_epoch >= known.leader_epoch);
+    now.map(|now| *known = *now).is_some()
+}
+
+fn note(failed: Vec<(PartitionIndex, Error)>, topics: &[Topic], failures: &mut Failures) {
     for ((index, number), error) in failed {
         failures.add(Stage::Offsets, topics[index].partitions[number].leader, Some(&topics[index].name), error);
     }
@@ -54,8 +78,8 @@ async fn ask_leaders(
         by_leader.entry(topics[index].partitions[number].leader).or_default().push((index, number));
     }
     let each = by_leader.iter().map(|(&leader, indexes)| {
-        let partitions: Vec<(Name, i32)> =
-            indexes.iter().map(|&(index, number)| (topics[index].name.clone(), number as i32)).collect();
+        let partitions: Vec<PartitionRef> =
+            indexes.iter().map(|&(index, number)| PartitionRef::new(&topics[index], number)).collect();
         async move {
             let unasked = match leader {
                 None => Error::new(ErrorKind::NoLeader, "the partition has no leader"),

@@ -1,6 +1,5 @@
 //! Asks Kafka in the right order under one deadline, and shares the result.
 
-mod budget;
 mod cache;
 mod clock;
 mod cluster;
@@ -10,6 +9,7 @@ mod event_log;
 mod failure_log;
 #[cfg(test)]
 mod fake;
+mod freshness;
 mod groups;
 mod logs;
 mod lookups;

@@ -1,20 +1,23 @@
-//! Reads a commit again before it is reported to be behind the start of its log.
+//! Reads again before a commit is reported to be outside its log.
 //!
 //! Kafka Streams deletes records right after it commits them. That can fall between our reading the commit and reading
-//! the log's start, and would look like a loss.
+//! the log's start, and would look like a loss. And a commit beyond the end may only show that we asked an old leader.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use crate::kafka::{Bound, Client, GroupRef};
+use super::logs::{self, PartitionIndex};
+use crate::kafka::{Bound, Client, GroupRef, PartitionRef};
 use crate::model::{BrokerId, Commit, Failures, Group, GroupType, Name, Topic, TopicCommits};
 
 #[derive(Default)]
 pub struct Recheck {
     /// Groups without members whose loss a second reading has confirmed. Leftover groups stay so for months.
     confirmed: HashSet<Name>,
+    /// The highest commit beyond each log's end that has been checked.
+    past_end: HashMap<(Name, i32), i64>,
 }
 
 /// The topics that have had records deleted, by name.
@@ -28,7 +31,41 @@ struct Moved {
 }
 
 impl Recheck {
-    pub async fn run(
+    /// Asks another broker who leads, wherever a commit is newly beyond the end.
+    pub async fn ends(
+        &mut self,
+        client: &impl Client,
+        brokers: &[BrokerId],
+        groups: &[Group],
+        topics: &mut [Topic],
+        failures: &mut Failures,
+        deadline: Instant,
+    ) {
+        let earlier = std::mem::take(&mut self.past_end);
+        let mut doubted: Vec<PartitionIndex> = Vec::new();
+        let positions: foldhash::HashMap<&str, usize> = topics.iter().map(|topic| &*topic.name).zip(0..).collect();
+        for known in groups.iter().flat_map(|group| group.commits.iter().flatten()) {
+            let Some(&index) = positions.get(&*known.topic) else { continue };
+            for commit in &known.commits {
+                let end = topics[index].partition(commit.partition).and_then(|log| log.end);
+                let Some((offset, _)) = commit.offset.zip(end).filter(|(offset, end)| offset > end) else { continue };
+                let key = (known.topic.clone(), commit.partition);
+                if earlier.get(&key) < Some(&offset) {
+                    doubted.push((index, commit.partition as usize));
+                }
+                self.past_end.entry(key).and_modify(|highest| *highest = offset.max(*highest)).or_insert(offset);
+            }
+        }
+        doubted.sort_unstable();
+        doubted.dedup();
+        let Some(&(index, number)) = doubted.first() else { return };
+        let leader = topics[index].partitions[number].leader;
+        let elsewhere = brokers.iter().copied().find(|&broker| Some(broker) != leader && !failures.timed_out(broker));
+        logs::read_again(client, elsewhere, doubted, topics, failures, deadline).await;
+    }
+
+    /// Reads a commit again wherever it is behind the start.
+    pub async fn commits(
         &mut self,
         client: &impl Client,
         groups: &mut [Group],
@@ -106,10 +143,12 @@ async fn read_ends(
     topics: &mut [Topic],
     deadline: Instant,
 ) -> HashSet<(Name, i32)> {
-    let mut by_leader: BTreeMap<BrokerId, Vec<(Name, i32)>> = BTreeMap::new();
+    let mut by_leader: BTreeMap<BrokerId, Vec<PartitionRef>> = BTreeMap::new();
     for Moved { topic, commit, .. } in moved {
-        if let Some(leader) = Topic::find(topics, topic).and_then(|topic| topic.partition(commit.partition)?.leader) {
-            by_leader.entry(leader).or_default().push((topic.clone(), commit.partition));
+        if let Some(topic) = Topic::find(topics, topic)
+            && let Some(leader) = topic.partition(commit.partition).and_then(|log| log.leader)
+        {
+            by_leader.entry(leader).or_default().push(PartitionRef::new(topic, commit.partition as usize));
         }
     }
     for partitions in by_leader.values_mut() {
@@ -121,7 +160,9 @@ async fn read_ends(
     )
     .await;
     let mut renewed = HashSet::new();
-    for ((topic, partition), answer) in by_leader.into_values().flatten().zip(answers.into_iter().flatten()) {
+    for (PartitionRef { topic, partition, .. }, answer) in
+        by_leader.into_values().flatten().zip(answers.into_iter().flatten())
+    {
         if let Some((index, end)) = Topic::position(topics, &topic).zip(answer.ok()) {
             topics[index].partitions[partition as usize].end = Some(end);
             renewed.insert((topic, partition));

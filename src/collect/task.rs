@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Cache;
+use super::cache::Collected;
 use super::collector::{Collector, Reconfiguration};
 use crate::assess::History;
 use crate::kafka::Client;
@@ -95,9 +96,17 @@ impl<C: Client, O: Observer> Task<C, O> {
                 self.collector.reconfigure(reconfiguration);
                 self.cache.invalidate();
             }
-            let report = Arc::new(self.collector.collect(self.cache.begin()).await);
+            let (began, turn) = (Instant::now(), self.cache.begin());
+            let Collected { report, is_cut_short } = self.collector.collect_in_turn(turn, self.cache.hurry(turn)).await;
+            let had = if turn.is_shortened { turn.deadline - began } else { began.elapsed() };
+            let report = Arc::new(report);
+            if is_cut_short && !report.kafka_up() {
+                self.cache.publish(report, Some(had));
+                pause = Some(Duration::ZERO);
+                continue;
+            }
             self.observer.before_publishing(&report, self.collector.history()).await;
-            self.cache.publish(Arc::clone(&report));
+            self.cache.publish(Arc::clone(&report), is_cut_short.then_some(had));
             self.observer.after_publishing(&report, self.collector.history()).await;
             quick_rounds = match (std::mem::replace(&mut was_complete, report.complete), report.complete) {
                 _ if !report.kafka_up() => QUICK_ROUNDS,

@@ -10,7 +10,7 @@ use super::Outcome;
 use super::session::{Common, Session, bounds, print_failures};
 use super::table::{Format, Table, row};
 use super::terminal::{self, print_stderr, progress};
-use crate::config::{Effort, Scope, Settings, read_text};
+use crate::config::{Effort, Scope, Settings, read};
 use crate::kafka::At;
 use crate::kafka::librdkafka::Admin;
 use crate::model::{Report, Stage};
@@ -102,7 +102,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
 
 fn read(path: &Path) -> Result<Vec<Entry>, String> {
     let wrong = |cause: String| format!("{}: {cause}", path.display());
-    let file: File = serde_json::from_str(&read_text(path)?).map_err(|error| wrong(error.to_string()))?;
+    let file: File = serde_json::from_str(&read::input(path)?).map_err(|error| wrong(error.to_string()))?;
     if let Some(version) = file.version.filter(|&version| version != 1) {
         return Err(wrong(format!("the version is {version}; only 1 exists")));
     }

@@ -11,7 +11,7 @@ use super::terminal::print_stdout;
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Sasl, Settings, TokenSource};
 use crate::kafka::{Client, Dialer, Engine, Step};
-use crate::model::{Broker, BrokerId, Error, ErrorKind, Failure, Name, Report, TopicAccess};
+use crate::model::{Broker, BrokerId, Error, ErrorKind, Failure, Name, Report, Rights, TopicAccess};
 use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -153,15 +153,19 @@ async fn topic_rights(client: &Engine, broker: BrokerId, report: &Report, deadli
     if access.is_empty() {
         return Vec::new();
     }
-    let count = |may: fn(&&TopicAccess) -> bool| access.iter().filter(may).count();
+    let Some(rights) = access.iter().map(|topic| topic.rights).collect::<Option<Vec<Rights>>>() else {
+        let text = "Brokers before Kafka 2.3 do not tell a login's rights, so lagscope tries the optional requests";
+        return vec![Finding(Verdict::Fine, text.into())];
+    };
+    let count = |may: fn(&&Rights) -> bool| rights.iter().filter(may).count();
     vec![
         optional(
             "DescribeConfigs on topics",
-            count(|topic| topic.may_describe_settings),
-            access.len(),
+            count(|may| may.describe_settings),
+            rights.len(),
             "there is no retention headroom",
         ),
-        optional("Read on topics", count(|topic| topic.may_read), access.len(), "no record is read to settle a doubt"),
+        optional("Read on topics", count(|may| may.read), rights.len(), "no record is read to settle a doubt"),
     ]
 }
 

@@ -12,7 +12,7 @@ use super::terminal::{print_stderr, progress};
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Filter, Scope, Settings, nearest};
 use crate::kafka::{At, Client, Engine};
-use crate::model::{BrokerId, Millis, Name, Partition, Report, Stage, Topic};
+use crate::model::{BrokerId, Millis, Name, Partition, Report, Stage, Tier, Topic};
 
 /// The stages without which offsets are unknown.
 pub const LOGS: &[Stage] = &[Stage::Metadata, Stage::Offsets];
@@ -99,7 +99,9 @@ impl Session {
                 times.push(At { topic, partition, at: time });
             }
         }
-        let asked = by_leader.iter().map(|(&leader, (_, times))| self.client().lookups(leader, times, self.deadline()));
+        let asked = by_leader
+            .iter()
+            .map(|(&leader, (_, times))| self.client().lookups(leader, Tier::Local, times, self.deadline()));
         for ((indexes, _), found) in by_leader.values().zip(join_all(asked).await) {
             for (&index, found) in indexes.iter().zip(found) {
                 answers[index] =

@@ -8,7 +8,7 @@ use clap::error::ContextKind;
 use clap::{Arg, Command, CommandFactory, FromArgMatches, Subcommand};
 
 use super::flags::Flags;
-use super::{Error, file};
+use super::{Error, read};
 
 /// The names of the flags that were set, on the command line or in the environment.
 pub type Given = HashSet<String>;
@@ -115,7 +115,7 @@ fn rewrite(text: &str, command: &Command) -> Option<String> {
 }
 
 fn read_file(path: &str) -> Result<Vec<Argument>, Error> {
-    let text = file::read_text(Path::new(path)).map_err(Error::Invalid)?;
+    let text = read::text(Path::new(path)).map_err(Error::Invalid)?;
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     Ok(lines.map(|(line, number)| Argument { text: line.into(), origin: Some(format!("{path}:{number}")) }).collect())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::values::{EngineChoice, Secret, Switch};
-use super::{Kerberos, Problem, Sasl, Tls, file, properties, sections};
+use super::{Kerberos, Problem, Sasl, Tls, properties, read, sections};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
@@ -64,6 +64,10 @@ impl Connection {
         }
     }
 
+    pub fn may_rotate(&self) -> bool {
+        self.login != Login::default() || self.sources.properties.is_some()
+    }
+
     /// Reads the login's files again. `None` if they are as they were.
     pub fn rotated(&self) -> Result<Option<Self>, String> {
         let login = self.sources.read(&self.servers, &mut Vec::new()).map_err(|problem| problem.message)?;
@@ -111,7 +115,7 @@ pub(super) fn first_secret<'a>(
     for layer in layers {
         match layer {
             (Some(secret), _) if !secret.reveal().is_empty() => return Ok(Some(secret.clone())),
-            (_, Some(path)) => return Ok(Some(file::read_text(path)?.trim_end_matches(['\r', '\n']).into())),
+            (_, Some(path)) => return Ok(Some(read::text(path)?.trim_end_matches(['\r', '\n']).into())),
             _ => {}
         }
     }

@@ -1,7 +1,6 @@
 //! The settings file.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -15,8 +14,6 @@ use super::sections::{
 };
 use super::values::{ClusterName, EngineChoice, LabelName, Secret};
 use super::yaml::{self, Text, text, texts};
-
-const MAX_BYTES: u64 = 1 << 20;
 
 /// The YAML scanner's time is quadratic in the depth of brackets.
 const MAX_NESTING: usize = 100;
@@ -82,7 +79,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self, String> {
-        Ok(Self { path: path.to_owned(), text: read_text(path)? })
+        Ok(Self { path: path.to_owned(), text: super::read::text(path)? })
     }
 
     pub fn is_blank(&self) -> bool {
@@ -135,22 +132,4 @@ fn invisible_cause(line: &str) -> &'static str {
     } else {
         ""
     }
-}
-
-pub fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!("{} is larger than the limit of 1 MiB", path.display()));
-    }
-    Ok(bytes)
-}
-
-/// Any file that people write, without its byte order mark.
-pub fn read_text(path: &Path) -> Result<String, String> {
-    let text = String::from_utf8(read_bytes(path)?)
-        .map_err(|_| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

@@ -10,7 +10,7 @@ use java_properties::{LineContent, PropertiesIter};
 use super::addresses::Servers;
 use super::jaas::{self, Jaas};
 use super::values::{Extensions, Mechanism, Secret, Switch, choose, nearest};
-use super::{Store, file, sections};
+use super::{Store, read, sections};
 
 /// Keys whose misspelling would otherwise show only as a connection that fails.
 const VITAL: [&str; 8] = [
@@ -32,7 +32,7 @@ pub struct Properties {
 
 impl Properties {
     pub fn read(path: &Path) -> Result<Self, String> {
-        let bytes = file::read_bytes(path)?;
+        let bytes = read::bytes(path)?;
         if bytes.contains(&0) {
             return Err(format!("{} is not plain text; if it is UTF-16, save it as UTF-8", path.display()));
         }

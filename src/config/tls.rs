@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::connection::{first_secret, not_empty};
 use super::properties::Inline;
 use super::values::{Secret, Switch};
-use super::{Problem, file, sections};
+use super::{Problem, read, sections};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tls {
@@ -42,7 +42,7 @@ impl fmt::Debug for Store {
 
 impl Store {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
-        Ok(Self::new(&path.display().to_string(), file::read_bytes(path)?))
+        Ok(Self::new(&path.display().to_string(), read::bytes(path)?))
     }
 
     pub(super) fn new(origin: &str, bytes: impl Into<Vec<u8>>) -> Self {

@@ -9,14 +9,15 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Response, StatusCode};
 use openssl::ssl::SslAcceptor;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep};
 
 use super::body::{self, Body, PLAIN, reply};
 use super::tls;
 use crate::config::{WebAccess, WebSource};
 use crate::sync::lock;
 
-/// How often the files are read again, at most.
+/// How often the files are read again.
 const RECHECK: Duration = Duration::from_secs(1);
 
 pub struct Auth {
@@ -28,8 +29,6 @@ pub struct Auth {
 
 struct State {
     auth_settings: Arc<AuthSettings>,
-    read_at: Instant,
-    unreadable: Option<String>,
     /// When the rate limit will have forgotten every request so far.
     paid_until: Instant,
 }
@@ -47,6 +46,16 @@ impl AuthSettings {
         Ok(Self { acceptor: access.tls.as_ref().map(tls::acceptor).transpose()?, access, proven: Mutex::default() })
     }
 
+    /// `None` if nothing has changed.
+    fn changed_to(&self, access: WebAccess) -> Result<Option<Self>, String> {
+        // A file that is being rewritten is empty for a moment, and must not leave the port open.
+        let old = &self.access;
+        if access.tls.is_some() != old.tls.is_some() || access.users.is_empty() && !old.users.is_empty() {
+            return Err("switching TLS on or off, or removing every user, needs a restart".into());
+        }
+        (access != *old).then(|| Self::new(access)).transpose()
+    }
+
     pub fn headers(&self) -> &HeaderMap {
         &self.access.headers
     }
@@ -55,27 +64,36 @@ impl AuthSettings {
 impl Auth {
     pub fn new(source: Option<WebSource>) -> Result<Self, String> {
         let auth_settings = AuthSettings::new(source.as_ref().map(WebSource::read).transpose()?.unwrap_or_default())?;
-        let state = State {
-            auth_settings: Arc::new(auth_settings),
-            read_at: Instant::now(),
-            unreadable: None,
-            paid_until: Instant::now(),
-        };
+        let state = State { auth_settings: Arc::new(auth_settings), paid_until: Instant::now() };
         Ok(Self { source, state: Mutex::new(state), hashing: Arc::new(Semaphore::new(1)) })
     }
 
-    /// A file that has become unusable leaves the last good terms in force.
     pub fn auth_settings(&self) -> Arc<AuthSettings> {
-        let mut state = lock(&self.state);
-        if let Some(source) = self.source.as_ref().filter(|_| state.read_at.elapsed() >= RECHECK) {
-            state.read_at = Instant::now();
-            let outcome = source.read().and_then(|access| state.adopt(access)).err();
-            if let Some(cause) = outcome.as_ref().filter(|_| outcome != state.unreadable) {
-                tracing::warn!("keeping the old settings for this port: {cause}");
+        Arc::clone(&lock(&self.state).auth_settings)
+    }
+
+    /// Never ends. A file that has become unusable leaves the last good settings in force.
+    pub async fn follow_files(&self) {
+        let Some(source) = &self.source else { return std::future::pending().await };
+        let mut last_problem = None;
+        loop {
+            sleep(RECHECK).await;
+            let (source, old) = (source.clone(), self.auth_settings());
+            let outcome = spawn_blocking(move || old.changed_to(source.read()?)).await;
+            let outcome = outcome.unwrap_or_else(|error| Err(error.to_string()));
+            let problem = outcome.as_ref().err().cloned();
+            match outcome {
+                Ok(Some(new)) => {
+                    lock(&self.state).auth_settings = Arc::new(new);
+                    tracing::info!("the settings for this port have changed");
+                }
+                Err(cause) if problem != last_problem => {
+                    tracing::warn!("keeping the old settings for this port: {cause}")
+                }
+                _ => {}
             }
-            state.unreadable = outcome;
+            last_problem = problem;
         }
-        Arc::clone(&state.auth_settings)
     }
 
     /// The refusal, if there is one.
@@ -108,25 +126,12 @@ impl Auth {
         let own = auth_settings.access.users.get(user);
         let (hash, password) = (own.or(auth_settings.access.users.values().next())?.clone(), password.to_owned());
         let turn = Arc::clone(&self.hashing).acquire_owned().await.ok()?;
-        let check = tokio::task::spawn_blocking(move || (bcrypt::verify(password, hash.reveal()), turn).0);
+        let check = spawn_blocking(move || (bcrypt::verify(password, hash.reveal()), turn).0);
         (check.await.ok()?.ok()? && own.is_some()).then(|| lock(&auth_settings.proven).extend([digest]))
     }
 }
 
 impl State {
-    fn adopt(&mut self, access: WebAccess) -> Result<(), String> {
-        // A file that is being rewritten is empty for a moment, and must not leave the port open.
-        let old = &self.auth_settings.access;
-        if access.tls.is_some() != old.tls.is_some() || access.users.is_empty() && !old.users.is_empty() {
-            return Err("switching TLS on or off, or removing every user, needs a restart".into());
-        }
-        if access != *old {
-            self.auth_settings = Arc::new(AuthSettings::new(access)?);
-            tracing::info!("the settings for this port have changed");
-        }
-        Ok(())
-    }
-
     fn pay(&mut self, interval: Duration, burst: u32) -> bool {
         let now = Instant::now();
         let paid_until = self.paid_until.max(now) + interval;

@@ -16,6 +16,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::select;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -24,6 +25,7 @@ use openssl::ssl::Ssl;
 use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_openssl::SslStream;
 
@@ -71,12 +73,14 @@ pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Outp
     let server = Arc::new(server);
     let connections = GracefulShutdown::new();
     let mut connection_limit = ConnectionLimit::new(server.limits.connections, server.limits.client_timeout);
-    let mut stop = pin!(stop);
+    // One more than the limit, for the newcomer that makes the stalest leave.
+    let sockets = Arc::new(Semaphore::new(server.limits.connections.saturating_add(1).min(Semaphore::MAX_PERMITS)));
+    let mut stop = pin!(select(Box::pin(stop), Box::pin(server.auth.follow_files())));
     let mut failing = false;
     loop {
-        let stream = tokio::select! {
-            accepted = listener.accept() => accepted,
-            () = &mut stop => break,
+        let (socket, stream) = tokio::select! {
+            accepted = async { (Arc::clone(&sockets).acquire_owned().await, listener.accept().await) } => accepted,
+            _ = &mut stop => break,
         };
         let stream = match stream {
             Ok((stream, _)) => stream,
@@ -96,6 +100,7 @@ pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Outp
                 () = permit.lost() => {}
                 () = server.receive(stream, &permit, watcher) => {}
             }
+            drop(socket);
         });
     }
     drop(listener);

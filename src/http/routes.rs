@@ -22,7 +22,7 @@ use crate::state::Store;
 /// Kept back from Prometheus's timeout, for writing the page.
 const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
 
-/// A collection is shared, so one caller's absurd timeout must not make it fail for everyone.
+/// Less would leave no time to read anything.
 const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Routes {
@@ -55,7 +55,7 @@ impl Routes {
         match request.uri.path() {
             path if path == self.telemetry_path => self.metrics(&clusters, &request).await,
             // Neither waits for Kafka: an outage is when the exporter must stay up and be scraped.
-            "/healthz" | "/readyz" => reply(StatusCode::OK, PLAIN, body::whole("ok")),
+            "/healthz" | "/readyz" => health(&clusters),
             "/" => people::page(&clusters, store, &request, &self.telemetry_path).await,
             "/api/v1/explain" => people::explanation(&clusters, store, &request).await,
             "/api/v1/check" => people::verdicts(&clusters, &request).await,
@@ -118,6 +118,16 @@ impl Routes {
             response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
         response
+    }
+}
+
+fn health(clusters: &[Cluster]) -> Response<Body> {
+    match clusters.iter().find(|cluster| !cluster.is_collecting()) {
+        None => reply(StatusCode::OK, PLAIN, body::whole("ok")),
+        Some(Cluster { name, .. }) => {
+            let text = format!("collecting from cluster {name} has stopped; restart lagscope, and report its log\n");
+            reply(StatusCode::INTERNAL_SERVER_ERROR, PLAIN, body::whole(text))
+        }
     }
 }
 

@@ -1,17 +1,22 @@
 //! Chooses between the two engines, and replaces the one in use when a credential is rotated.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::credentials::{Access, kerberos};
-use super::{At, Bound, Client, GroupRef, RequestObserver, Result, batched, librdkafka};
+use super::{At, Bound, Client, GroupRef, PartitionRef, RequestObserver, Result, batched, librdkafka};
+use crate::blocking::Job;
 use crate::config::{Connection, EngineChoice};
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, Metadata, Millis, Name, Stamped, TopicAccess,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, Metadata, Millis, Name, Stamped, Tier, TopicAccess,
     TopicCommits, TopicSettings,
 };
 use crate::sync::lock;
+
+/// Files that take longer to read count from the next collection on.
+const ROTATION_WAIT: Duration = Duration::from_millis(250);
 
 enum Running {
     Batched(batched::Engine),
@@ -33,6 +38,8 @@ struct State {
     brokers: Vec<String>,
     ticket: kerberos::Ticket,
     unreadable: Option<String>,
+    rotation: Job<std::result::Result<Option<Arc<Access>>, String>>,
+    start: Job<std::result::Result<librdkafka::Engine, String>>,
 }
 
 impl Engine {
@@ -47,6 +54,8 @@ impl Engine {
             brokers: Vec::new(),
             ticket: kerberos::Ticket::default(),
             unreadable: None,
+            rotation: Job::default(),
+            start: Job::default(),
         };
         match need_of_librdkafka(&state.access.settings) {
             Some(reason) => state.use_librdkafka(&reason),
@@ -69,16 +78,18 @@ impl Engine {
     }
 
     async fn renew(&self, state: &mut State, deadline: Instant) -> std::result::Result<(), String> {
-        state.follow_rotation();
+        state.follow_rotation(deadline).await;
         if let Some(login) = state.access.settings.kerberos() {
             state.ticket.keep_fresh(login, deadline).await?;
         }
         if state.outdated {
-            let (access, observer) = (&state.access, Arc::clone(&self.observer));
+            let (access, brokers, observer) =
+                (Arc::clone(&state.access), state.brokers.clone(), Arc::clone(&self.observer));
             let running = if state.librdkafka {
-                Running::Librdkafka(librdkafka::Engine::new(access, &state.brokers, observer)?)
+                let started = state.start.run(deadline, move || librdkafka::Engine::new(&access, &brokers, observer));
+                Running::Librdkafka(started.await.ok_or("librdkafka is still reading its files")??)
             } else {
-                Running::Batched(batched::Engine::new(access, &state.brokers, observer))
+                Running::Batched(batched::Engine::new(&access, &brokers, observer))
             };
             let old = std::mem::replace(&mut *lock(&self.running), Arc::new(running));
             // Closing librdkafka waits for its threads.
@@ -103,12 +114,19 @@ impl State {
     }
 
     /// Files are replaced one at a time, so a set that cannot be used leaves the last good one in force.
-    fn follow_rotation(&mut self) {
-        match self.access.settings.rotated().and_then(|settings| settings.map(Access::open).transpose()) {
+    async fn follow_rotation(&mut self, deadline: Instant) {
+        if !self.access.settings.may_rotate() {
+            return;
+        }
+        let access = Arc::clone(&self.access);
+        let read = move || access.settings.rotated()?.map(Access::open).transpose();
+        let Some(outcome) = self.rotation.run(deadline.min(Instant::now() + ROTATION_WAIT), read).await else { return };
+        match outcome {
             Ok(None) => self.unreadable = None,
             Ok(Some(access)) => {
                 tracing::info!("the credentials have changed; connecting anew");
                 (self.access, self.outdated, self.unreadable) = (access, true, None);
+                self.start = Job::default();
             }
             Err(cause) if self.unreadable.as_ref() != Some(&cause) => {
                 tracing::warn!("keeping the old credentials: {cause}");
@@ -139,12 +157,12 @@ macro_rules! forward {
 
 impl Client for Engine {
     /// Every collection starts here, so this is where the engine is brought up to date.
-    async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
+    async fn metadata(&self, from: Option<BrokerId>, deadline: Instant) -> Result<Metadata> {
         let mut state = self.state.lock().await;
         loop {
             self.renew(&mut state, deadline).await.map_err(|cause| Error::new(ErrorKind::Unreachable, cause))?;
             let may_switch = !state.librdkafka && state.access.settings.engine == EngineChoice::Auto;
-            match on_running!(self.metadata(deadline)) {
+            match on_running!(self.metadata(from, deadline)) {
                 Err(error) if error.kind == ErrorKind::Unsupported && may_switch => state.use_librdkafka(&error.detail),
                 Err(error) => return Err(error),
                 Ok(metadata) => {
@@ -156,14 +174,15 @@ impl Client for Engine {
     }
 
     forward! {
+        broker_ids(broker: BrokerId) -> Result<Vec<BrokerId>>;
         list_groups(brokers: &[BrokerId]) -> Listing;
         describe_groups(coordinator: BrokerId, groups: &[GroupRef]) -> Vec<Result<Option<Description>>>;
         commits(coordinator: BrokerId, groups: &[GroupRef]) -> Vec<Result<Vec<TopicCommits>>>;
-        offsets(leader: BrokerId, partitions: &[(Name, i32)], bound: Bound) -> Vec<Result<i64>>;
-        lookups(leader: BrokerId, times: &[At]) -> Vec<Result<Option<Stamped>>>;
+        offsets(leader: BrokerId, partitions: &[PartitionRef], bound: Bound) -> Vec<Result<i64>>;
+        lookups(leader: BrokerId, tier: Tier, times: &[At]) -> Vec<Result<Option<Stamped>>>;
         topic_access(broker: BrokerId, topics: &[Name]) -> Vec<Result<TopicAccess>>;
         topic_settings(broker: BrokerId, topics: &[Name]) -> Vec<Result<TopicSettings>>;
         offsets_retention(broker: BrokerId) -> Result<Millis>;
-        first_records(offsets: &[At], byte_limit: u64) -> (Vec<Result<FirstRecord>>, u64);
+        first_records(tier: Tier, offsets: &[At], byte_limit: u64) -> (Vec<Result<FirstRecord>>, u64);
     }
 }

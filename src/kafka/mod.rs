@@ -17,15 +17,22 @@ use tokio::time::Instant;
 pub use self::batched::{Dialer, Step};
 pub use self::engine::Engine;
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Millis, Name, Stamped,
-    TopicAccess, TopicCommits, TopicSettings,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, LeaderEpoch, Listing, Metadata, Millis, Name,
+    Stamped, Tier, Topic, TopicAccess, TopicCommits, TopicSettings,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// On a tiered topic, each lookup takes one of the 110 places that a broker has for all remote reads. A topic may be
+/// tiered without our knowing, so no request is larger.
+pub const LOOKUPS_PER_REQUEST: usize = 16;
+
 pub trait Client: Send + Sync + 'static {
-    /// Every broker and topic, without offsets.
-    fn metadata(&self, deadline: Instant) -> impl Future<Output = Result<Metadata>> + Send;
+    /// Every broker and topic, without offsets; from that broker if the engine can, and it answers.
+    fn metadata(&self, from: Option<BrokerId>, deadline: Instant) -> impl Future<Output = Result<Metadata>> + Send;
+
+    /// The brokers that one broker believes to be in the cluster.
+    fn broker_ids(&self, broker: BrokerId, deadline: Instant) -> impl Future<Output = Result<Vec<BrokerId>>> + Send;
 
     fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> impl Future<Output = Listing> + Send;
 
@@ -49,17 +56,19 @@ pub trait Client: Send + Sync + 'static {
     fn offsets(
         &self,
         leader: BrokerId,
-        partitions: &[(Name, i32)],
+        partitions: &[PartitionRef],
         bound: Bound,
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<i64>>> + Send;
 
     /// The first record stamped at or after each time, if there is one. No partition may be named twice.
     ///
-    /// A broker serves a connection's requests in turn and these may be slow, so they have their own.
+    /// A broker serves a connection's requests in turn and these may be slow, so each tier has its own. The broker
+    /// works on at most [`LOOKUPS_PER_REQUEST`] of them at a time.
     fn lookups(
         &self,
         leader: BrokerId,
+        tier: Tier,
         times: &[At],
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<Option<Stamped>>>> + Send;
@@ -85,6 +94,7 @@ pub trait Client: Send + Sync + 'static {
     /// may be named twice.
     fn first_records(
         &self,
+        tier: Tier,
         offsets: &[At],
         byte_limit: u64,
         deadline: Instant,
@@ -97,6 +107,21 @@ pub struct At {
     pub topic: Name,
     pub partition: i32,
     pub at: i64,
+}
+
+/// A broker refuses to answer for another leader epoch than its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PartitionRef {
+    pub topic: Name,
+    pub partition: i32,
+    pub leader_epoch: LeaderEpoch,
+}
+
+impl PartitionRef {
+    pub fn new(topic: &Topic, partition: usize) -> Self {
+        let leader_epoch = topic.partitions[partition].leader_epoch;
+        Self { topic: topic.name.clone(), partition: partition as i32, leader_epoch }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -112,13 +137,40 @@ pub enum Bound {
     End,
     /// The start of the oldest open transaction, or the end.
     Stable,
+    /// The start of what is not only in a remote tier. librdkafka cannot ask for it.
+    LocalStart,
+}
+
+/// One entry of a ListOffsets request.
+#[derive(Clone, Copy)]
+struct OffsetQuery<'a> {
+    topic: &'a str,
+    partition: i32,
+    leader_epoch: LeaderEpoch,
+    /// A time, or one of the protocol's numbers for a bound.
+    at: i64,
+}
+
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const EARLIEST_LOCAL: i64 = -4;
+
+impl<'a> From<&'a At> for OffsetQuery<'a> {
+    fn from(time: &'a At) -> Self {
+        Self { topic: &time.topic, partition: time.partition, leader_epoch: LeaderEpoch::default(), at: time.at }
+    }
 }
 
 impl Bound {
-    /// The ListOffsets questions for this bound.
-    fn questions(self, partitions: &[(Name, i32)]) -> Vec<At> {
-        let at = if self == Self::Start { -2 } else { -1 };
-        partitions.iter().map(|(topic, partition)| At { topic: topic.clone(), partition: *partition, at }).collect()
+    fn queries(self, partitions: &[PartitionRef]) -> Vec<OffsetQuery<'_>> {
+        let at = match self {
+            Self::Start => EARLIEST,
+            Self::LocalStart => EARLIEST_LOCAL,
+            Self::End | Self::Stable => LATEST,
+        };
+        let each = partitions.iter();
+        each.map(|it| OffsetQuery { topic: &it.topic, partition: it.partition, leader_epoch: it.leader_epoch, at })
+            .collect()
     }
 
     fn offset(answer: Result<Option<Stamped>>) -> Result<i64> {

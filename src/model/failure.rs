@@ -18,6 +18,8 @@ pub enum ErrorKind {
     Missing,
     /// The broker is too old for the request.
     Unsupported,
+    /// The broker's view of the cluster is out of date.
+    Stale,
     Other,
 }
 
@@ -29,14 +31,16 @@ impl ErrorKind {
             3 | 69 | 100 => Self::Missing,
             // LEADER_NOT_AVAILABLE
             5 => Self::NoLeader,
-            // NOT_LEADER_OR_FOLLOWER, NOT_COORDINATOR, the two about a leader's epoch, OFFSET_NOT_AVAILABLE
-            6 | 16 | 74 | 75 | 78 => Self::Moved,
+            // NOT_LEADER_OR_FOLLOWER, NOT_COORDINATOR, KAFKA_STORAGE_ERROR, the two about a leader's epoch,
+            // OFFSET_NOT_AVAILABLE
+            6 | 16 | 56 | 74 | 75 | 78 => Self::Moved,
             // COORDINATOR_LOAD_IN_PROGRESS, COORDINATOR_NOT_AVAILABLE
             14 | 15 => Self::Loading,
             // Authorization failed for a topic, a group, the cluster
             29..=31 => Self::Denied,
             // UNSUPPORTED_VERSION
             35 => Self::Unsupported,
+            // Also REQUEST_TIMED_OUT: that can be one remote lookup, and the broker did answer.
             _ => Self::Other,
         }
     }
@@ -51,6 +55,7 @@ impl ErrorKind {
             Self::NoLeader => "no_leader",
             Self::Missing => "missing",
             Self::Unsupported => "unsupported",
+            Self::Stale => "stale",
             Self::Other => "other",
         }
     }
@@ -63,6 +68,7 @@ impl ErrorKind {
             Self::Moved | Self::Loading | Self::Missing => "this should pass by itself",
             Self::NoLeader => "bring back a broker that holds a replica",
             Self::Unsupported => "try --kafka.engine=librdkafka",
+            Self::Stale => "check that the broker can reach the controller",
             Self::Other => "see the broker's log",
         }
     }

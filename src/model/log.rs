@@ -2,6 +2,18 @@
 
 use super::{Millis, Timestamp};
 
+/// In place of a time, asks for the record with the highest stamp. Brokers before Kafka 3.0 give another, or none.
+pub const NEWEST_RECORD: Timestamp = -3;
+
+/// Where a topic's older records are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tier {
+    /// As far as is known.
+    Local,
+    /// Lookups are slow there, and share a small pool of the broker's threads with consumers.
+    Remote,
+}
+
 /// A record that a timestamp lookup found.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamped {
@@ -23,8 +35,14 @@ pub enum FirstRecord {
 pub struct TopicAccess {
     /// Changes when a topic is deleted and made again. Brokers before Kafka 2.8 have none.
     pub id: Option<u128>,
-    pub may_read: bool,
-    pub may_describe_settings: bool,
+    /// `None` before Kafka 2.3, where only trying shows them.
+    pub rights: Option<Rights>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rights {
+    pub read: bool,
+    pub describe_settings: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -32,14 +50,15 @@ pub struct TopicSettings {
     pub compacted: bool,
     /// `None` if records are not deleted by time.
     pub retention: Option<Millis>,
+    pub tiered: bool,
 }
 
 impl TopicSettings {
-    pub const KEYS: [&str; 2] = ["cleanup.policy", "retention.ms"];
+    pub const KEYS: [&str; 3] = ["cleanup.policy", "retention.ms", "remote.storage.enable"];
 
     /// From the values of [`Self::KEYS`].
-    pub fn parse([policy, retention]: [&str; 2]) -> Self {
+    pub fn parse([policy, retention, tiered]: [&str; 3]) -> Self {
         let retention = retention.parse().ok().filter(|&millis| millis >= 0 && policy.contains("delete"));
-        Self { compacted: policy.contains("compact"), retention }
+        Self { compacted: policy.contains("compact"), retention, tiered: tiered == "true" }
     }
 }

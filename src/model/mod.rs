@@ -23,11 +23,11 @@ pub use failure::{Error, ErrorKind, Failure, Failures, Stage};
 pub use group::{Assignment, Description, GroupState, GroupType, Member, Reconciliation};
 pub use incident::{Event, EventCounts, EventKind, EventLog, Incident, Vanishing};
 pub use labels::Labels;
-pub use log::{FirstRecord, Stamped, TopicAccess, TopicSettings};
+pub use log::{FirstRecord, NEWEST_RECORD, Rights, Stamped, Tier, TopicAccess, TopicSettings};
 pub use packed::{Packed, Row};
 pub use partition_lag::PartitionLag;
 pub use report::{GroupReport, Report, ShardRole, TopicLag, Unassigned};
-pub use snapshot::{Broker, Commit, Group, Partition, Snapshot, Topic, TopicCommits};
+pub use snapshot::{Broker, Commit, Group, LeaderEpoch, Partition, Snapshot, Topic, TopicCommits};
 pub use time::{Millis, Moment, Now, Timestamp};
 pub use verdict::{Age, Alert, Cause, Finding, Hint, Level, Position, Problem, Status, Verdict};
 

@@ -83,6 +83,7 @@ pub struct GroupReport {
     pub labels: Labels,
     pub coordinator: Option<BrokerId>,
     pub description: Option<Description>,
+    pub members_hidden: bool,
     pub commits_known: bool,
     /// It is one of the cluster's `required_groups`.
     pub required: bool,

@@ -76,16 +76,27 @@ impl Topic {
     }
 }
 
+/// Grows with each change of a partition's leader. Negative where the engine does not tell it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LeaderEpoch(pub i32);
+
+impl Default for LeaderEpoch {
+    fn default() -> Self {
+        Self(-1)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Partition {
     pub leader: Option<BrokerId>,
+    pub leader_epoch: LeaderEpoch,
     pub leader_is_preferred: bool,
     pub replicas: u16,
     pub in_sync: u16,
     pub start: Option<i64>,
     /// The high watermark, read after every commit in the snapshot.
     pub end: Option<i64>,
-    /// The last stable offset, read after the end, and only where a group is behind.
+    /// The last stable offset, read after the end, and only where a commit is waiting.
     pub stable: Option<i64>,
 }
 
@@ -112,6 +123,8 @@ pub struct Group {
     pub group_type: Option<GroupType>,
     pub coordinator: Option<BrokerId>,
     pub description: Option<Description>,
+    /// It has members, but Kafka will not name them, as they read a topic that we may not describe.
+    pub members_hidden: bool,
     /// Sorted by topic.
     pub commits: Option<Vec<TopicCommits>>,
     /// Only of share groups, which go into the report as they are.

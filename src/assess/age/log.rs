@@ -1,144 +1,43 @@
-//! What is remembered of topics and their logs.
+//! What is remembered of one partition's log.
 
-use std::num::NonZero;
-
-use super::ages::{Ages, Unread};
-use super::search::{Bracket, LogState};
-use crate::model::{
-    Age, FirstRecord, Millis, Moment, Now, Partition, Stamped, Timestamp, Topic, TopicAccess, TopicSettings,
-};
-
-/// How long a topic's settings, our rights on it, and timestamps in a compacted log, are believed.
-const SHELF_LIFE: Millis = 10 * 60_000;
+use super::ages::{Ages, Lookup, Need, Unread};
+use super::peers::Siblings;
+use super::search::LogState;
+use crate::model::{Age, FirstRecord, Millis, Moment, Now, Stamped, Timestamp};
 
 /// Sightings of the end that are kept: the first and the latest.
 const ENDS_KEPT: usize = 6;
 
 #[derive(Debug, Default)]
-pub struct TopicHistory {
-    /// Differs between topics that have had the same name.
-    pub generation: u64,
-    pub silence_window: Millis,
-    id: Option<u128>,
-    /// With the time at which it was learned.
-    access: Option<(Moment, TopicAccess)>,
-    pub settings: Option<TopicSettings>,
-    settings_asked_at: Option<Moment>,
-    /// The index is the partition's number.
-    pub logs: Vec<Log>,
-}
-
-impl TopicHistory {
-    pub fn new(generation: u64, silence_window: Millis) -> Self {
-        Self { generation, silence_window, ..Self::default() }
-    }
-
-    /// False if this is no longer the same topic: its id has changed, or a log has become shorter.
-    pub fn continues_as(&self, topic: &Topic, access: Option<TopicAccess>) -> bool {
-        let ids = self.id.zip(topic.id.or(access.and_then(|new| new.id)));
-        let shrank =
-            |(log, partition): (&Log, &Partition)| log.end.zip(partition.end).is_some_and(|((_, old), new)| new < old);
-        ids.is_none_or(|(old, new)| old == new) && !self.logs.iter().zip(&topic.partitions).any(shrank)
-    }
-
-    /// Whether to ask for the topic's id and our rights on it. One without lag is judged without its past, so its
-    /// being recreated need not be noticed until it has some.
-    pub fn wants_access(&self, topic: &Topic, has_lag: bool, now: Moment) -> bool {
-        match topic.id {
-            None => has_lag || self.access.is_none(),
-            Some(_) => has_lag && (topic.id != self.id || self.access.is_none_or(|(at, _)| now - at >= SHELF_LIFE)),
-        }
-    }
-
-    /// Part of the topic's id: enough to tell it from another topic that had the same name.
-    pub fn short_id(&self) -> Option<NonZero<u64>> {
-        NonZero::new(self.id? as u64)
-    }
-
-    pub fn may_read(&self) -> bool {
-        self.access.is_some_and(|(_, access)| access.may_read)
-    }
-
-    pub fn observe(&mut self, topic: &Topic, access: Option<TopicAccess>, now: Now) {
-        self.id = topic.id.or(access.and_then(|access| access.id)).or(self.id);
-        self.access = access.map(|access| (now.moment, access)).or(self.access);
-        self.logs.reserve_exact(topic.partitions.len().saturating_sub(self.logs.len()));
-        self.logs.resize_with(self.logs.len().max(topic.partitions.len()), Log::default);
-        let may_have_gaps = self.may_have_gaps();
-        let mut partitions = topic.partitions.iter();
-        for log in &mut self.logs {
-            log.observe(
-                partitions.next().and_then(|partition| Some((partition.start, partition.end?))),
-                may_have_gaps,
-                now,
-            );
-        }
-    }
-
-    pub fn wants_settings(&self, now: Moment) -> bool {
-        self.access.is_some_and(|(_, access)| access.may_describe_settings)
-            && self.settings_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
-            && self.logs.iter().any(Log::is_behind)
-    }
-
-    /// `None` if they were refused.
-    pub fn learn_settings(&mut self, settings: Option<TopicSettings>, now: Moment) {
-        let was_compacted = self.settings.is_some_and(|old| old.compacted);
-        (self.settings, self.settings_asked_at) = (settings, Some(now));
-        let may_have_gaps = self.may_have_gaps();
-        for log in &mut self.logs {
-            log.may_have_gaps = may_have_gaps;
-            if was_compacted && let Some(behind) = &mut log.behind {
-                behind.ages.expire();
-            }
-        }
-    }
-
-    pub fn retention(&self) -> Option<Millis> {
-        self.settings?.retention
-    }
-
-    fn may_have_gaps(&self) -> bool {
-        self.settings.is_none_or(|settings| settings.compacted)
-    }
-
-    pub fn silent(&self, now: Moment) -> Option<bool> {
-        let mut logs = self.logs.iter().map(|log| log.silent(now + -self.silence_window));
-        if logs.clone().any(|silent| silent == Some(false)) {
-            return Some(false);
-        }
-        (!self.logs.is_empty() && logs.all(|silent| silent.is_some())).then_some(true)
-    }
-
-    /// The time whose lookup would tell whether the topic is silent, if nothing else does.
-    pub fn silence_lookup(&self, now: Now) -> Option<Now> {
-        let window_start =
-            Now { moment: now.moment + -self.silence_window, wall: (now.wall - self.silence_window).max(0) };
-        self.silent(now.moment).is_none().then_some(window_start)
-    }
-}
-
-#[derive(Debug, Default)]
 pub struct Log {
     /// The latest sighting of the end, and the one before it.
-    end: Option<(Timestamp, i64)>,
-    previous_end: Option<(Timestamp, i64)>,
+    pub(super) end: Option<Sighting>,
+    pub(super) previous_end: Option<Sighting>,
     /// The end was read in this collection.
     seen: bool,
-    may_have_gaps: bool,
+    pub(super) may_have_gaps: bool,
     /// The end has not moved since then, and whether it is known to have moved at about that time.
     quiet_since: Moment,
     moved: bool,
     stable: Option<i64>,
-    behind: Option<Box<Behind>>,
+    pub(super) behind: Option<Box<Behind>>,
+}
+
+/// The end of a log, and when it was read.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sighting {
+    at: Timestamp,
+    pub offset: i64,
 }
 
 /// Kept only for logs on which some group has been behind.
 #[derive(Debug, Default)]
-struct Behind {
-    ages: Ages,
+pub(super) struct Behind {
+    pub ages: Ages,
     /// Records before each of these ends existed by its time.
-    ends: Vec<(Timestamp, i64)>,
+    ends: Vec<Sighting>,
+    /// When its stamps were last seen to agree with the times of arrival, unless they have disagreed since.
+    pub agreed_at: Option<Timestamp>,
 }
 
 /// Where a record is worth reading, and how much lag stands there.
@@ -149,13 +48,13 @@ pub struct RecordRead {
 }
 
 impl Log {
-    fn observe(&mut self, offsets: Option<(Option<i64>, i64)>, may_have_gaps: bool, now: Now) {
+    pub(super) fn observe(&mut self, offsets: Option<(Option<i64>, i64)>, may_have_gaps: bool, now: Now) {
         (self.seen, self.may_have_gaps) = (offsets.is_some(), may_have_gaps);
         let Some((_, end)) = offsets else { return };
-        self.previous_end = self.end.replace((now.wall, end));
+        self.previous_end = self.end.replace(Sighting { at: now.wall, offset: end });
         match self.previous_end {
             None => self.quiet_since = if end == 0 { Moment(Millis::MIN) } else { now.moment },
-            Some((_, previous)) if previous != end => (self.quiet_since, self.moved) = (now.moment, true),
+            Some(previous) if previous.offset != end => (self.quiet_since, self.moved) = (now.moment, true),
             Some(_) => {}
         }
         // It never moves back, so one that has reached the end holds until the end moves.
@@ -163,23 +62,30 @@ impl Log {
     }
 
     fn state(&self) -> Option<LogState> {
-        let (now, end) = self.end.filter(|_| self.seen)?;
+        let Sighting { at: now, offset: end } = self.end.filter(|_| self.seen)?;
         Some(LogState { end, may_have_gaps: self.may_have_gaps, now })
     }
 
+    pub(super) fn end(&self) -> Option<i64> {
+        Some(self.state()?.end)
+    }
+
+    /// The time of the sighting before this collection's, if the end has moved since.
+    pub(super) fn moved_since(&self) -> Option<Timestamp> {
+        self.previous_end.filter(|previous| self.end().is_some_and(|end| end != previous.offset)).map(|it| it.at)
+    }
+
     /// Says that a group stands at `offset`, before the end.
-    pub fn want(&mut self, offset: i64, overdue: bool) {
-        let Some((now, end)) = self.end else { return };
-        let previous = self.previous_end.filter(|&(_, previous)| previous <= offset);
-        let arrival = || previous.map(|(then, previous)| Bracket::between((previous, then), (end, now), offset as f64));
+    pub fn want(&mut self, offset: i64, need: Need) {
+        let Some(end) = self.end else { return };
         let behind = self.behind.get_or_insert_default();
-        behind.ages.want(offset, overdue, arrival);
-        if behind.ends.last().is_none_or(|&(_, last)| last != end) {
+        behind.ages.want(offset, need);
+        if behind.ends.last().is_none_or(|last| last.offset != end.offset) {
             if behind.ends.len() == ENDS_KEPT {
                 behind.ends.remove(1);
             }
             behind.ends.reserve_exact(1);
-            behind.ends.push((now, end));
+            behind.ends.push(end);
         }
     }
 
@@ -193,7 +99,20 @@ impl Log {
     }
 
     pub fn is_behind(&self) -> bool {
-        self.seen && self.behind.as_ref().is_some_and(|behind| behind.ages.is_behind())
+        self.seen && self.oldest_wanted().is_some()
+    }
+
+    pub(super) fn oldest_wanted(&self) -> Option<i64> {
+        self.behind.as_ref()?.ages.oldest()
+    }
+
+    /// The different offsets at which an estimate would do.
+    pub fn moving_commits(&self) -> usize {
+        self.behind.as_ref().map_or(0, |behind| behind.ages.needs().filter(|&need| need < Need::Exact).count())
+    }
+
+    pub fn needs_stable(&self) -> bool {
+        self.seen && self.behind.as_ref().is_some_and(|behind| behind.ages.needs_stable())
     }
 
     /// The last stable offset, if it is known for this collection's end.
@@ -205,16 +124,29 @@ impl Log {
         self.stable = Some(stable);
     }
 
-    /// The time to look up next, and how uncertain the age that needs it is.
-    pub fn next_lookup(&mut self) -> Option<(Millis, Millis)> {
+    /// For an age that is not known as well as it must be.
+    pub fn next_lookup(&mut self, siblings: &Siblings) -> Option<Lookup> {
         let state = self.state()?;
-        self.behind.as_mut()?.ages.next_lookup(state)
+        self.behind.as_mut()?.ages.next_lookup(siblings, state)
     }
 
-    pub fn learn_lookup(&mut self, at: Timestamp, found: Option<Stamped>, now: Timestamp) {
+    /// One that would only improve an estimate.
+    pub fn next_refinement(&mut self) -> Option<Lookup> {
+        let state = self.state()?;
+        self.behind.as_mut()?.ages.next_refinement(state)
+    }
+
+    pub fn learn_lookup(&mut self, lookup: Lookup, found: Option<Stamped>, now: Timestamp) {
         let Some((state, behind)) = self.state().zip(self.behind.as_mut()) else { return };
-        let first_sight = found.and_then(|found| behind.ends.iter().find(|&&(_, end)| end > found.offset));
-        behind.ages.learn_lookup(at, found, first_sight.map_or(now, |&(at, _)| at), state);
+        let first_sight = found.and_then(|found| behind.ends.iter().find(|end| end.offset > found.offset));
+        behind.ages.learn_lookup(lookup, found, first_sight.map_or(now, |end| end.at), state);
+    }
+
+    /// Adds the stamps that have been found here.
+    pub fn tell(&self, siblings: &mut Siblings) {
+        if let Some((state, behind)) = self.state().zip(self.behind.as_ref()) {
+            behind.ages.tell(siblings, state);
+        }
     }
 
     pub fn next_read(&self, now: Moment) -> Option<RecordRead> {
@@ -238,17 +170,22 @@ impl Log {
         let state = self.state()?;
         let first = self.first_unread(offset);
         if first >= state.end {
-            return Some(Unread { first, age: Some(Age::default()), confirmed: false });
+            return Some(Unread { first, age: Some(Age::default()), noise: 0, confirmed: false });
         }
         self.behind.as_ref()?.ages.unread(offset, state)
     }
 
-    fn silent(&self, window_start: Moment) -> Option<bool> {
+    pub(super) fn silent(&self, window_start: Moment) -> Option<bool> {
         match (self.quiet_since <= window_start, self.moved) {
             (true, _) => self.seen.then_some(true),
             (false, true) => Some(false),
             (false, false) => None,
         }
+    }
+
+    /// Whether it is known to have been written to, at some time.
+    pub fn has_moved(&self) -> bool {
+        self.moved
     }
 
     pub fn needs_silence_lookup(&self, window_start: Now) -> bool {

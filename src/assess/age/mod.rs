@@ -1,8 +1,16 @@
 //! Lag in seconds, and what else is remembered of logs.
 
 mod ages;
+mod arrivals;
+#[cfg(test)]
+mod busy;
 mod log;
+mod peers;
 mod search;
+mod topic;
 
-pub use ages::Unread;
-pub use log::{Log, RecordRead, TopicHistory};
+pub use ages::{Lookup, Need, Unread};
+pub use arrivals::StampCheck;
+pub use log::{Log, RecordRead};
+pub use peers::{Estimate, Siblings, draw_together};
+pub use topic::{Method, TopicHistory};

@@ -3,6 +3,8 @@
 //! A lookup at time `t` returns the first record stamped `t` or later. If that is at or before the target, its stamp
 //! is a lower bound; if it is after, everything up to the target is stamped before `t`.
 
+use std::ops::RangeInclusive;
+
 use crate::model::{Age, Millis, Stamped};
 
 /// How far a producer's clock may be ahead of ours before its stamps are doubted.
@@ -41,6 +43,19 @@ impl Points {
         self.0.retain(|old| !contradicts(old, &new) && !contradicts(&new, old));
         self.0.push(new);
         self.keep_newest(MAX_POINTS);
+    }
+
+    /// Whether the record at `target` can have been stamped in this time.
+    pub fn allow(&self, target: i64, time: RangeInclusive<Millis>) -> bool {
+        self.0.iter().all(|point| match point.offset > target {
+            true => point.asked > *time.start(),
+            false => point.stamp <= Some(*time.end()),
+        })
+    }
+
+    /// Whether a lookup at this time would tell anything new about `target`.
+    pub fn would_narrow(&self, target: i64, at: Millis) -> bool {
+        self.0.iter().all(|point| if point.offset > target { at < point.asked } else { Some(at) > point.stamp })
     }
 
     pub fn forget_before(&mut self, start: i64) {
@@ -113,6 +128,24 @@ pub struct LogState {
     pub now: Millis,
 }
 
+/// How narrow a bracket must become.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    Exact,
+    /// A group that trails walks along its log, so one wide bracket serves it for several collections.
+    Rough,
+}
+
+impl Goal {
+    pub fn width(self, age: Millis) -> Millis {
+        match self {
+            // Half the tolerance leaves room for clocks that are slightly out of order.
+            Self::Exact => Age::tolerance(age) / 2,
+            Self::Rough => (age / 20).max(15_000),
+        }
+    }
+}
+
 /// The search for the first record at or after one offset.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Search {
@@ -124,6 +157,10 @@ pub struct Search {
 
 impl Search {
     pub fn next(&self, target: i64, points: &Points, state: LogState) -> Step {
+        self.towards(Goal::Exact, target, points, state)
+    }
+
+    pub fn towards(&self, goal: Goal, target: i64, points: &Points, state: LogState) -> Step {
         let (before, after) = (
             points.0.iter().filter(|point| point.offset <= target),
             points.0.iter().filter(|point| point.offset > target),
@@ -149,8 +186,7 @@ impl Search {
             bracket.latest = next_record.unwrap_or(top).max(bracket.latest);
         }
 
-        // Half the tolerance leaves room for clocks that are slightly out of order.
-        let goal = Age::tolerance(state.now - bracket.latest) / 2;
+        let goal = goal.width(state.now - bracket.latest);
         if bracket.width() <= goal {
             return Step::Found(bracket);
         }

@@ -6,12 +6,15 @@ use super::habit::{Habit, MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
 use super::skip::{self, Advance};
 use super::trend::PartitionTrend;
 use super::window::Change;
+use crate::assess::age::Need;
 use crate::config::Policy;
 use crate::model::saved::{Resume, SavedCommit};
 use crate::model::{Age, CommitSample, CommitSamples, Millis, Moment, Now, PartitionLag, Position};
 
 /// A commit came at some time since the last collection. After a long gap, no more than this is learned as a wait.
 const MOST_UNSEEN_WAIT: Millis = 60_000;
+
+const USUAL_SCRAPE_INTERVAL: Millis = 15_000;
 
 /// Enough to show that a commit moves, and at what pace.
 const SAMPLES_SAVED: usize = 3;
@@ -195,6 +198,19 @@ impl CommitHistory {
     pub fn continues_as(&self, partition: &PartitionLag, topic_was_truncated: bool) -> bool {
         let truncated = topic_was_truncated || partition.end().is_some_and(|end| end < self.end);
         !truncated || self.samples.latest().map(|last| last.offset) == partition.commit()
+    }
+
+    /// How well the age here must be known.
+    pub fn need(&self, policy: &Policy) -> Need {
+        let is_late = self.waited() > 2 * self.habit.period().unwrap_or(0).max(USUAL_SCRAPE_INTERVAL);
+        let nears_limit = policy.max_age.is_some_and(|limit| 2 * self.age() + USUAL_SCRAPE_INTERVAL >= limit);
+        if self.waited() > self.habit.stall_timeout(policy) {
+            Need::Proof
+        } else if is_late || nears_limit || !self.has_moved() {
+            Need::Exact
+        } else {
+            Need::Estimate
+        }
     }
 
     pub fn note_age(&mut self, age: Option<Age>, now: Moment) {

@@ -8,7 +8,7 @@ use super::habit::{MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
 use super::trend::PartitionTrend;
 use super::unassigned::{self, UnassignedHistory};
 use super::window::{Change, RateWindow, Rhythm};
-use crate::assess::age::TopicHistory;
+use crate::assess::age::{Need, TopicHistory};
 use crate::assess::align;
 use crate::config::Policy;
 use crate::model::saved::{Resume, SavedTopic};
@@ -187,7 +187,7 @@ impl GroupTopicHistory {
             unassigned::observe(&mut self.unassigned, &context, &mut self.events);
             for history in self.unassigned.iter().filter(|history| !history.owned && history.backlog > 0) {
                 if let Some(log) = logs.history.logs.get_mut(history.partition as usize) {
-                    log.want(history.start, false);
+                    log.want(history.start, Need::Exact);
                 }
             }
         }
@@ -210,6 +210,7 @@ impl GroupTopicHistory {
         };
         let (rhythm, finds_trends) = (self.rhythm(), self.finds_trends());
         let mut purged = false;
+        let worst = self.commits.iter().rev().max_by_key(|history| history.age()).map(|history| history.partition);
         let (mut total, mut skipped, mut rewind) = (Some(Change::default()), 0_i64, None);
         for (history, partition) in self.commits.iter_mut().zip(&lag.partitions) {
             let Some((offsets, log)) = Offsets::of(partition).zip(topic.logs.get_mut(partition.partition as usize))
@@ -220,7 +221,8 @@ impl GroupTopicHistory {
             let behind = offsets.lag() > self.policy.allowed_lag && log.first_unread(offsets.next()) < offsets.end;
             let seen = history.observe(offsets, behind, context);
             if offsets.next() < offsets.end {
-                log.want(offsets.next(), history.waited() > history.habit.stall_timeout(&self.policy));
+                let least = if worst == Some(history.partition) { Need::Sample } else { Need::Estimate };
+                log.want(offsets.next(), history.need(&self.policy).max(least));
             }
             match &mut history.trend {
                 trend if history.position != Position::Trailing || !finds_trends => *trend = None,

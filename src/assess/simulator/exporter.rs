@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::world::{EPOCH, World};
-use crate::assess::{History, Urgency, Watched, measure};
+use crate::assess::{History, Siblings, Urgency, Watched, measure};
 use crate::config::{Rules, Scope};
 use crate::export::explain::{Explanation, explain};
 use crate::model::{FirstRecord, GroupReport, Moment, Name, Now, Report, Status, TopicAccess, TopicLag, TopicSettings};
@@ -86,7 +86,7 @@ impl Exporter {
             if time >= next_scrape && world.scraped {
                 next_scrape = time + (self.interval)();
                 let mut report = measure(world.snapshot(), &self.rules);
-                let access = TopicAccess { id: world.topic_id, may_read: true, may_describe_settings: true };
+                let access = TopicAccess { id: world.topic_id, rights: None };
                 history.observe(&mut report, &HashMap::from([("orders".into(), access)]), now);
                 if world.kafka_up {
                     answer_questions(&mut history, &world, now);
@@ -113,13 +113,13 @@ fn answer_questions(history: &mut History, world: &World, now: Now) {
     }
     let Some(topic) = history.topics().next() else { return };
     if topic.wants_settings(now.moment) {
-        topic.learn_settings(Some(TopicSettings::parse(["delete", "3600000"])), now.moment);
+        topic.learn_settings(Some(TopicSettings::parse(["delete", "3600000", "false"])), now.moment);
     }
     let window_start = topic.silence_lookup(now);
     for (known, log) in topic.logs.iter_mut().zip(&world.logs) {
         known.learn_stable(log.stable);
-        while let Some((at, _)) = known.next_lookup() {
-            known.learn_lookup(at, log.lookup(at), now.wall);
+        while let Some(lookup) = known.next_lookup(&Siblings::default()) {
+            known.learn_lookup(lookup, log.lookup(lookup.at), now.wall);
         }
         if let Some(read) = known.next_read(now.moment) {
             known.learn_read(

@@ -276,6 +276,7 @@ impl World {
             name: "g".into(),
             group_type: None,
             labels: Default::default(),
+            members_hidden: false,
             description: Some(self.description()),
             coordinator: Some(self.coordinator),
             commits: Some(Vec::from_iter(Some(commits).filter(|it| !it.commits.is_empty() && self.topic_id.is_some()))),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::status::{self, Evidence, Owner, Trouble};
-use crate::assess::age::TopicHistory;
+use crate::assess::age::{Estimate, TopicHistory, draw_together};
 use crate::assess::history::{CommitHistory, GroupTopicHistory, MAX_STALL_TIMEOUT, Membership, Offsets};
 use crate::model::{Finding, GroupReport, Member, Millis, Moment, Position, Status, TopicLag, Unassigned};
 
@@ -72,6 +72,7 @@ impl<'a> BusyMembers<'a> {
 pub struct Context<'a> {
     pub topic: &'a TopicHistory,
     pub owners: &'a BTreeMap<i32, &'a Member>,
+    pub members_hidden: bool,
     pub busy: &'a BusyMembers<'a>,
     pub membership: &'a Membership,
     pub now: Moment,
@@ -79,10 +80,11 @@ pub struct Context<'a> {
 
 /// Gives each partition its age and status.
 pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context<'_>) -> Findings {
-    let Context { topic, owners, busy, membership, now } = *context;
+    let Context { topic, owners, members_hidden, busy, membership, now } = *context;
     let mut findings = Findings { all_keep_pace: true, ..Findings::default() };
     let members_left = membership.last_member_at.is_some() && !membership.has_members();
-    for (history, partition) in kept.commits.iter_mut().zip(&mut lag.partitions) {
+    let mut estimates = Vec::new();
+    for (index, (history, partition)) in kept.commits.iter_mut().zip(&mut lag.partitions).enumerate() {
         partition.samples = history.samples.clone();
         let Some((offsets, log)) = Offsets::of(partition).zip(topic.logs.get(partition.partition as usize)) else {
             continue;
@@ -105,6 +107,7 @@ pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context
         let owner = match member {
             _ if busy.keep_waiting(member, history, stall_timeout) && !crashing => Owner::BusyElsewhere,
             Some(_) => Owner::Member,
+            None if members_hidden => Owner::Member,
             None => Owner::Nobody,
         };
         let trouble = status::of_partition(
@@ -113,6 +116,9 @@ pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context
             now,
         );
         partition.age = unread.age;
+        if let Some(age) = unread.age.filter(|age| age.most > 0) {
+            estimates.push(Estimate { index, owner: member.map(|it| it.id.as_str()), age, noise: unread.noise });
+        }
         partition.status = Some(trouble.map_or(Status::Ok, |trouble| trouble.finding.status()));
         partition.may_hold_deleted = history.has_moved()
             && !members_left
@@ -131,6 +137,10 @@ pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context
                 findings.overdue_in = Some(findings.overdue_in.map_or(left, |other| other.min(left)));
             }
         }
+    }
+    if estimates.iter().any(|estimate| estimate.noise > 0) {
+        draw_together(&mut estimates);
+        estimates.into_iter().for_each(|estimate| lag.partitions[estimate.index].age = Some(estimate.age));
     }
     findings
 }

@@ -126,8 +126,18 @@ impl TopicJudge {
         self.shown_until = None;
         self.incident.take_if(|incident| incident.cause == Cause::OffsetsExpired);
         let owners = group.owners(&lag.topic);
-        let mut findings =
-            partitions::judge(lag, kept, &partitions::Context { topic, owners: &owners, busy, membership, now });
+        let mut findings = partitions::judge(
+            lag,
+            kept,
+            &partitions::Context {
+                topic,
+                owners: &owners,
+                members_hidden: group.members_hidden,
+                busy,
+                membership,
+                now,
+            },
+        );
         partitions::judge_unassigned(lag, kept, topic, &mut findings);
         lag.retention_headroom =
             lag.max_age().filter(|&age| age > 0).zip(topic.retention()).map(|(age, retention)| retention - age);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Change;
 use super::target::Target;
-use crate::config::read_text;
+use crate::config::read;
 use crate::model::Name;
 
 /// Marks a file whose offsets are restored exactly, even if they are outside the log by then.
@@ -38,7 +38,7 @@ pub(super) fn save(path: Option<PathBuf>, group: &str, changes: &[Change]) -> Re
 }
 
 pub fn read(path: &Path, group: &str) -> Result<Vec<(Name, i32, Target)>, String> {
-    parse(&read_text(path)?, group).map_err(|cause| format!("{}{cause}", path.display()))
+    parse(&read::input(path)?, group).map_err(|cause| format!("{}{cause}", path.display()))
 }
 
 /// Lines of `TOPIC,PARTITION,OFFSET`, or with the group in front.

@@ -170,7 +170,9 @@ impl Burrow {
 
 /// `None` if the topic or group is not there.
 fn present(cluster: &str, report: &Report, hidden: &Hidden, subject: &Subject) -> Option<Answer> {
-    let consumer = |name: &str| Consumer::of(report, report.group(name)?, hidden);
+    // Telegraf escapes a name twice.
+    let group = |name: &str| report.group(name).or_else(|| report.group(&route::decode(name)));
+    let consumer = |name: &str| Consumer::of(report, group(name)?, hidden);
     let consumers = |wanted: &dyn Fn(&Consumer<'_>) -> bool| {
         let groups = report
             .groups
@@ -184,9 +186,12 @@ fn present(cluster: &str, report: &Report, hidden: &Hidden, subject: &Subject) -
             json!({"topics": report.topics.iter().filter(|topic| !topic.owned_by_other_shard).map(|topic| &*topic.name).collect::<Vec<_>>()}),
         ),
         Subject::Topic(name) => {
-            let ends: Vec<_> =
-                Topic::find(&report.topics, name)?.partitions.iter().map(|partition| partition.end).collect();
-            ok("topic offsets returned", json!({"offsets": ends}))
+            let partitions = Topic::find(&report.topics, name)?.partitions.iter();
+            match partitions.map(|partition| partition.end).collect::<Option<Vec<i64>>>() {
+                Some(ends) => ok("topic offsets returned", json!({"offsets": ends})),
+                // Telegraf would store a null as 0.
+                None => refusal(StatusCode::SERVICE_UNAVAILABLE, "a partition's offset cannot be read"),
+            }
         }
         Subject::TopicConsumers(topic) => {
             ok("consumers of topic returned", consumers(&|consumer| consumer.reads(topic)))

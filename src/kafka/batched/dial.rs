@@ -1,15 +1,21 @@
 //! Opening a connection: the name, TCP, TLS and the login.
 
+use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use openssl::error::ErrorStack;
 use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
 use openssl::x509::X509VerifyResult;
 use openssl::x509::store::X509StoreBuilder;
 use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 use tokio_openssl::SslStream;
 
 use super::connection::{Connection, Stream, broken, refused};
@@ -19,6 +25,9 @@ use crate::kafka::credentials::Access;
 use crate::kafka::wire::Reader;
 use crate::kafka::{RequestObserver, Result};
 use crate::model::Broker;
+
+/// How long an address is tried alone, as RFC 8305 suggests.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -34,12 +43,12 @@ pub struct Dialer {
     pub access: Arc<Access>,
     observer: RequestObserver,
     /// Made once, since it reads all of the system's certificates.
-    connector: OnceLock<std::result::Result<SslConnector, ErrorStack>>,
+    connector: OnceCell<SslConnector>,
 }
 
 impl Dialer {
     pub fn new(access: &Arc<Access>, observer: RequestObserver) -> Self {
-        Self { access: Arc::clone(access), observer, connector: OnceLock::new() }
+        Self { access: Arc::clone(access), observer, connector: OnceCell::new() }
     }
 
     /// Connects, asks for the brokers and hangs up. It stops short of what only librdkafka can do, and then gives none.
@@ -95,7 +104,9 @@ impl Dialer {
 
     async fn secure(&self, tcp: TcpStream, address: &str, tls: &Tls) -> Result<SslStream<TcpStream>> {
         let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
-        let connector = self.connector.get_or_init(|| connector(&self.access, tls)).as_ref().map_err(refused)?;
+        let (access, owned) = (Arc::clone(&self.access), tls.clone());
+        let make = async || spawn_blocking(move || connector(&access, &owned)).await.map_err(refused)?.map_err(refused);
+        let connector = self.connector.get_or_try_init(make).await?;
         let session = connector.configure().map_err(refused)?.verify_hostname(tls.checks_names());
         let session = session.into_ssl(tls.server_name.as_deref().unwrap_or(host)).map_err(refused)?;
         let mut stream = SslStream::new(session, tcp).map_err(refused)?;
@@ -115,12 +126,30 @@ async fn connect(address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<TcpStr
     begins(Step::Name);
     let addresses: Vec<SocketAddr> = lookup_host(address).await.map_err(broken)?.collect();
     begins(Step::Connection);
-    let tcp = TcpStream::connect(&addresses[..]).await.map_err(broken)?;
+    let tcp = first_to_connect(&addresses, TcpStream::connect).await.map_err(broken)?;
     tcp.set_nodelay(true).map_err(broken)?;
     // Probes keep firewalls from dropping an idle connection unannounced.
     let keepalive = socket2::TcpKeepalive::new().with_time(Duration::from_secs(60));
     socket2::SockRef::from(&tcp).set_tcp_keepalive(&keepalive).map_err(broken)?;
     Ok(tcp)
+}
+
+/// Tries the next address as well whenever one fails or keeps silent, since some drop packets without a word.
+async fn first_to_connect<T, F: Future<Output = io::Result<T>>>(
+    addresses: &[SocketAddr],
+    connect: impl Fn(SocketAddr) -> F,
+) -> io::Result<T> {
+    let (mut untried, mut attempts) = (addresses.iter().copied(), FuturesUnordered::new());
+    let mut failure = io::Error::new(io::ErrorKind::NotFound, "the name has no address");
+    loop {
+        attempts.extend(untried.next().map(&connect));
+        match timeout(HEAD_START, attempts.next()).await {
+            Ok(Some(Ok(connected))) => return Ok(connected),
+            Ok(Some(Err(error))) => failure = error,
+            Ok(None) => return Err(failure),
+            Err(_) => {}
+        }
+    }
 }
 
 fn connector(access: &Access, tls: &Tls) -> std::result::Result<SslConnector, ErrorStack> {

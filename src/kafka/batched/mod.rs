@@ -21,9 +21,11 @@ use self::replies::Named;
 use self::requests::{Api, Body};
 use super::credentials::Access;
 use super::wire::{Decoded, Reader};
-use super::{At, Bound, Client, GroupRef, RequestObserver, Result, librdkafka};
+use super::{
+    At, Bound, Client, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RequestObserver, Result, librdkafka,
+};
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Millis, Name, Stamped,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Millis, Name, Stamped, Tier,
     TopicAccess, TopicCommits, TopicSettings,
 };
 use crate::sync::lock;
@@ -31,8 +33,6 @@ use crate::sync::lock;
 const GROUPS_PER_REQUEST: usize = 250;
 const TOPICS_PER_REQUEST: usize = 2000;
 const PARTITIONS_PER_REQUEST: usize = 5000;
-/// Few enough that most are answered even if the deadline cuts the last request off.
-const LOOKUPS_PER_REQUEST: usize = 250;
 
 /// How many brokers that do not answer can be tried for metadata, in the time that there is for it.
 const METADATA_TURNS: u32 = 5;
@@ -59,6 +59,13 @@ impl Engine {
             access.settings.servers.iter().chain(known).map(|address| Pool::new(address.clone(), Arc::clone(&dialer)));
         let directory = Mutex::new(Directory { pools: pools.collect(), ..Directory::default() });
         Self { dialer, directory, records }
+    }
+
+    fn metadata_sources(&self, first: Option<BrokerId>) -> Vec<Arc<Pool>> {
+        let directory = lock(&self.directory);
+        let (mut pools, first) = (directory.pools.clone(), first.and_then(|id| directory.brokers.get(&id)));
+        pools.sort_by_key(|pool| !first.is_some_and(|first| Arc::ptr_eq(first, pool)));
+        pools
     }
 
     fn update_directory(&self, metadata: &Metadata, source: &str) {
@@ -136,12 +143,13 @@ impl Engine {
     async fn list_offsets(
         &self,
         leader: BrokerId,
-        questions: &[At],
+        questions: &[OffsetQuery<'_>],
         read_committed: bool,
         size: fn(i16) -> usize,
         deadline: Instant,
     ) -> Vec<Result<Option<Stamped>>> {
-        let encode = |questions: &[At], version| requests::list_offsets(questions, read_committed, version);
+        let encode =
+            |questions: &[OffsetQuery<'_>], version| requests::list_offsets(questions, read_committed, version);
         self.ask(
             leader,
             Batch { api: &requests::LIST_OFFSETS, size, encode: &encode, decode: &by_partition },
@@ -154,7 +162,7 @@ impl Engine {
 
 impl Client for Engine {
     /// Asks one broker, and another as well whenever one fails or keeps silent for a while.
-    async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
+    async fn metadata(&self, from: Option<BrokerId>, deadline: Instant) -> Result<Metadata> {
         let batch = &Batch {
             api: &requests::METADATA,
             size: |_| 1,
@@ -162,7 +170,7 @@ impl Client for Engine {
             decode: &|reader, _, version| Ok(vec![Ok(replies::metadata(reader, version)?.0)]),
         };
         let turn = deadline.saturating_duration_since(Instant::now()) / METADATA_TURNS;
-        let mut untried = lock(&self.directory).pools.clone().into_iter();
+        let mut untried = self.metadata_sources(from).into_iter();
         let (mut asking, mut failure) = (FuturesUnordered::new(), None);
         loop {
             asking.extend(
@@ -187,6 +195,16 @@ impl Client for Engine {
         let tried = (METADATA_TURNS as usize - 1) % pools.len().max(1);
         pools.rotate_left(tried);
         failure.map_or_else(|| Ok(Metadata::default()), Err)
+    }
+
+    async fn broker_ids(&self, broker: BrokerId, deadline: Instant) -> Result<Vec<BrokerId>> {
+        let batch = Batch {
+            api: &requests::METADATA,
+            size: |_| 1,
+            encode: &|_: &[()], version| requests::metadata(Some(&[]), version),
+            decode: &|reader, _, version| Ok(vec![Ok(replies::metadata(reader, version)?.0.brokers)]),
+        };
+        Ok(self.ask(broker, batch, &[()], deadline).await.remove(0)?.iter().map(|broker| broker.id).collect())
     }
 
     async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
@@ -278,14 +296,14 @@ impl Client for Engine {
     async fn offsets(
         &self,
         leader: BrokerId,
-        partitions: &[(Name, i32)],
+        partitions: &[PartitionRef],
         bound: Bound,
         deadline: Instant,
     ) -> Vec<Result<i64>> {
         let answers = self
             .list_offsets(
                 leader,
-                &bound.questions(partitions),
+                &bound.queries(partitions),
                 bound == Bound::Stable,
                 |_| PARTITIONS_PER_REQUEST,
                 deadline,
@@ -294,8 +312,15 @@ impl Client for Engine {
         answers.into_iter().map(Bound::offset).collect()
     }
 
-    async fn lookups(&self, leader: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
-        self.list_offsets(leader, times, false, |_| LOOKUPS_PER_REQUEST, deadline).await
+    async fn lookups(
+        &self,
+        leader: BrokerId,
+        _: Tier,
+        times: &[At],
+        deadline: Instant,
+    ) -> Vec<Result<Option<Stamped>>> {
+        let queries: Vec<OffsetQuery<'_>> = times.iter().map(Into::into).collect();
+        self.list_offsets(leader, &queries, false, |_| LOOKUPS_PER_REQUEST, deadline).await
     }
 
     async fn topic_access(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
@@ -346,11 +371,12 @@ impl Client for Engine {
 
     async fn first_records(
         &self,
+        tier: Tier,
         offsets: &[At],
         byte_limit: u64,
         deadline: Instant,
     ) -> (Vec<Result<FirstRecord>>, u64) {
-        self.records.first_records(offsets, byte_limit, deadline).await
+        self.records.first_records(tier, offsets, byte_limit, deadline).await
     }
 }
 
@@ -368,11 +394,15 @@ fn by_name<'a, T>(asked: impl Iterator<Item = &'a str>, answers: Named<'_, T>) -
     asked.map(|name| answers.remove(name).unwrap_or_else(|| Err(left_out()))).collect()
 }
 
-fn by_partition(reader: &mut Reader<'_>, questions: &[At], _version: i16) -> Decoded<Vec<Result<Option<Stamped>>>> {
+fn by_partition(
+    reader: &mut Reader<'_>,
+    questions: &[OffsetQuery<'_>],
+    _version: i16,
+) -> Decoded<Vec<Result<Option<Stamped>>>> {
     let mut answers = vec![None; questions.len()];
     // Brokers reorder these too, and there are enough of them for the hash's speed to show.
     let positions: foldhash::HashMap<(&str, i32), usize> =
-        questions.iter().map(|question| (&*question.topic, question.partition)).zip(0..).collect();
+        questions.iter().map(|question| (question.topic, question.partition)).zip(0..).collect();
     replies::log_offsets(reader, |topic, partition, answer| {
         if let Some(&position) = positions.get(&(topic, partition)) {
             answers[position] = Some(answer);

@@ -17,7 +17,7 @@ use crate::kafka::{Result, request_name};
 use crate::model::{Error, ErrorKind};
 use crate::sync::lock;
 
-const MAX_IDLE: usize = 3;
+const MAX_IDLE: usize = 4;
 
 /// The longest that a broker's request to slow down is obeyed.
 const MAX_THROTTLE_MS: i32 = 60_000;

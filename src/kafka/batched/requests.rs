@@ -10,8 +10,8 @@ use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Encodable, StrBytes};
 
-use crate::kafka::{At, GroupRef, Result};
-use crate::model::{Error, ErrorKind, Name, TopicSettings};
+use crate::kafka::{EARLIEST, EARLIEST_LOCAL, GroupRef, LATEST, OffsetQuery, Result};
+use crate::model::{Error, ErrorKind, NEWEST_RECORD, Name, TopicSettings};
 
 #[derive(Debug)]
 pub struct Api {
@@ -25,7 +25,7 @@ const fn api(key: i16, versions: RangeInclusive<i16>, flexible_from: i16) -> Api
 }
 
 // The oldest versions are those of Kafka 2.1.
-pub const LIST_OFFSETS: Api = api(2, 4..=6, 6);
+pub const LIST_OFFSETS: Api = api(2, 4..=8, 6);
 pub const METADATA: Api = api(3, 7..=12, 9);
 /// Metadata, in the first version that tells our rights on the cluster.
 pub const CLUSTER_RIGHTS: Api = api(3, 8..=8, 9);
@@ -129,12 +129,21 @@ pub fn share_offsets(groups: &[GroupRef], _version: i16) -> Body {
     )
 }
 
-pub fn list_offsets(questions: &[At], read_committed: bool, version: i16) -> Body {
-    let partition = |question: &At| {
-        ListOffsetsPartition::default().with_partition_index(question.partition).with_timestamp(question.at)
+pub fn list_offsets(questions: &[OffsetQuery<'_>], read_committed: bool, version: i16) -> Body {
+    let partition = |question: &OffsetQuery<'_>| {
+        let at = match question.at {
+            NEWEST_RECORD if version < 7 => LATEST,
+            // Brokers that old have no remote tier.
+            EARLIEST_LOCAL if version < 8 => EARLIEST,
+            at => at,
+        };
+        ListOffsetsPartition::default()
+            .with_partition_index(question.partition)
+            .with_current_leader_epoch(question.leader_epoch.0)
+            .with_timestamp(at)
     };
     let topics = questions.chunk_by(|a, b| a.topic == b.topic).map(|run| {
-        ListOffsetsTopic::default().with_name(text(&run[0].topic)).with_partitions(run.iter().map(partition).collect())
+        ListOffsetsTopic::default().with_name(text(run[0].topic)).with_partitions(run.iter().map(partition).collect())
     });
     let request =
         ListOffsetsRequest::default().with_replica_id((-1).into()).with_isolation_level(read_committed.into());

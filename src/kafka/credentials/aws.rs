@@ -80,7 +80,8 @@ fn failed(error: impl ToString) -> Error {
 
 impl FileRead for System {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
-        std::fs::read(path).map_err(|error| failed(format!("cannot read {path}: {error}")).with_source(error))
+        let path = std::path::PathBuf::from(path);
+        tokio::task::spawn_blocking(move || crate::config::read::bytes(&path)).await.map_err(failed)?.map_err(failed)
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::ffi;
-use super::handle::Handle;
+use super::handle::{Call, Event, Handle};
 use crate::kafka::Result;
 use crate::model::{Broker, BrokerId, Error, ErrorKind, Metadata, Partition, Topic};
 
@@ -25,7 +25,7 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub async fn fetch(&self, handle: &Arc<Handle>, deadline: Instant) -> Result<Metadata> {
+    pub async fn fetch(&self, handle: &Arc<Handle>, from: Option<BrokerId>, deadline: Instant) -> Result<Metadata> {
         let mut known_brokers = self.known_brokers.lock().await;
         let start = Instant::now();
         let spacing = deadline.saturating_duration_since(start) / (ATTEMPTS + 1);
@@ -35,8 +35,10 @@ impl Fetcher {
                 async move {
                     if attempt > 0 {
                         sleep_until(start + spacing * attempt).await;
-                        let pings = brokers.iter().map(|&broker| ping(handle, broker, deadline));
+                        let pings = brokers.iter().map(|&broker| broker_ids(handle, broker, deadline));
                         drop(timeout(spacing / 4, join_all(pings)).await);
+                    } else if let Some(broker) = from {
+                        drop(broker_ids(handle, broker, start + spacing).await);
                     }
                     handle.blocking(deadline, fetch).await?
                 }
@@ -69,11 +71,16 @@ pub fn refresh_in_background(handle: &Arc<Handle>) {
     tokio::spawn(async move { handle.blocking(Instant::now() + std::time::Duration::from_secs(5), fetch).await });
 }
 
-async fn ping(handle: &Handle, broker: BrokerId, deadline: Instant) -> Result<()> {
+pub async fn broker_ids(handle: &Handle, broker: BrokerId, deadline: Instant) -> Result<Vec<BrokerId>> {
     // SAFETY: the call's arguments are valid while it is sent.
-    let send =
-        |call: super::handle::Call| unsafe { rd::rd_kafka_DescribeCluster(call.client, call.options, call.queue) };
-    handle.request(broker, deadline, send, |_| Ok(())).await
+    let send = |call: Call| unsafe { rd::rd_kafka_DescribeCluster(call.client, call.options, call.queue) };
+    // SAFETY: the event is this call's result, and owns the nodes.
+    let read = |event: Event| unsafe {
+        let nodes =
+            ffi::items(rd::rd_kafka_DescribeCluster_result_nodes, rd::rd_kafka_event_DescribeCluster_result(event));
+        Ok(nodes.iter().map(|&node| rd::rd_kafka_Node_id(node)).collect())
+    };
+    handle.request(broker, deadline, send, read).await
 }
 
 fn fetch(handle: &Handle, timeout_ms: c_int) -> Result<Metadata> {

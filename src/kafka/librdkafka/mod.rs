@@ -30,10 +30,10 @@ use self::handle::Handle;
 pub use self::hooks::prepare_process;
 pub use self::probe::Probe;
 use super::credentials::Access;
-use super::{At, Bound, Client, GroupRef, RequestObserver, Result};
+use super::{At, Bound, Client, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RequestObserver, Result};
 use crate::model::{
-    BrokerId, Description, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Millis, Name, Stamped, TopicAccess,
-    TopicCommits, TopicSettings,
+    BrokerId, Description, Error, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Millis, Name, Stamped, Tier,
+    TopicAccess, TopicCommits, TopicSettings,
 };
 
 /// Requests about single groups in flight to one broker. librdkafka's timers are linear in those waiting.
@@ -60,14 +60,17 @@ impl Engine {
     /// of it, so that is done here.
     async fn probe<'a, Q, T: Clone, F: Future<Output = Vec<Result<T>>>>(
         &self,
+        tier: Tier,
         questions: &'a [Q],
+        size: usize,
+        deadline: Instant,
         ask: impl Fn(Arc<Handle>, &'a [Q]) -> F,
     ) -> Vec<Result<T>> {
-        let handle = match self.probe.handle() {
+        let handle = match self.probe.handle(tier, deadline).await {
             Ok(handle) => handle,
             Err(error) => return vec![Err(error); questions.len()],
         };
-        let answers = chunked(questions, |chunk| ask(Arc::clone(&handle), chunk)).await;
+        let answers = chunked(questions, size, |chunk| ask(Arc::clone(&handle), chunk)).await;
         let lost = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.kind != ErrorKind::Denied);
         let stale = answers.iter().any(|answer| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Moved));
         if stale || !answers.is_empty() && answers.iter().all(lost) {
@@ -83,8 +86,12 @@ impl Engine {
 }
 
 impl Client for Engine {
-    async fn metadata(&self, deadline: Instant) -> Result<Metadata> {
-        self.metadata.fetch(&self.handle, deadline).await
+    async fn metadata(&self, from: Option<BrokerId>, deadline: Instant) -> Result<Metadata> {
+        self.metadata.fetch(&self.handle, from, deadline).await
+    }
+
+    async fn broker_ids(&self, broker: BrokerId, deadline: Instant) -> Result<Vec<BrokerId>> {
+        metadata::broker_ids(&self.handle, broker, deadline).await
     }
 
     /// Neither of librdkafka's two listings is enough. The newer has types and an error per broker, but hides all
@@ -140,27 +147,42 @@ impl Client for Engine {
     async fn offsets(
         &self,
         leader: BrokerId,
-        partitions: &[(Name, i32)],
+        partitions: &[PartitionRef],
         bound: Bound,
         deadline: Instant,
     ) -> Vec<Result<i64>> {
-        let questions = bound.questions(partitions);
+        if bound == Bound::LocalStart {
+            return vec![Err(Error::new(ErrorKind::Unsupported, "librdkafka cannot ask for it")); partitions.len()];
+        }
+        let questions = bound.queries(partitions);
         let ask = |chunk| offsets::list(&self.handle, leader, chunk, bound == Bound::Stable, deadline);
-        chunked(&questions, ask).await.into_iter().map(Bound::offset).collect()
+        chunked(&questions, CHUNK, ask).await.into_iter().map(Bound::offset).collect()
     }
 
-    async fn lookups(&self, leader: BrokerId, times: &[At], deadline: Instant) -> Vec<Result<Option<Stamped>>> {
-        self.probe(times, |handle, chunk| async move { offsets::list(&handle, leader, chunk, false, deadline).await })
-            .await
+    async fn lookups(
+        &self,
+        leader: BrokerId,
+        tier: Tier,
+        times: &[At],
+        deadline: Instant,
+    ) -> Vec<Result<Option<Stamped>>> {
+        let queries: Vec<OffsetQuery<'_>> = times.iter().map(Into::into).collect();
+        self.probe(tier, &queries, LOOKUPS_PER_REQUEST, deadline, |handle, chunk| async move {
+            offsets::list(&handle, leader, chunk, false, deadline).await
+        })
+        .await
     }
 
     /// Asked through the probe, which thereby learns the present leaders of the topics that it is about to search.
     async fn topic_access(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
-        self.probe(names, |handle, chunk| async move { topics::access(&handle, broker, chunk, deadline).await }).await
+        self.probe(Tier::Local, names, CHUNK, deadline, |handle, chunk| async move {
+            topics::access(&handle, broker, chunk, deadline).await
+        })
+        .await
     }
 
     async fn topic_settings(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicSettings>> {
-        chunked(names, |chunk| topics::settings(&self.handle, broker, chunk, deadline)).await
+        chunked(names, CHUNK, |chunk| topics::settings(&self.handle, broker, chunk, deadline)).await
     }
 
     async fn offsets_retention(&self, broker: BrokerId, deadline: Instant) -> Result<Millis> {
@@ -169,16 +191,21 @@ impl Client for Engine {
 
     async fn first_records(
         &self,
+        tier: Tier,
         places: &[At],
         byte_limit: u64,
         deadline: Instant,
     ) -> (Vec<Result<FirstRecord>>, u64) {
-        self.probe.first_records(places, byte_limit, deadline).await
+        self.probe.first_records(tier, places, byte_limit, deadline).await
     }
 }
 
-async fn chunked<'a, Q, T, F: Future<Output = Vec<T>>>(questions: &'a [Q], ask: impl Fn(&'a [Q]) -> F) -> Vec<T> {
-    join_all(questions.chunks(CHUNK).map(ask)).await.into_iter().flatten().collect()
+async fn chunked<'a, Q, T, F: Future<Output = Vec<T>>>(
+    questions: &'a [Q],
+    size: usize,
+    ask: impl Fn(&'a [Q]) -> F,
+) -> Vec<T> {
+    join_all(questions.chunks(size).map(ask)).await.into_iter().flatten().collect()
 }
 
 async fn windowed<F: Future>(groups: &[GroupRef], ask: impl Fn(Name) -> F) -> Vec<F::Output> {

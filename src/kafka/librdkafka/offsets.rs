@@ -5,17 +5,17 @@ use tokio::time::Instant;
 
 use super::ffi;
 use super::handle::{Call, Event, Handle};
-use crate::kafka::{At, Result};
+use crate::kafka::{OffsetQuery, Result};
 use crate::model::{BrokerId, Stamped};
 
 /// When the request itself fails, librdkafka leaves this in place of each offset and sets no error.
 const NO_ANSWER: i64 = rd::RD_KAFKA_OFFSET_INVALID as i64;
 
-/// Each question's `at` is a timestamp, or the protocol's number for a bound.
+/// librdkafka's metadata has no leader epochs, so none is sent.
 pub async fn list(
     handle: &Handle,
     leader: BrokerId,
-    questions: &[At],
+    questions: &[OffsetQuery<'_>],
     read_committed: bool,
     deadline: Instant,
 ) -> Vec<Result<Option<Stamped>>> {
@@ -24,7 +24,7 @@ pub async fn list(
     let send = |call: Call| unsafe {
         let list = rd::rd_kafka_topic_partition_list_new(questions.len() as i32);
         for question in questions {
-            let topic = ffi::c_string(&question.topic).unwrap_or_default();
+            let topic = ffi::c_string(question.topic).unwrap_or_default();
             (*rd::rd_kafka_topic_partition_list_add(list, topic.as_ptr(), question.partition)).offset = question.at;
         }
         if read_committed {

@@ -1,46 +1,63 @@
-//! The client for all that may be slow: timestamp lookups and reading records. It is made on first need.
+//! The clients for all that may be slow: timestamp lookups and reading records. Each tier has one, made on first need.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::handle::Handle;
-use super::{properties, records};
+use super::{ffi, properties, records};
+use crate::blocking::Job;
 use crate::kafka::credentials::Access;
 use crate::kafka::{At, RequestObserver, Result};
-use crate::model::{Error, ErrorKind, FirstRecord};
-use crate::sync::lock;
+use crate::model::{Error, ErrorKind, FirstRecord, Tier};
 
 pub struct Probe {
     access: Arc<Access>,
     known: Vec<String>,
     observer: RequestObserver,
-    handle: Mutex<Option<Arc<Handle>>>,
+    local: Mutex<Slot>,
+    remote: Mutex<Slot>,
+}
+
+#[derive(Default)]
+struct Slot {
+    handle: Option<Arc<Handle>>,
+    start: Job<std::result::Result<Arc<Handle>, String>>,
 }
 
 impl Probe {
     pub fn new(access: &Arc<Access>, known: &[String], observer: RequestObserver) -> Self {
-        Self { access: Arc::clone(access), known: known.to_vec(), observer, handle: Mutex::default() }
+        Self {
+            access: Arc::clone(access),
+            known: known.to_vec(),
+            observer,
+            local: Mutex::default(),
+            remote: Mutex::default(),
+        }
     }
 
-    pub(super) fn handle(&self) -> Result<Arc<Handle>> {
-        let mut slot = lock(&self.handle);
-        if let Some(handle) = &*slot {
+    pub(super) async fn handle(&self, tier: Tier, deadline: Instant) -> Result<Arc<Handle>> {
+        let mut slot = if tier == Tier::Local { &self.local } else { &self.remote }.lock().await;
+        if let Some(handle) = &slot.handle {
             return Ok(Arc::clone(handle));
         }
-        let made =
-            Handle::new(&self.access, properties::to_probe(&self.access, &self.known), Arc::clone(&self.observer));
-        Ok(Arc::clone(slot.insert(made.map_err(|cause| Error::new(ErrorKind::Other, cause))?)))
+        let (access, observer) = (Arc::clone(&self.access), Arc::clone(&self.observer));
+        let properties = properties::to_probe(&access, &self.known, tier);
+        let made = slot.start.run(deadline, move || Handle::new(&access, properties, observer)).await;
+        let handle = made.ok_or_else(ffi::unanswered)?.map_err(|cause| Error::new(ErrorKind::Other, cause))?;
+        Ok(Arc::clone(slot.handle.insert(handle)))
     }
 
     pub async fn first_records(
         &self,
+        tier: Tier,
         places: &[At],
         byte_limit: u64,
         deadline: Instant,
     ) -> (Vec<Result<FirstRecord>>, u64) {
         let failed = |error: Error| vec![Err(error); places.len()];
-        let handle = match self.handle() {
+        let handle = match self.handle(tier, deadline).await {
             Ok(handle) => handle,
             Err(error) => return (failed(error), 0),
         };

@@ -5,6 +5,7 @@ use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 
 use crate::config::{Connection, Sasl, Tls};
 use crate::kafka::credentials::Access;
+use crate::model::Tier;
 
 /// It starts from the configured servers, and from the `known` brokers.
 pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
@@ -37,7 +38,7 @@ pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
 }
 
 /// The same, for the client that looks up timestamps and reads single records. It has no group.
-pub fn to_probe(access: &Access, known: &[String]) -> ClientConfig {
+pub fn to_probe(access: &Access, known: &[String], tier: Tier) -> ClientConfig {
     let mut config = to_connect(access, known);
     config
         .remove("group.id")
@@ -45,7 +46,8 @@ pub fn to_probe(access: &Access, known: &[String]) -> ClientConfig {
         .set("auto.offset.reset", "error")
         .set("enable.auto.commit", "false")
         .set("enable.partition.eof", "true")
-        .set("fetch.wait.max.ms", "10")
+        // Kafka 3.6 and 3.7 cancel a remote read when this ends.
+        .set("fetch.wait.max.ms", if tier == Tier::Remote { "1000" } else { "10" })
         // A broker sends the first batch whole however small the limit, and one batch is nearly always enough.
         .set("max.partition.fetch.bytes", "16384")
         .set("queued.min.messages", "1")

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::ffi;
 use super::handle::{Call, Event, Handle};
 use crate::kafka::{OFFSETS_RETENTION_KEY, Result, parse_offsets_retention};
-use crate::model::{BrokerId, Millis, Name, TopicAccess, TopicSettings};
+use crate::model::{BrokerId, Millis, Name, Rights, TopicAccess, TopicSettings};
 
 pub async fn access(handle: &Handle, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
     // SAFETY: the collection copies the names, and the call copies the collection. Setting a boolean option
@@ -39,8 +39,10 @@ pub async fn access(handle: &Handle, broker: BrokerId, topics: &[Name], deadline
             let may = |operation: Operation| ffi::array(first, count).contains(&operation);
             Ok(TopicAccess {
                 id: Some(u128::from(high as u64) << 64 | u128::from(low as u64)).filter(|&id| id != 0),
-                may_read: may(Operation::RD_KAFKA_ACL_OPERATION_READ),
-                may_describe_settings: may(Operation::RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS),
+                rights: (!first.is_null()).then(|| Rights {
+                    read: may(Operation::RD_KAFKA_ACL_OPERATION_READ),
+                    describe_settings: may(Operation::RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS),
+                }),
             })
         });
         Ok(each.collect())
@@ -58,7 +60,7 @@ pub async fn settings(
         describe(handle, broker, Resource::RD_KAFKA_RESOURCE_TOPIC, topics, TopicSettings::KEYS, deadline).await;
     answers
         .into_iter()
-        .map(|values| values.map(|[policy, retention]| TopicSettings::parse([&policy, &retention])))
+        .map(|values| values.map(|values| TopicSettings::parse(values.each_ref().map(String::as_str))))
         .collect()
 }
 

@@ -68,8 +68,8 @@ fn metadata_replies() {
         assert_eq!(partitions.collect::<Vec<_>>(), [(Some(1), true, 2, 1), (None, false, 2, 1)]);
         assert_eq!((&*metadata.topic_errors[0].0, metadata.topic_errors[0].1.kind), ("secret", ErrorKind::Denied));
         assert_eq!(
-            (access[0].may_read, access[0].may_describe_settings, access[1].may_read),
-            (version >= 8, false, false)
+            access[0].rights.map(|may| (may.read, may.describe_settings)),
+            (version >= 8).then_some((true, false))
         );
     });
 }
@@ -289,12 +289,14 @@ fn offsets_are_matched_to_their_questions_in_any_order() {
                 .with_timestamp(5)
                 .with_error_code(error)
         };
-        let topic = ListOffsetsTopicResponse::default()
-            .with_name(text("t"))
-            .with_partitions([(2, -1, 6), (0, 9, 0), (1, -1, 0), (8, 1, 0)].map(partition).into());
+        let topic = ListOffsetsTopicResponse::default().with_name(text("t")).with_partitions(
+            [(2, -1, 6), (0, 9, 0), (1, -1, 0), (8, 1, 0), (4, -1, 56), (5, -1, 7)].map(partition).into(),
+        );
         ListOffsetsResponse::default().with_topics(vec![topic])
     };
-    let questions: Vec<_> = (0..4).map(|partition| crate::kafka::At { topic: "t".into(), partition, at: 0 }).collect();
+    let questions: Vec<_> = (0..6)
+        .map(|partition| crate::kafka::OffsetQuery { topic: "t", partition, leader_epoch: Default::default(), at: 0 })
+        .collect();
     each_version(
         &requests::LIST_OFFSETS,
         reply,
@@ -303,7 +305,14 @@ fn offsets_are_matched_to_their_questions_in_any_order() {
             let kinds: Vec<_> = answers.into_iter().map(|answer| answer.map_err(|error| error.kind)).collect();
             assert_eq!(
                 kinds,
-                [Ok(Some(Stamped { offset: 9, stamp: 5 })), Ok(None), Err(ErrorKind::Moved), Err(ErrorKind::Other)]
+                [
+                    Ok(Some(Stamped { offset: 9, stamp: 5 })),
+                    Ok(None),
+                    Err(ErrorKind::Moved),
+                    Err(ErrorKind::Other),
+                    Err(ErrorKind::Moved),
+                    Err(ErrorKind::Other)
+                ]
             );
         },
     );
@@ -323,7 +332,7 @@ fn settings_replies() {
         reply,
         |reader, _| owned(topic_settings(reader)),
         |topics, _| {
-            assert_eq!(topics[0].1, Ok(TopicSettings { compacted: true, retention: Some(5000) }));
+            assert_eq!(topics[0].1, Ok(TopicSettings { compacted: true, retention: Some(5000), tiered: false }));
         },
     );
 }

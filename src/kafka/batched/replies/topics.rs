@@ -2,7 +2,7 @@
 
 use super::{Named, status};
 use crate::kafka::wire::{Decoded, Reader};
-use crate::model::{Broker, Metadata, Partition, Topic, TopicAccess, TopicSettings};
+use crate::model::{Broker, LeaderEpoch, Metadata, Partition, Rights, Topic, TopicAccess, TopicSettings};
 
 /// Bits of the authorized operations.
 const READ: i32 = 1 << 3;
@@ -22,12 +22,10 @@ pub fn metadata(reader: &mut Reader<'_>, version: i16) -> Decoded<(Metadata, Vec
         let id = if version >= 10 { Some(u128::from_be_bytes(reader.fixed()?)).filter(|&id| id != 0) } else { None };
         let _internal = reader.skip(1)?;
         let partitions = reader.structures(partition)?;
-        let rights = if version >= 8 { reader.i32()?.max(0) } else { 0 };
-        access.push(TopicAccess {
-            id,
-            may_read: rights & READ != 0,
-            may_describe_settings: rights & DESCRIBE_CONFIGS != 0,
-        });
+        let rights = if version >= 8 { Some(reader.i32()?).filter(|&bits| bits >= 0) } else { None };
+        let rights =
+            rights.map(|bits| Rights { read: bits & READ != 0, describe_settings: bits & DESCRIBE_CONFIGS != 0 });
+        access.push(TopicAccess { id, rights });
         let mut topic = Topic { id, ..Topic::new(name.into(), Vec::new()) };
         match outcome.and_then(|()| Partition::in_order(partitions)) {
             Ok(partitions) => topic.partitions = partitions,
@@ -52,10 +50,10 @@ pub fn may_describe_cluster(reader: &mut Reader<'_>, version: i16) -> Decoded<bo
 }
 
 fn partition(reader: &mut Reader<'_>) -> Decoded<(i32, Partition)> {
-    let (_error, number, leader, _epoch) = (reader.i16()?, reader.i32()?, reader.i32()?, reader.i32()?);
+    let (_error, number, leader, epoch) = (reader.i16()?, reader.i32()?, reader.i32()?, reader.i32()?);
     let ((preferred, replicas), (_, in_sync), _offline) =
         (reader.first_and_count()?, reader.first_and_count()?, reader.first_and_count()?);
-    Ok((number, Partition::new(leader, preferred, replicas, in_sync)))
+    Ok((number, Partition { leader_epoch: LeaderEpoch(epoch), ..Partition::new(leader, preferred, replicas, in_sync) }))
 }
 
 pub fn topic_settings<'a>(reader: &mut Reader<'a>) -> Decoded<Named<'a, TopicSettings>> {

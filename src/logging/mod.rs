@@ -1,5 +1,7 @@
 //! The log, on standard error.
 
+mod queue;
+
 use std::io::{IsTerminal, stderr};
 
 use tracing::Level;
@@ -7,6 +9,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Registry, reload};
 
+use self::queue::{Flush, Queue};
 use crate::config::{Log, LogFormat};
 
 /// Reads and sets the level while running.
@@ -37,13 +40,19 @@ fn targets(level: Level, client_library: bool) -> Targets {
         .with_target("reqsign", level.min(Level::WARN))
 }
 
-pub fn start(settings: &Log, default: Level) -> LevelControl {
+pub fn start(settings: &Log, is_command: bool) -> Result<(LevelControl, Flush), String> {
+    // Commands say what went wrong themselves.
+    let default = if is_command { Level::ERROR } else { Level::INFO };
+    let (queue, flush) = Queue::start()?;
     let (filter, control) = reload::Layer::new(targets(settings.level.unwrap_or(default), settings.client_library));
-    let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(move || queue.clone())
+        .with_target(false)
+        .log_internal_errors(false);
     let lines = match settings.format {
         LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(filter).with(lines).init();
-    LevelControl { filter: control, client_library: settings.client_library }
+    Ok((LevelControl { filter: control, client_library: settings.client_library }, flush))
 }

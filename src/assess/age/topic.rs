@@ -1,0 +1,214 @@
+//! What is remembered of a topic.
+
+use std::num::NonZero;
+
+use super::arrivals::{Arrival, Arrivals, Outcome, StampCheck};
+use super::log::Log;
+use crate::model::{Millis, Moment, Now, Partition, Stamped, Tier, Timestamp, Topic, TopicAccess, TopicSettings};
+
+/// How long a topic's settings and tier, our rights on it, and timestamps in a compacted log, are believed.
+const SHELF_LIFE: Millis = 10 * 60_000;
+
+/// How the ages at commits that are moving are found in one collection.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Method {
+    /// There are few, so each is searched for.
+    #[default]
+    Search,
+    /// From the times of arrival, where a few lookups show that the stamps agree.
+    Estimate,
+    /// Lookups are off, so the times of arrival are all there is.
+    EndsOnly,
+}
+
+#[derive(Debug, Default)]
+pub struct TopicHistory {
+    /// Differs between topics that have had the same name.
+    pub generation: u64,
+    pub silence_window: Millis,
+    id: Option<u128>,
+    /// With the time at which it was learned.
+    access: Option<(Moment, TopicAccess)>,
+    pub settings: Option<TopicSettings>,
+    settings_asked_at: Option<Moment>,
+    local_starts_asked_at: Option<Moment>,
+    /// When its records were last seen to be offloaded, or its lookups to be slow.
+    seemed_remote_at: Option<Moment>,
+    method: Method,
+    arrivals: Arrivals,
+    /// The index is the partition's number.
+    pub logs: Vec<Log>,
+}
+
+impl TopicHistory {
+    pub fn new(generation: u64, silence_window: Millis) -> Self {
+        Self { generation, silence_window, ..Self::default() }
+    }
+
+    /// False if this is no longer the same topic: its id has changed, or a log has become shorter.
+    pub fn continues_as(&self, topic: &Topic, access: Option<TopicAccess>) -> bool {
+        let ids = self.id.zip(topic.id.or(access.and_then(|new| new.id)));
+        let shrank = |(log, partition): (&Log, &Partition)| {
+            log.end.zip(partition.end).is_some_and(|(old, new)| new < old.offset)
+        };
+        ids.is_none_or(|(old, new)| old == new) && !self.logs.iter().zip(&topic.partitions).any(shrank)
+    }
+
+    /// Whether to ask for the topic's id and our rights on it. One without lag is judged without its past, so its
+    /// being recreated need not be noticed until it has some.
+    pub fn wants_access(&self, topic: &Topic, has_lag: bool, now: Moment) -> bool {
+        match topic.id {
+            None => has_lag || self.access.is_none(),
+            Some(_) => has_lag && (topic.id != self.id || self.access.is_none_or(|(at, _)| now - at >= SHELF_LIFE)),
+        }
+    }
+
+    /// Part of the topic's id: enough to tell it from another topic that had the same name.
+    pub fn short_id(&self) -> Option<NonZero<u64>> {
+        NonZero::new(self.id? as u64)
+    }
+
+    pub fn may_read(&self) -> bool {
+        self.access.is_some_and(|(_, access)| access.rights.is_none_or(|rights| rights.read))
+    }
+
+    pub fn observe(&mut self, topic: &Topic, access: Option<TopicAccess>, now: Now) {
+        self.id = topic.id.or(access.and_then(|access| access.id)).or(self.id);
+        self.access = access.map(|access| (now.moment, access)).or(self.access);
+        self.logs.reserve_exact(topic.partitions.len().saturating_sub(self.logs.len()));
+        self.logs.resize_with(self.logs.len().max(topic.partitions.len()), Log::default);
+        let may_have_gaps = self.may_have_gaps();
+        let mut partitions = topic.partitions.iter();
+        for log in &mut self.logs {
+            log.observe(
+                partitions.next().and_then(|partition| Some((partition.start, partition.end?))),
+                may_have_gaps,
+                now,
+            );
+        }
+    }
+
+    pub fn wants_settings(&self, now: Moment) -> bool {
+        self.access.is_some_and(|(_, access)| access.rights.is_none_or(|rights| rights.describe_settings))
+            && self.settings_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
+            && self.is_behind()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.logs.iter().any(Log::is_behind)
+    }
+
+    /// Without its settings, only the start of its local logs shows that a topic is tiered.
+    pub fn wants_local_starts(&self, now: Moment) -> bool {
+        self.settings.is_none()
+            && self.local_starts_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
+            && self.is_behind()
+    }
+
+    pub fn learn_local_starts(&mut self, is_offloaded: bool, now: Moment) {
+        self.local_starts_asked_at = Some(now);
+        if is_offloaded {
+            self.note_slow_lookups(now);
+        }
+    }
+
+    pub fn note_slow_lookups(&mut self, now: Moment) {
+        self.seemed_remote_at = Some(now);
+    }
+
+    pub fn tier(&self, now: Moment) -> Tier {
+        let seems_remote = || self.seemed_remote_at.is_some_and(|at| now - at < SHELF_LIFE);
+        if self.settings.map_or_else(seems_remote, |settings| settings.tiered) { Tier::Remote } else { Tier::Local }
+    }
+
+    /// Call once every log has been swept.
+    pub fn choose(&mut self, method: Method, now: Now) {
+        self.method = method;
+        if !self.is_behind() {
+            self.arrivals = Arrivals::default();
+            return;
+        }
+        if let Some(since) = self.logs.iter().filter_map(Log::moved_since).min() {
+            if self.arrivals.is_empty() {
+                let previous = self.logs.iter().map(|log| log.previous_end.map_or(-1, |end| end.offset));
+                self.arrivals.add(since, since, previous.collect());
+            }
+            self.arrivals.add(since, now.wall, self.logs.iter().map(|log| log.end().unwrap_or(-1)).collect());
+            self.arrivals.forget_before(|partition| self.logs[partition].oldest_wanted().unwrap_or(i64::MAX));
+        }
+        if method != Method::Estimate {
+            self.logs.iter_mut().filter_map(|log| log.behind.as_mut()).for_each(|behind| behind.ages.require_exact());
+        }
+        self.apply_arrivals();
+    }
+
+    /// The lookups that must come before the others.
+    pub fn stamp_checks(&self, now: Timestamp) -> Vec<StampCheck> {
+        if self.method != Method::Estimate {
+            return Vec::new();
+        }
+        let behind = self.logs.iter().enumerate().filter(|(_, log)| log.moving_commits() > 0);
+        let candidates: Vec<_> =
+            behind.filter_map(|(index, log)| Some((index, log.behind.as_ref()?.agreed_at))).collect();
+        self.arrivals.checks(&candidates, now)
+    }
+
+    /// Returns another, if this one did not settle it. Call [`Self::apply_arrivals`] after the last.
+    pub fn learn_check(&mut self, check: StampCheck, found: Option<Stamped>, now: Timestamp) -> Option<StampCheck> {
+        let behind = self.logs.get_mut(check.partition)?.behind.as_mut()?;
+        behind.agreed_at = match self.arrivals.learn(check, found, now) {
+            Outcome::AskAgain(check) => return Some(check),
+            Outcome::Agrees => Some(now),
+            Outcome::Disagrees => None,
+        };
+        None
+    }
+
+    pub fn apply_arrivals(&mut self) {
+        for (log, partition) in self.logs.iter_mut().zip(0..).filter(|_| !self.arrivals.is_empty()) {
+            let Some(behind) = &mut log.behind else { continue };
+            let has_agreed = behind.agreed_at.is_some();
+            behind.ages.learn_arrivals(|offset| {
+                let arrival = self.arrivals.of(partition, offset)?;
+                let is_checked = arrival.is_checked && has_agreed || self.method == Method::EndsOnly;
+                Some(Arrival { is_checked, ..arrival })
+            });
+        }
+    }
+
+    /// `None` if they were refused.
+    pub fn learn_settings(&mut self, settings: Option<TopicSettings>, now: Moment) {
+        let was_compacted = self.settings.is_some_and(|old| old.compacted);
+        (self.settings, self.settings_asked_at) = (settings, Some(now));
+        let may_have_gaps = self.may_have_gaps();
+        for log in &mut self.logs {
+            log.may_have_gaps = may_have_gaps;
+            if was_compacted && let Some(behind) = &mut log.behind {
+                behind.ages.expire();
+            }
+        }
+    }
+
+    pub fn retention(&self) -> Option<Millis> {
+        self.settings?.retention
+    }
+
+    fn may_have_gaps(&self) -> bool {
+        self.settings.is_none_or(|settings| settings.compacted)
+    }
+
+    pub fn silent(&self, now: Moment) -> Option<bool> {
+        let mut logs = self.logs.iter().map(|log| log.silent(now + -self.silence_window));
+        if logs.clone().any(|silent| silent == Some(false)) {
+            return Some(false);
+        }
+        (!self.logs.is_empty() && logs.all(|silent| silent.is_some())).then_some(true)
+    }
+
+    /// The time whose lookup would tell whether the topic is silent, if nothing else does.
+    pub fn silence_lookup(&self, now: Now) -> Option<Now> {
+        let window_start =
+            Now { moment: now.moment + -self.silence_window, wall: (now.wall - self.silence_window).max(0) };
+        self.silent(now.moment).is_none().then_some(window_start)
+    }
+}

@@ -1,0 +1,63 @@
+//! Reading the files that people name, within limits of size and time.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use crate::sync::lock;
+
+const MAX_BYTES: u64 = 1 << 20;
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Files whose reading has run out of time and still not ended. Each holds one thread, and gets no second.
+static STUCK: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// For settings and secrets. It gives up on a pipe without a writer, or a hung mount.
+pub fn bytes(path: &Path) -> Result<Vec<u8>, String> {
+    let stuck = || format!("cannot read {}: no answer in 5 s; is it a pipe, or on a mount that hangs?", path.display());
+    if lock(&STUCK).contains(path) {
+        return Err(stuck());
+    }
+    let ((reply, answer), owned) = (mpsc::channel(), path.to_owned());
+    let read = move || {
+        drop(reply.send(bytes_however_slow(&owned)));
+        lock(&STUCK).remove(&owned);
+    };
+    std::thread::Builder::new().spawn(read).map_err(|error| format!("cannot start a thread: {error}"))?;
+    answer.recv_timeout(TIMEOUT).unwrap_or_else(|_| {
+        let mut stuck_files = lock(&STUCK);
+        answer.try_recv().unwrap_or_else(|_| {
+            stuck_files.insert(path.to_owned());
+            Err(stuck())
+        })
+    })
+}
+
+/// As [`bytes`], without a byte order mark.
+pub fn text(path: &Path) -> Result<String, String> {
+    decode(path, bytes(path)?)
+}
+
+/// The input of a command, which may come through a slow pipe.
+pub fn input(path: &Path) -> Result<String, String> {
+    decode(path, bytes_however_slow(path)?)
+}
+
+fn bytes_however_slow(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(format!("{} is larger than the limit of 1 MiB", path.display()));
+    }
+    Ok(bytes)
+}
+
+fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, String> {
+    let text =
+        String::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
