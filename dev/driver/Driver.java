@@ -8,17 +8,16 @@ import java.nio.charset.StandardCharsets;
  * <p>Reads one command on each line of standard input and answers each with "ok [RESULT]" or "error CAUSE". Words are
  * percent-encoded, and KEY=VALUE words are options. At the end of its input it halts, like a crashing application.
  */
-public final class Driver {
+public record Driver(String bootstrap, State state, Live live, Busy busy, Tiered tiered, Tap tap) {
     public static void main(String[] arguments) throws Exception {
         var clients = new Clients(arguments[0], arguments[1]);
-        var state = new State(clients);
-        var live = new Live(clients);
         var tap = new Tap(Integer.parseInt(arguments[0].split(":")[1]));
+        var driver = new Driver(arguments[0], new State(clients), new Live(clients), new Busy(clients), new Tiered(clients), tap);
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = input.readLine()) != null; ) {
             if (line.isBlank() || line.startsWith("#")) continue;
             try {
-                System.out.println("ok " + run(Command.parse(line), arguments[0], state, live, tap));
+                System.out.println("ok " + driver.run(Command.parse(line)));
             } catch (Exception failure) {
                 System.out.println("error " + line + ": " + failure.toString().replace('\n', ' '));
             }
@@ -26,7 +25,7 @@ public final class Driver {
         Runtime.getRuntime().halt(0);
     }
 
-    private static String run(Command command, String bootstrap, State state, Live live, Tap tap) throws Exception {
+    private String run(Command command) throws Exception {
         switch (command.word(0)) {
             case "brokers" -> state.awaitBrokers(command.number(1));
             case "whole" -> state.awaitWhole(command.number(1));
@@ -45,6 +44,7 @@ public final class Driver {
             case "recommit" -> state.commitAtScale(command);
             case "scale" -> state.scale(command);
             case "allow" -> state.allow(command);
+            case "revoke" -> state.revoke(command);
             case "scram" -> state.scram(command.word(1), command.word(2));
             case "fault" -> tap.fault(command.word(1), (int) command.number(2));
             case "stamp-at" -> { return state.stampAt(command.partition(1), command.number(3)); }
@@ -60,6 +60,13 @@ public final class Driver {
             case "share" -> live.share(command.word(1), command.word(2));
             case "streams" -> live.streams(command.word(1), command.word(2));
             case "stop" -> live.stop(command.word(1));
+            case "busy" -> busy.start(command);
+            case "pause" -> busy.pause();
+            case "resume" -> busy.resume();
+            case "judge" -> { return busy.judge(command.word(1)); }
+            case "tiered" -> { return Long.toString(tiered.start((int) command.number(1))); }
+            case "replay" -> tiered.replay();
+            case "replayed" -> { return tiered.replayed(); }
             case "tap" -> tap.open(command.number(1));
             case "delay" -> tap.delay(command.number(1));
             case "requests" -> { return Long.toString(tap.requests()); }

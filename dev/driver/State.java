@@ -41,11 +41,12 @@ final class State {
         });
     }
 
-    /** topic NAME PARTITIONS [spread=BROKERS] [TOPIC_SETTING=VALUE...]; with spread, broker N + 1 holds partition N. */
+    /** topic NAME PARTITIONS [spread=BROKERS] [copies=N] [TOPIC_SETTING=VALUE...]; with spread, broker N + 1 leads partition N. */
     void createTopic(Command command) throws Exception {
         String name = command.word(1);
-        int partitions = (int) command.number(2), spread = (int) command.take("spread", 1);
-        var replicas = IntStream.range(0, partitions).boxed().collect(Collectors.toMap(p -> p, p -> List.of(p % spread + 1)));
+        int partitions = (int) command.number(2), spread = (int) command.take("spread", 1), copies = (int) command.take("copies", 1);
+        var replicas = IntStream.range(0, partitions).boxed()
+            .collect(Collectors.toMap(p -> p, p -> IntStream.range(0, copies).mapToObj(copy -> p % spread + 1 + copy).toList()));
         command.options().putIfAbsent("retention.ms", "-1");
         Clients.patiently(() -> admin.createTopics(List.of(new NewTopic(name, replicas).configs(command.options()))).all().get());
         for (int p = 0; p < partitions; p++) end(new TopicPartition(name, p));
@@ -146,12 +147,23 @@ final class State {
 
     /** allow USER OPERATION RESOURCE_TYPE NAME; a name that ends in a dash is a prefix. */
     void allow(Command command) throws Exception {
+        var binding = binding(command);
+        admin.createAcls(List.of(binding)).all().get();
+        Clients.patiently(() -> require(!admin.describeAcls(binding.toFilter()).values().get().isEmpty()));
+    }
+
+    /** revoke, with the words of allow. */
+    void revoke(Command command) throws Exception {
+        var filter = binding(command).toFilter();
+        admin.deleteAcls(List.of(filter)).all().get();
+        Clients.patiently(() -> require(admin.describeAcls(filter).values().get().isEmpty()));
+    }
+
+    private static AclBinding binding(Command command) {
         var pattern = new ResourcePattern(ResourceType.fromString(command.word(3)), command.word(4),
             command.word(4).endsWith("-") ? PatternType.PREFIXED : PatternType.LITERAL);
         var entry = new AccessControlEntry("User:" + command.word(1), "*", AclOperation.fromString(command.word(2)), AclPermissionType.ALLOW);
-        var binding = new AclBinding(pattern, entry);
-        admin.createAcls(List.of(binding)).all().get();
-        Clients.patiently(() -> require(!admin.describeAcls(binding.toFilter()).values().get().isEmpty()));
+        return new AclBinding(pattern, entry);
     }
 
     /** scram USER PASSWORD */

@@ -1,6 +1,6 @@
 //! Logins with few rights, and what `doctor` says of them.
 
-use crate::support::{Ran, SEES_LAG, Secured};
+use crate::support::{Exporter, Kafka, NEWEST, Ran, SEES_LAG, Secured};
 
 fn as_user(user: &str) -> String {
     format!(
@@ -66,4 +66,24 @@ fn doctor_names_the_step_that_fails() {
     ] {
         doctor(&format!("{flags} --collect.timeout=4s")).expect(1, parts);
     }
+}
+
+#[test]
+fn neither_hidden_members_nor_a_lost_right_leave_collections_incomplete() {
+    let kafka = Kafka::reserve(NEWEST);
+    kafka.boot(1, &[&kafka.with_monitor_login()]);
+    kafka.run(
+        "topic open 1\ntopic secret 1\nproduce open 0 10\ncommit leaving open 0 4
+        consumer one both open,secret group.protocol=consumer\ntraffic open 10
+        allow monitor describe topic open\nallow monitor describe group both\nallow monitor describe group leaving",
+    );
+    let flags = kafka.monitor_flags() + " --status.stall-after=3s";
+    let exporter = Exporter::start(&flags.split(' ').collect::<Vec<_>>());
+    exporter.await_page("group_lag x2\ngroup_status{consumergroup=\"both\"} 1\nlagscope_collection_complete 1");
+    kafka.run("speed one 0");
+    exporter.await_page("group_lag_cause{consumergroup=\"both\",cause=\"stuck_member\"} 1\nlagscope_collection_complete 1");
+    exporter.explain("both").expect(0, &["stuck"]);
+
+    kafka.run("revoke monitor describe group leaving\ndelete-group leaving");
+    exporter.await_page("group_lag x1\nlagscope_unknown_groups 0\nlagscope_collection_complete 1");
 }

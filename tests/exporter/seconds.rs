@@ -206,3 +206,33 @@ fn large_records_are_not_downloaded_for_seconds_and_only_once_for_a_verdict() {
     page.assert("lagscope_record_reads_total 4");
     assert!(page.value("lagscope_record_read_bytes_total") < 1_000_000.0, "of 12 MB");
 }
+
+#[test]
+fn on_a_cluster_at_work_seconds_cost_few_lookups_and_stay_true() {
+    let kafka = Kafka::shared();
+    kafka.run("busy 2 12 50 1");
+    let exporter = kafka.exporter_for("busy", &[]);
+    let (file, mut lookups_before) = (kafka.dir.join("busy-page"), 0.0);
+    let mut last_end = 0.0;
+    crate::support::eventually(|| {
+        // Every group has committed again by the time that so many records have come.
+        let ends = kafka.theirs("GetOffsetShell --topic-partitions busy-0:0");
+        let end: f64 = ends.trim().rsplit(':').next().unwrap().parse().unwrap();
+        if end < last_end + 20.0 {
+            return Err("too few new records".into());
+        }
+        last_end = end;
+        kafka.run("pause");
+        let page = exporter.scrape();
+        std::fs::write(&file, &page.text).unwrap();
+        let counts = kafka.run(&format!("judge {}", file.display()));
+        kafka.run("resume");
+        assert!(counts.ends_with(" 0 0") && !counts.starts_with("0 "), "right, near, wrong and absent: {counts}");
+        let total = page.value("lagscope_timestamp_lookups_total");
+        let lookups = total - std::mem::replace(&mut lookups_before, total);
+        let is_estimating = page.value("lagscope_collections_total") > 3.0
+            && page.check("group_lag_uncertainty_seconds absent").is_err();
+        if is_estimating && lookups < 100.0 { Ok(()) } else { Err(format!("{lookups} lookups for 1,200 commits")) }
+    });
+    kafka.run("pause");
+}

@@ -169,3 +169,22 @@ fn connector(access: &Access, tls: &Tls) -> std::result::Result<SslConnector, Er
     }
     Ok(builder.build())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_address_that_drops_packets_hides_no_other() {
+        let [silent, refusing, good] = [1, 2, 3].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+        let connect = async |address: SocketAddr| match address.port() {
+            1 => std::future::pending().await,
+            2 => Err(io::ErrorKind::ConnectionRefused.into()),
+            port => Ok(port),
+        };
+        let began = tokio::time::Instant::now();
+        assert_eq!(first_to_connect(&[silent, refusing, silent, good], connect).await.unwrap(), 3);
+        assert_eq!(began.elapsed(), 2 * HEAD_START);
+        assert_eq!(first_to_connect(&[refusing], connect).await.unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
+    }
+}

@@ -61,6 +61,28 @@ impl Kafka {
         self.run(&format!("brokers {brokers}"));
     }
 
+    /// Settings for one broker with ACLs, and a second port for the user `monitor`, who starts with no right.
+    pub fn with_monitor_login(&self) -> String {
+        let [plain, sasl, controller] = [0, 1, 9].map(|step| format!("127.0.0.1:{}", self.port + step));
+        let module = "org.apache.kafka.common.security.plain.PlainLoginModule";
+        format!(
+            "listeners=PLAINTEXT://{plain},SASL_PLAINTEXT://{sasl},CONTROLLER://{controller}
+            advertised.listeners=PLAINTEXT://{plain},SASL_PLAINTEXT://{sasl}
+            listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+            authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+            super.users=User:ANONYMOUS
+            sasl.enabled.mechanisms=PLAIN
+            listener.name.sasl_plaintext.plain.sasl.jaas.config={module} required user_monitor=secret;"
+        )
+    }
+
+    pub fn monitor_flags(&self) -> String {
+        format!(
+            "--kafka.server=127.0.0.1:{} --sasl.enabled --sasl.username=monitor --sasl.password=secret",
+            self.port + 1
+        )
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(repository("dev/kafka"));
         command.args(arguments).env("KAFKA_VERSION", self.version).env("KAFKA_DIR", &self.dir);
