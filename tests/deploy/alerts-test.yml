@@ -423,6 +423,26 @@ tests:
               summary: 1 partition(s) in prod have a replica that is out of sync.
               runbook: docs/alerts.md#kafkaunderreplicatedpartitions
 
+  - name: a reassignment is not under-replication, but a replica that is lost during one is
+    interval: 1m
+    input_series:
+      - series: 'kafka_topic_partition_under_replicated_partition{job="lagscope",topic="moving",partition="0"}'
+        values: 0x4 1x200
+      - series: 'kafka_topic_partition_replicas{job="lagscope",topic="moving",partition="0"}'
+        values: 3x4 5x200
+      - series: 'kafka_topic_partition_in_sync_replica{job="lagscope",topic="moving",partition="0"}'
+        values: 3x150 2x54
+    alert_rule_test:
+      - {eval_time: 20m, alertname: KafkaUnderReplicatedPartitions}
+      - {eval_time: 140m, alertname: KafkaUnderReplicatedPartitions}
+      - eval_time: 165m
+        alertname: KafkaUnderReplicatedPartitions
+        exp_alerts:
+          - exp_labels: {job: lagscope, severity: warning}
+            exp_annotations:
+              summary: 1 partition(s) have a replica that is out of sync.
+              runbook: docs/alerts.md#kafkaunderreplicatedpartitions
+
   - name: no replica reaches Kafka, not just one
     interval: 1m
     input_series:

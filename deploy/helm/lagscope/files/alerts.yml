@@ -271,9 +271,18 @@ groups:
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaUnderReplicatedPartitions
+        # A reassignment adds replicas that are not yet in sync. That is no fault while as many are in sync as before.
         expr: |
           sum without (partition, topic) (
             max without (instance, pod, node, pod_template_hash) (kafka_topic_partition_under_replicated_partition)
+            unless (
+              max without (instance, pod, node, pod_template_hash) (kafka_topic_partition_in_sync_replica)
+              >= min without (instance, pod, node, pod_template_hash) (min_over_time(kafka_topic_partition_replicas[30m]))
+            )
+            unless (
+              max without (instance, pod, node, pod_template_hash) (kafka_topic_partition_in_sync_replica)
+              >= min without (instance, pod, node, pod_template_hash) (min_over_time(kafka_topic_partition_replicas[1d:20m]))
+            )
           ) > 0
         for: 10m
         keep_firing_for: 5m
