@@ -21,4 +21,6 @@ pub use cache::Cache;
 pub use cluster::{Cluster, Clusters, Prepared};
 pub use collector::Collector;
 pub use counters::Counters;
+#[cfg(test)]
+pub use fake::Nobody;
 pub use task::Observer;

@@ -154,6 +154,20 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::collect::{Nobody, Prepared};
+    use crate::commands::Command;
+    use crate::config::{Effort, Settings};
+
+    #[test]
+    fn health_fails_once_a_collecting_task_has_gone() {
+        let (settings, _) = Settings::load::<Command>(["--kafka.server=127.0.0.1:1".into()]).ok().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let prepared = runtime.block_on(async { Prepared::new(settings.clusters[0].clone(), None, Effort::NONE) });
+        let clusters = [prepared.unwrap().apply(settings.timing, runtime.handle(), |_| Nobody)];
+        assert_eq!(health(&clusters).status(), StatusCode::OK);
+        drop(runtime);
+        assert_eq!(health(&clusters).status(), StatusCode::INTERNAL_SERVER_ERROR);
+    }
 
     fn headers(name: &'static str, value: &'static str) -> HeaderMap {
         HeaderMap::from_iter([(header::HeaderName::from_static(name), HeaderValue::from_static(value))])

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use prometheus::{IntCounter, register_int_counter};
 
-const MAX_LINES: usize = 2048;
+const MAX_LINES: usize = 1024;
 
 /// How long the last lines may hold up the exit.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);

@@ -69,9 +69,13 @@ fn topics_and_groups_have_burrows_shapes_and_cost_one_collection() {
         partition(1, "NOTFOUND", Value::Null, 0, json!(0)),
         partition(2, "OK", commit(7, 0), 0, json!(0.1))
     ]);
-    for (path, partitions) in
-        [("api%2Fteam%201/lag", &all), ("api/team%201/lag", &all), ("api%2Fteam%201/status", &json!([]))]
-    {
+    for (path, partitions) in [
+        ("api%2Fteam%201/lag", &all),
+        ("api/team%201/lag", &all),
+        // As Telegraf sends it.
+        ("api%252Fteam%25201/lag", &all),
+        ("api%2Fteam%201/status", &json!([])),
+    ] {
         let group = json!({"cluster": "local", "group": "api/team 1", "status": "OK", "complete": 0,
             "partitions": partitions, "partition_count": 3, "maxlag": behind, "totallag": 10});
         assert_eq!(get(&format!("/local/consumer/{path}")), ok("consumer status returned", "status", group));

@@ -1,9 +1,10 @@
 //! Brokers that are late, frozen or gone.
 
 use std::cell::Cell;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::time::Duration;
 
-use crate::support::{Exporter, Kafka, NEWEST, Page, eventually, now_ms};
+use crate::support::{Exporter, Kafka, NEWEST, Page, eventually, lagscope, now_ms};
 
 #[test]
 fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
@@ -26,6 +27,26 @@ fn it_starts_before_kafka_outlives_it_and_recovers_unaided() {
     exporter.await_page("kafka_up 0\ngroup_* absent\nkafka_topic_* absent\nlagscope_unknown_groups 1");
     kafka.control(&["restart", "1"]);
     exporter.await_page("kafka_up 1\ngroup_lag 6\nlagscope_unknown_groups 0");
+}
+
+#[test]
+fn an_address_that_drops_packets_does_not_hide_the_names_other_one() {
+    let kafka = Kafka::shared();
+    // Once its queue is full, Linux drops what is sent to a port that never accepts.
+    let silent = SocketAddr::from(([127, 0, 0, 2], kafka.port));
+    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    socket.bind(&silent.into()).and_then(|()| socket.listen(0)).unwrap();
+    let _queued: Vec<_> =
+        std::iter::from_fn(|| TcpStream::connect_timeout(&silent, Duration::from_secs(1)).ok()).collect();
+
+    let hosts = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&hosts, "127.0.0.2 kafka.test\n127.0.0.1 kafka.test\n").unwrap();
+    let mut command = lagscope();
+    command.env("LD_PRELOAD", "libnss_wrapper.so").env("NSS_WRAPPER_HOSTS", hosts.path());
+    command
+        .arg(format!("--kafka.server=kafka.test:{}", kafka.port))
+        .args(["--collect.timeout=4s", "--group.filter=^first$"]);
+    Exporter::with_test_defaults(&mut command).await_page("kafka_up 1");
 }
 
 /// Collects from three brokers every second through faults, and holds every page to the truth.
@@ -137,6 +158,7 @@ fn no_fault_gives_a_wrong_number_or_costs_more_than_it_touches() {
 
     storm.control(&["signal", "2", "STOP"]);
     storm.await_page(&without(1));
+    assert_eq!(storm.exporter.json("GET /v3/kafka/local/topic/orders", "").0, 503, "a null would be stored as 0");
     storm.control(&["signal", "2", "CONT"]);
     storm.assert_recovers();
 

@@ -81,7 +81,8 @@ fn neither_hidden_members_nor_a_lost_right_leave_collections_incomplete() {
     let exporter = Exporter::start(&flags.split(' ').collect::<Vec<_>>());
     exporter.await_page("group_lag x2\ngroup_status{consumergroup=\"both\"} 1\nlagscope_collection_complete 1");
     kafka.run("speed one 0");
-    exporter.await_page("group_lag_cause{consumergroup=\"both\",cause=\"stuck_member\"} 1\nlagscope_collection_complete 1");
+    exporter
+        .await_page("group_lag_cause{consumergroup=\"both\",cause=\"stuck_member\"} 1\nlagscope_collection_complete 1");
     exporter.explain("both").expect(0, &["stuck"]);
 
     kafka.run("revoke monitor describe group leaving\ndelete-group leaving");
