@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by dev/bench and dev/soak: a release build, and three brokers with a driver, which end when the script does.
+# Shared by the benchmarks and dev/soak: a release build, and three brokers with a driver, which end when the script does.
 
 work=$(mktemp -d)
 export KAFKA_DIR=$work/kafka KAFKA_PORT=${KAFKA_PORT:-19410} KAFKA_TAP=1
