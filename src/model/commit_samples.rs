@@ -41,6 +41,10 @@ impl CommitSamples {
         Self([latest].into_iter().chain(self.0.iter()).take(CommitSample::KEPT).collect())
     }
 
+    pub fn of(oldest_first: &[CommitSample]) -> Self {
+        Self(oldest_first.iter().rev().copied().take(CommitSample::KEPT).collect())
+    }
+
     pub fn latest(&self) -> Option<CommitSample> {
         self.0.iter().next()
     }

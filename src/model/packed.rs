@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// What can be packed: a few numbers, each usually close to the same one in the row before.
+/// What can be packed: a few numbers, each of which usually changes from row to row by about the same step.
 pub trait Row: Copy {
     type Numbers: Default + Copy + AsMut<[i64]> + IntoIterator<Item = i64>;
 
@@ -12,33 +12,62 @@ pub trait Row: Copy {
     fn from_numbers(numbers: Self::Numbers) -> Self;
 }
 
-/// Holds each row as its differences from the one before. Cheap to copy, so reports share it with the history.
+/// Holds only how far each number is from the expected one. Cheap to copy, so reports share it with the history.
 #[derive(Clone, PartialEq)]
 pub struct Packed<T>(Arc<[u8]>, PhantomData<T>);
 
+/// Expects each number to take the same step as it did last.
+#[derive(Clone)]
+struct Forecast<T: Row> {
+    last: T::Numbers,
+    expected: T::Numbers,
+    is_first: bool,
+}
+
+impl<T: Row> Forecast<T> {
+    fn new() -> Self {
+        Self { last: T::Numbers::default(), expected: T::Numbers::default(), is_first: true }
+    }
+
+    fn learn(&mut self, numbers: T::Numbers) {
+        let last = if std::mem::take(&mut self.is_first) { numbers } else { self.last };
+        for ((expected, number), last) in self.expected.as_mut().iter_mut().zip(numbers).zip(last) {
+            *expected = number.wrapping_add(number.wrapping_sub(last));
+        }
+        self.last = numbers;
+    }
+}
+
 impl<T: Row> Packed<T> {
     pub fn iter(&self) -> impl Iterator<Item = T> + Clone {
-        let (mut bytes, mut numbers) = (&self.0[..], T::Numbers::default());
+        let (mut bytes, mut forecast) = (&self.0[..], Forecast::<T>::new());
         std::iter::from_fn(move || {
+            let mut numbers = forecast.expected;
             for number in numbers.as_mut() {
                 *number = number.wrapping_add(unpack(&mut bytes)?);
             }
+            forecast.learn(numbers);
             Some(T::from_numbers(numbers))
         })
     }
 
+    /// With room for a row more, since that is what most callers add.
     pub fn to_vec(&self) -> Vec<T> {
-        self.iter().collect()
+        let most_rows = self.0.len() / T::Numbers::default().as_mut().len();
+        let mut rows = Vec::with_capacity(most_rows + 1);
+        rows.extend(self.iter());
+        rows
     }
 }
 
 impl<T: Row> FromIterator<T> for Packed<T> {
     fn from_iter<Rows: IntoIterator<Item = T>>(rows: Rows) -> Self {
-        let (mut bytes, mut before) = (Vec::with_capacity(256), T::Numbers::default());
-        for row in rows {
-            for (number, before) in row.to_numbers().into_iter().zip(before.as_mut()) {
-                pack(number.wrapping_sub(std::mem::replace(before, number)), &mut bytes);
+        let (mut bytes, mut forecast) = (Vec::with_capacity(256), Forecast::<T>::new());
+        for numbers in rows.into_iter().map(T::to_numbers) {
+            for (number, expected) in numbers.into_iter().zip(forecast.expected) {
+                pack(number.wrapping_sub(expected), &mut bytes);
             }
+            forecast.learn(numbers);
         }
         Self(bytes.into(), PhantomData)
     }
@@ -57,6 +86,7 @@ impl<T: Row + fmt::Debug> fmt::Debug for Packed<T> {
 }
 
 /// The sign in the lowest bit, then seven bits to a byte; all but the last byte have the top bit set.
+#[inline]
 fn pack(number: i64, bytes: &mut Vec<u8>) {
     let mut rest = ((number << 1) ^ (number >> 63)) as u64;
     while rest >= 0x80 {
@@ -66,10 +96,17 @@ fn pack(number: i64, bytes: &mut Vec<u8>) {
     bytes.push(rest as u8);
 }
 
+#[inline]
 fn unpack(bytes: &mut &[u8]) -> Option<i64> {
-    let own = bytes.split_off(..=bytes.iter().position(|&byte| byte < 0x80)?)?;
-    let bits = own.iter().rfold(0, |bits, byte| bits << 7 | u64::from(byte & 0x7f));
-    Some((bits >> 1) as i64 ^ -((bits & 1) as i64))
+    let (mut bits, mut shift) = (0, 0);
+    loop {
+        let byte = *bytes.split_off_first()?;
+        bits |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some((bits >> 1) as i64 ^ -((bits & 1) as i64));
+        }
+        shift += 7;
+    }
 }
 
 #[cfg(test)]
