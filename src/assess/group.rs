@@ -47,6 +47,7 @@ pub struct GroupHistory {
     pub membership: Membership,
     pub seen_at: Moment,
     pub coordinator: Option<BrokerId>,
+    coordinator_changed_at: Option<Moment>,
     watched_since: Option<Moment>,
     last_move_at: Option<Moment>,
     chart: LagChart,
@@ -88,7 +89,9 @@ impl GroupHistory {
         let (previous, now) = (previous.moment, now.moment);
         self.seen_at = now;
         self.watched_since.get_or_insert(now);
-        let new_coordinator = std::mem::replace(&mut self.coordinator, group.coordinator) != group.coordinator;
+        if std::mem::replace(&mut self.coordinator, group.coordinator) != group.coordinator {
+            self.coordinator_changed_at = Some(now);
+        }
         let had_members = self.membership.has_members();
         if let Some(description) = &group.description {
             self.membership.observe(description, now);
@@ -103,7 +106,8 @@ impl GroupHistory {
             (GroupTopicHistory::new(lag.topic.clone(), watched.policy(&group.name, &lag.topic)), TopicJudge::default())
         };
         align(&mut self.topics, &group.topics, |(kept, _), lag| kept.topic.cmp(&lag.topic), fresh);
-        let collection = Collection { group, now, previous, clock_step, new_coordinator, had_members };
+        let coordinator_changed_at = self.coordinator_changed_at;
+        let collection = Collection { group, now, previous, clock_step, coordinator_changed_at, had_members };
         for ((kept, _), lag) in self.topics.iter_mut().zip(&group.topics) {
             let logs = lag
                 .position

@@ -48,7 +48,7 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     pub now: Moment,
     pub previous_collection: Moment,
-    pub new_coordinator: bool,
+    pub coordinator_changed_at: Option<Moment>,
     pub had_members: bool,
     pub purges: bool,
 }
@@ -125,14 +125,13 @@ impl CommitHistory {
         let mut observation = Observation { moved: sample.offset != last.offset, ..Observation::default() };
         let was_past_end = matches!(self.position, Position::PastEnd | Position::Overwritten);
         if observation.moved {
-            let earlier = self.samples.oldest_first();
+            let mut samples = self.samples.oldest_first();
             if sample.offset > last.offset {
-                observation.skipped = skip::skipped(&self.advance(last, offsets, context), &earlier);
+                observation.skipped = skip::skipped(&self.advance(last, offsets, context), &samples);
                 observation.purged = observation.skipped.is_none()
                     && self.start <= last.offset
                     && (last.offset + 1..=sample.offset).contains(&offsets.start);
-            // A new coordinator answers from its own high watermark, which can trail the old one's for a moment.
-            } else if !context.new_coordinator && last.offset <= self.end {
+            } else if last.offset <= self.end && !self.may_be_failover(sample.offset, &samples, context) {
                 observation.rewound_from = Some(last.offset);
                 self.rewound_at = NonZero::new(context.now.0);
             }
@@ -143,8 +142,9 @@ impl CommitHistory {
                 sample.offset < self.end || long_gap && self.position == Position::Trailing && sample.lag > 0;
             self.position = if trailing { Position::Trailing } else { Position::KeepingPace };
             let wait = Millis::from(self.waited.take().unwrap_or(0)) + watched.unwrap_or(0).min(MOST_UNSEEN_WAIT);
-            self.samples = self.samples.and(sample);
-            self.habit.learn(wait, &[&earlier[..], &[sample]].concat());
+            samples.push(sample);
+            self.samples = CommitSamples::of(&samples);
+            self.habit.learn(wait, &samples);
         } else if let Some(waited) = &mut self.waited {
             *waited = waited.saturating_add(watched.unwrap_or(0).try_into().unwrap_or(u32::MAX));
             // Our own restart kept no consumer from committing.
@@ -158,6 +158,14 @@ impl CommitHistory {
         let unread = if was_past_end { 0 } else { written - read };
         observation.change = watched.map(|_| Change { written, read, unread, committed: observation.moved });
         observation
+    }
+
+    /// A coordinator that has just loaded a group answers from its own high watermark, which can trail for a moment.
+    /// After blind time that may be the same broker, so there a step back of one commit is let pass.
+    fn may_be_failover(&self, offset: i64, earlier: &[CommitSample], context: Context<'_>) -> bool {
+        let was_blind = self.read_at < context.previous_collection;
+        context.coordinator_changed_at.is_some_and(|at| at > self.read_at)
+            || was_blind && earlier.iter().rev().nth(1).is_some_and(|before_last| offset >= before_last.offset)
     }
 
     /// A commit may have failed in the outage, so there must be time for the next. Once, or a stall could hide for good.

@@ -25,7 +25,7 @@ pub struct Collection<'a> {
     pub previous: Moment,
     /// How far the wall clock has jumped since then.
     pub clock_step: Millis,
-    pub new_coordinator: bool,
+    pub coordinator_changed_at: Option<Moment>,
     pub had_members: bool,
 }
 
@@ -199,12 +199,12 @@ impl GroupTopicHistory {
         topic: &mut TopicHistory,
         collection: Collection<'_>,
     ) -> Option<Change> {
-        let Collection { now, previous, new_coordinator, had_members, .. } = collection;
+        let Collection { now, previous, coordinator_changed_at, had_members, .. } = collection;
         let context = commit::Context {
             policy: &self.policy,
             now,
             previous_collection: previous,
-            new_coordinator,
+            coordinator_changed_at,
             had_members,
             purges: self.purges_seen >= PURGES_TO_LEARN || self.topic.ends_with("-repartition"),
         };

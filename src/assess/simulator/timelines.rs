@@ -325,6 +325,25 @@ fn a_step_back_at_a_new_coordinator_is_no_rewind_but_a_later_one_is() {
 }
 
 #[test]
+fn a_failover_that_takes_back_the_last_commit_is_no_rewind_but_a_reset_during_it_is() {
+    type Outage = fn(&mut World, bool);
+    let leaderless: Outage = |world, is_on| (world.has_leaders, world.coordinator) = (!is_on, 2);
+    let restart: Outage = |world, is_on| world.kafka_up = !is_on;
+    for (outage, step_back, is_rewind) in [(leaderless, 300, false), (restart, 300, false), (restart, 5000, true)] {
+        let scrapes = watch(3, |time, world| {
+            if time > 0 {
+                outage(world, time < 20);
+                world.consumers.iter_mut().for_each(|consumer| consumer.working = time > 40);
+            }
+            if time == 1 {
+                world.logs.iter_mut().for_each(|log| log.commit = log.commit.map(|commit| commit - step_back));
+            }
+        });
+        assert_eq!(scrapes.iter().any(|scrape| scrape.is_alarm()), is_rewind, "{step_back}");
+    }
+}
+
+#[test]
 fn a_recreated_topic_is_no_rewind() {
     assert_no_alarm(&watch(5, at_onset(|world| *world = World { topic_id: Some(2), ..World::new(2, 2) })));
 }

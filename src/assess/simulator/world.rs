@@ -95,6 +95,8 @@ pub struct World {
     pub purges: bool,
     pub in_transaction: bool,
     pub kafka_up: bool,
+    /// False while commits can be read, but offsets cannot.
+    pub has_leaders: bool,
     pub topic_id: Option<u128>,
     pub cluster_id: &'static str,
     pub coordinator: i32,
@@ -129,6 +131,7 @@ impl World {
             purges: false,
             in_transaction: false,
             kafka_up: true,
+            has_leaders: true,
             topic_id: Some(1),
             cluster_id: "first",
             coordinator: 1,
@@ -282,8 +285,8 @@ impl World {
             commits: Some(Vec::from_iter(Some(commits).filter(|it| !it.commits.is_empty() && self.topic_id.is_some()))),
         };
         let partitions = self.logs.iter().map(|log| Partition {
-            start: Some(log.start),
-            end: Some(log.end()),
+            start: self.has_leaders.then_some(log.start),
+            end: self.has_leaders.then_some(log.end()),
             ..Partition::default()
         });
         Snapshot {
