@@ -89,7 +89,7 @@ pub fn by_limits(lag: &TopicLag, policy: &Policy, now: Now) -> Option<State> {
             _ => State::Unknown,
         };
         let committed =
-            lag.partitions.iter().filter(|it| it.lag().is_none_or(|lag| lag > allowed_lag)).map(|it| it.age);
+            lag.partitions.iter().filter(|it| it.lag().is_none_or(|lag| lag > allowed_lag)).map(|it| it.age());
         committed.chain(lag.unassigned.iter().filter(|it| it.backlog > allowed_lag).map(|it| it.age)).map(state).max()
     };
     let backlog =

@@ -43,7 +43,7 @@ fn measure(lag: &mut TopicLag, commits: &[Commit], topic: Option<&Topic>, backlo
         .map(|commit| {
             PartitionLag::new(
                 commit.partition,
-                commit.offset,
+                commit.offset(),
                 topic.and_then(|topic| topic.partition(commit.partition)),
             )
         })
@@ -76,8 +76,7 @@ mod tests {
     }
 
     fn group(commits: &[(i32, Option<i64>)]) -> Group {
-        let commits =
-            commits.iter().map(|&(partition, offset)| Commit { partition, offset, share_lag: None }).collect();
+        let commits = commits.iter().map(|&(partition, offset)| Commit::at(partition, offset)).collect();
         Group { name: "g".into(), commits: Some(vec![TopicCommits { topic: "a".into(), commits }]), ..Group::default() }
     }
 

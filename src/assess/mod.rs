@@ -38,7 +38,7 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let mut shared =
         share_groups.iter().flat_map(|group| group.commits.iter().flatten()).flat_map(|topic| &topic.commits);
     let complete = failures.is_empty()
-        && shared.all(|commit| commit.offset.is_some())
+        && shared.all(|commit| commit.offset().is_some())
         && !groups.iter().flat_map(|group| &group.topics).any(short);
     Report {
         cluster_id,

@@ -441,7 +441,7 @@ mod tests {
         assert!(report.complete && began.elapsed() < TIMEOUT / 3);
         let partitions = &report.groups[0].topics[0].partitions;
         assert_eq!(lags(&report, "on-1"), Some(vec![Some(10), Some(10)]));
-        assert!(partitions[0].age.is_some() && partitions[1].age.is_none());
+        assert!(partitions[0].age().is_some() && partitions[1].age().is_none());
 
         kafka.edit().hanging_lookups.clear();
         assert!(collect(&mut collector).await.groups[0].topics[0].max_age().is_some());

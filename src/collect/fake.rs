@@ -95,7 +95,7 @@ impl Fake {
             script.loading_replies -= 1;
             return Err(Error::new(ErrorKind::Loading, "loading"));
         }
-        let commits = (0..2).map(|partition| Commit { partition, offset: Some(90), share_lag: None }).collect();
+        let commits = (0..2).map(|partition| Commit::at(partition, Some(90))).collect();
         Ok(if script.deleted.contains(&group) {
             Vec::new()
         } else {

@@ -48,7 +48,7 @@ impl Recheck {
             let Some(&index) = positions.get(&*known.topic) else { continue };
             for commit in &known.commits {
                 let end = topics[index].partition(commit.partition).and_then(|log| log.end);
-                let Some((offset, _)) = commit.offset.zip(end).filter(|(offset, end)| offset > end) else { continue };
+                let Some((offset, _)) = commit.offset().zip(end).filter(|(offset, end)| offset > end) else { continue };
                 let key = (known.topic.clone(), commit.partition);
                 if earlier.get(&key) < Some(&offset) {
                     doubted.push((index, commit.partition as usize));
@@ -104,7 +104,7 @@ impl Recheck {
                 |(topic, old)| {
                     let commits = &fresh.iter().find(|fresh| fresh.topic == *topic)?.commits;
                     let commit =
-                        *commits.iter().find(|new| new.partition == old.partition && new.offset > old.offset)?;
+                        *commits.iter().find(|new| new.partition == old.partition && new.offset() > old.offset())?;
                     Some(Moved { group: index, topic: topic.clone(), commit })
                 },
             ));
@@ -131,7 +131,7 @@ fn overtaken<'a>(commits: &'a [TopicCommits], topics: &'a Trimmed<'_>) -> impl I
         let topic = topics.get(&*known.topic);
         let start = move |commit: &Commit| topic?.partition(commit.partition)?.start;
         let behind =
-            known.commits.iter().filter(move |commit| commit.offset.is_some() && commit.offset < start(commit));
+            known.commits.iter().filter(move |commit| commit.offset().is_some() && commit.offset() < start(commit));
         behind.map(|commit| (&known.topic, commit))
     })
 }

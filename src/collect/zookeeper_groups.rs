@@ -60,7 +60,7 @@ impl ZooKeeperGroups {
 fn outline(group: &Group) -> Group {
     let mut outline = Group { description: None, ..group.clone() };
     for commit in outline.commits.iter_mut().flatten().flat_map(|topic| &mut topic.commits) {
-        commit.offset = None;
+        *commit = Commit::at(commit.partition, None);
     }
     outline
 }
@@ -71,7 +71,7 @@ pub fn merge(groups: &mut Vec<Group>, zookeeper: &[Group]) {
     for old in zookeeper {
         let Ok(index) = groups[..in_kafka].binary_search_by(|group| group.name.cmp(&old.name)) else {
             let known = |topics: &Vec<TopicCommits>| {
-                topics.iter().flat_map(|topic| &topic.commits).any(|commit| commit.offset.is_some())
+                topics.iter().flat_map(|topic| &topic.commits).any(|commit| commit.offset().is_some())
             };
             let nothing_known = old.description.is_none() && !old.commits.as_ref().is_some_and(known);
             groups.push(Group { commits: old.commits.clone().filter(|_| !nothing_known), ..old.clone() });

@@ -111,7 +111,7 @@ fn offsets(group: &GroupReport, report: &Report) -> Vec<Vec<Value>> {
     let line = |topic: &str, partition: i32, lag: &PartitionLag, owner: Option<&Member>| {
         let (id, host, client) =
             (owner.map(|owner| &owner.id), owner.map(|owner| &owner.host), owner.map(|owner| &owner.client_id));
-        let seconds = lag.age.filter(|age| age.uncertainty().is_none()).map(|age| (age.likely + 500) / 1000);
+        let seconds = lag.age().filter(|age| age.uncertainty().is_none()).map(|age| (age.likely + 500) / 1000);
         row![&*group.name, topic, partition, lag.commit(), lag.end(), lag.lag(), id, host, client, seconds]
     };
     let assigned = group.members().iter().flat_map(|member| &member.assignment).map(|(topic, _)| topic);

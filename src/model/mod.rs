@@ -8,6 +8,7 @@ mod group;
 mod incident;
 mod labels;
 mod log;
+mod optional;
 mod packed;
 mod partition_lag;
 mod report;

@@ -2,7 +2,8 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+
+use triomphe::ThinArc;
 
 /// What can be packed: a few numbers, each of which usually changes from row to row by about the same step.
 pub trait Row: Copy {
@@ -14,7 +15,7 @@ pub trait Row: Copy {
 
 /// Holds only how far each number is from the expected one. Cheap to copy, so reports share it with the history.
 #[derive(Clone, PartialEq)]
-pub struct Packed<T>(Arc<[u8]>, PhantomData<T>);
+pub struct Packed<T>(Option<ThinArc<(), u8>>, PhantomData<T>);
 
 /// Expects each number to take the same step as it did last.
 #[derive(Clone)]
@@ -39,8 +40,12 @@ impl<T: Row> Forecast<T> {
 }
 
 impl<T: Row> Packed<T> {
+    fn bytes(&self) -> &[u8] {
+        self.0.as_ref().map_or(&[], |shared| &shared.slice)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = T> + Clone {
-        let (mut bytes, mut forecast) = (&self.0[..], Forecast::<T>::new());
+        let (mut bytes, mut forecast) = (self.bytes(), Forecast::<T>::new());
         std::iter::from_fn(move || {
             let mut numbers = forecast.expected;
             for number in numbers.as_mut() {
@@ -53,7 +58,7 @@ impl<T: Row> Packed<T> {
 
     /// With room for a row more, since that is what most callers add.
     pub fn to_vec(&self) -> Vec<T> {
-        let most_rows = self.0.len() / T::Numbers::default().as_mut().len();
+        let most_rows = self.bytes().len() / T::Numbers::default().as_mut().len();
         let mut rows = Vec::with_capacity(most_rows + 1);
         rows.extend(self.iter());
         rows
@@ -69,13 +74,13 @@ impl<T: Row> FromIterator<T> for Packed<T> {
             }
             forecast.learn(numbers);
         }
-        Self(bytes.into(), PhantomData)
+        Self((!bytes.is_empty()).then(|| ThinArc::from_header_and_slice((), &bytes)), PhantomData)
     }
 }
 
 impl<T> Default for Packed<T> {
     fn default() -> Self {
-        Self(Arc::default(), PhantomData)
+        Self(None, PhantomData)
     }
 }
 

@@ -1,15 +1,16 @@
 //! One commit, and the log that it points into.
 
+use super::optional::OptionalNumber;
 use super::{Age, CommitSamples, Millis, Partition, Status};
 
 /// There may be a million of these, so its offsets are kept without `Option`, which would double their size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartitionLag {
     pub partition: i32,
-    commit: Offset,
-    start: Offset,
-    end: Offset,
-    pub age: Option<Age>,
+    commit: OptionalNumber,
+    start: OptionalNumber,
+    end: OptionalNumber,
+    age: Age,
     pub status: Option<Status>,
     /// It has no status because it is late, and has not been watched long enough.
     pub watching: bool,
@@ -18,30 +19,18 @@ pub struct PartitionLag {
     pub samples: CommitSamples,
 }
 
-/// Negative if unknown.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Offset(i64);
-
-impl Offset {
-    fn new(offset: Option<i64>) -> Self {
-        Self(offset.unwrap_or(-1))
-    }
-
-    fn get(self) -> Option<i64> {
-        (self.0 >= 0).then_some(self.0)
-    }
-}
+const UNKNOWN_AGE: Age = Age { likely: Millis::MIN, least: Millis::MIN, most: Millis::MIN };
 
 impl PartitionLag {
     pub fn new(partition: i32, commit: Option<i64>, log: Option<&Partition>) -> Self {
         let [commit, start, end] =
-            [commit, log.and_then(|log| log.start), log.and_then(|log| log.end)].map(Offset::new);
+            [commit, log.and_then(|log| log.start), log.and_then(|log| log.end)].map(OptionalNumber::new);
         Self {
             partition,
             commit,
             start,
             end,
-            age: None,
+            age: UNKNOWN_AGE,
             status: None,
             watching: false,
             may_hold_deleted: false,
@@ -51,7 +40,15 @@ impl PartitionLag {
 
     /// The age on the worst partition, which is unknown if any is.
     pub fn max_age<'a>(mut partitions: impl Iterator<Item = &'a Self>) -> Option<Millis> {
-        partitions.try_fold(None, |worst, partition| Some(worst.max(Some(partition.age?.likely))))?
+        partitions.try_fold(None, |worst, partition| Some(worst.max(Some(partition.age()?.likely))))?
+    }
+
+    pub fn age(&self) -> Option<Age> {
+        Some(self.age).filter(|&age| age != UNKNOWN_AGE)
+    }
+
+    pub fn set_age(&mut self, age: Option<Age>) {
+        self.age = age.unwrap_or(UNKNOWN_AGE);
     }
 
     pub fn in_trouble(&self) -> bool {

@@ -198,7 +198,7 @@ impl TopicLag {
     }
 
     pub fn age_uncertainty(&self) -> Option<Millis> {
-        self.partitions.iter().filter_map(|partition| partition.age?.uncertainty()).max()
+        self.partitions.iter().filter_map(|partition| partition.age()?.uncertainty()).max()
     }
 
     pub fn partition(&self, number: i32) -> Option<&PartitionLag> {

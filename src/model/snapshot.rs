@@ -1,5 +1,6 @@
 //! What Kafka said in one collection. `None` always means that it could not be read.
 
+use super::optional::OptionalNumber;
 use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Labels, Name, TopicSettings};
 
 #[derive(Debug, Default)]
@@ -141,15 +142,31 @@ pub struct TopicCommits {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Commit {
     pub partition: i32,
-    /// Of a share group, the start offset.
-    pub offset: Option<i64>,
-    /// The broker's own figure, for share groups only.
-    pub share_lag: Option<i64>,
+    offset: OptionalNumber,
+    share_lag: OptionalNumber,
 }
 
 impl Commit {
     /// `None` if it was read, and there is no commit.
     pub fn new(partition: i32, offset: i64, read: bool) -> Option<Self> {
-        (!read || offset >= 0).then_some(Self { partition, offset: read.then_some(offset), share_lag: None })
+        (!read || offset >= 0).then_some(Self::at(partition, read.then_some(offset)))
+    }
+
+    pub fn at(partition: i32, offset: Option<i64>) -> Self {
+        Self { partition, offset: OptionalNumber::new(offset), share_lag: OptionalNumber::new(None) }
+    }
+
+    pub fn with_share_lag(self, lag: Option<i64>) -> Self {
+        Self { share_lag: OptionalNumber::new(lag), ..self }
+    }
+
+    /// Of a share group, the start offset.
+    pub fn offset(&self) -> Option<i64> {
+        self.offset.get()
+    }
+
+    /// The broker's own figure, for share groups only.
+    pub fn share_lag(&self) -> Option<i64> {
+        self.share_lag.get()
     }
 }

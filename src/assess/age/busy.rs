@@ -104,7 +104,7 @@ fn watch(seed: u64, stamped_before: impl Fn(usize, i64) -> Millis) -> Vec<Scrape
         let ages = report.groups.iter().enumerate().filter_map(|(number, group)| {
             let oldest = logs.iter().filter_map(|log| log.stamps.get(commit(log, number, second) as usize)).min()?;
             let of_all =
-                |part: fn(Age) -> Millis| group.topics[0].partitions.iter().map(|it| part(it.age.unwrap())).max();
+                |part: fn(Age) -> Millis| group.topics[0].partitions.iter().map(|it| part(it.age().unwrap())).max();
             let age =
                 Age { likely: of_all(|it| it.likely)?, least: of_all(|it| it.least)?, most: of_all(|it| it.most)? };
             Some((age, now.wall - oldest))

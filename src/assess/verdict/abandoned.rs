@@ -19,7 +19,7 @@ pub fn is_abandoned(lag: &TopicLag, policy: &Policy, clock_gain: Millis, now: Mo
 /// If the record there is deleted, its age comes from the distance to the log's start and the write rate. Deleted
 /// records alone prove nothing: with a short retention, they mean a group that is losing data now.
 fn age_at_commit(partition: &PartitionLag, now: Moment) -> Option<Millis> {
-    let age = partition.age?.least;
+    let age = partition.age()?.least;
     let deleted = partition.deleted().unwrap_or(0);
     if deleted == 0 {
         return Some(age);

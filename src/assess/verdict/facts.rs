@@ -46,7 +46,7 @@ pub struct Vanished<'a> {
 impl PartitionView<'_> {
     /// Has lag that is not known to be only markers or deleted records.
     pub fn is_behind(&self) -> bool {
-        self.lag.lag() > Some(0) && self.lag.age.is_none_or(|age| age.most > 0)
+        self.lag.lag() > Some(0) && self.lag.age().is_none_or(|age| age.most > 0)
     }
 
     pub fn has_moved(&self) -> bool {
@@ -78,7 +78,7 @@ impl<'a> GroupFacts<'a> {
             }));
         }
         partitions.sort_by_key(|view| {
-            Reverse((severity(view.lag.status), view.lag.age.map(|age| age.likely / 1000), view.lag.lag()))
+            Reverse((severity(view.lag.status), view.lag.age().map(|age| age.likely / 1000), view.lag.lag()))
         });
         let now = report.observed;
         Self { report, group, now, watched: now.moment - group.watched_since.unwrap_or(now.moment), partitions }

@@ -115,7 +115,7 @@ pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context
             &kept.policy,
             now,
         );
-        partition.age = unread.age;
+        partition.set_age(unread.age);
         if let Some(age) = unread.age.filter(|age| age.most > 0) {
             estimates.push(Estimate { index, owner: member.map(|it| it.id.as_str()), age, noise: unread.noise });
         }
@@ -140,7 +140,7 @@ pub fn judge(lag: &mut TopicLag, kept: &mut GroupTopicHistory, context: &Context
     }
     if estimates.iter().any(|estimate| estimate.noise > 0) {
         draw_together(&mut estimates);
-        estimates.into_iter().for_each(|estimate| lag.partitions[estimate.index].age = Some(estimate.age));
+        estimates.into_iter().for_each(|estimate| lag.partitions[estimate.index].set_age(Some(estimate.age)));
     }
     findings
 }

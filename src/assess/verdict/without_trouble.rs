@@ -41,7 +41,7 @@ impl Doubt {
         let limit = LATE.max(kept.policy.stall_after.unwrap_or(0));
         for (partition, history) in lag.partitions.iter_mut().zip(&kept.commits) {
             let unproven = history.position == Position::Unproven && !kept.policy.never_stalls();
-            let late = partition.age.map_or(unproven || history.waited() > limit, |age| age.likely > limit);
+            let late = partition.age().map_or(unproven || history.waited() > limit, |age| age.likely > limit);
             let known = self.since.is_none() && (history.habit.is_learned() || kept.policy.stall_after.is_some());
             if partition.status == Some(Status::Ok) && history.waiting_since().is_some() && late && !known {
                 (partition.status, partition.watching) = (None, true);
@@ -54,7 +54,7 @@ pub fn hint(lag: &TopicLag, kept: &GroupTopicHistory, findings: &Findings, situa
     let Situation { at_commits, latest, rhythm, .. } = *situation;
     let older_than = |limit: Millis| {
         lag.partitions.iter().zip(&kept.commits).filter(move |(it, history)| {
-            history.waiting_since().is_some() && it.age.is_none_or(|age| age.least >= limit)
+            history.waiting_since().is_some() && it.age().is_none_or(|age| age.least >= limit)
         })
     };
     // The ages alone would make every group late whose clock is behind ours.

@@ -53,7 +53,7 @@ fn since(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
         }
         _ => None,
     };
-    let oldest = worst.lag.age.filter(|age| age.most > 0).map(|age| match age.uncertainty() {
+    let oldest = worst.lag.age().filter(|age| age.most > 0).map(|age| match age.uncertainty() {
         None => format!("The oldest unread record on {} was written {} ago.", worst.name(), span(age.likely)),
         Some(_) => format!(
             "The oldest unread record on {} was written between {} and {} ago.",

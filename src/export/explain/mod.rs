@@ -74,7 +74,7 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
         partition: view.lag.partition,
         status: view.lag.status.map(|status| status.label().into()),
         lag: view.lag.lag(),
-        lag_seconds: view.lag.age.map(|age| seconds(age.likely)),
+        lag_seconds: view.lag.age().map(|age| seconds(age.likely)),
         host: view.owner.map(|owner| owner.address().into()),
         client_id: view.owner.map(|owner| owner.client_id.clone()),
     });

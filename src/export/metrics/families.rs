@@ -102,7 +102,7 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_consumergroup_lag_seconds",
         "The age of the oldest unread record; 0 when nothing is left to read.",
-        Source::GroupPartition(|partition| seconds(partition.age?.likely)),
+        Source::GroupPartition(|partition| seconds(partition.age()?.likely)),
     )
     .shown_from(Detail::Full),
     Family::new(
@@ -239,12 +239,12 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_sharegroup_start_offset",
         "The offset before which the share group has dealt with every record.",
-        Source::SharePartition(|commit| known(commit.offset?)),
+        Source::SharePartition(|commit| known(commit.offset()?)),
     ),
     Family::new(
         "kafka_sharegroup_lag",
         "Records that the share group has yet to deal with, as the broker counts them.",
-        Source::SharePartition(|commit| known(commit.share_lag?)),
+        Source::SharePartition(|commit| known(commit.share_lag()?)),
     ),
     Family::new(
         "lagscope_collection_complete",

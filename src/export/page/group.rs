@@ -35,7 +35,7 @@ pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
                         td.number.wide { (or_unknown(view.lag.commit().map(count))) }
                         td.number.wide { (or_unknown(view.lag.end().map(count))) }
                         td.number { (or_unknown(view.lag.lag().map(count))) }
-                        td.number { (or_unknown(view.lag.age.map(|age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely)))) }
+                        td.number { (or_unknown(view.lag.age().map(|age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely)))) }
                         td.wide { (or_unknown(owner.or(group.description.as_ref().map(|_| "none".into())))) }
                     }
                 } }

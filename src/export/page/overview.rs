@@ -93,7 +93,7 @@ fn share_lag(group: &Group) -> Option<i64> {
         .as_ref()?
         .iter()
         .flat_map(|topic| &topic.commits)
-        .try_fold(0_i64, |sum, commit| sum.checked_add(commit.share_lag?))
+        .try_fold(0_i64, |sum, commit| sum.checked_add(commit.share_lag()?))
 }
 
 fn health(cluster: &ClusterView<'_>) -> Markup {

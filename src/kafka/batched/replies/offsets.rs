@@ -49,8 +49,7 @@ pub fn share_offsets<'a>(reader: &mut Reader<'a>, version: i16) -> Decoded<Named
                 let (partition, start, _epoch) = (reader.i32()?, reader.i64()?, reader.i32()?);
                 let lag = if version >= 1 { reader.i64()? } else { -1 };
                 let (read, _message) = (reader.i16()? == 0, reader.text()?);
-                Ok(Commit::new(partition, start, read)
-                    .map(|commit| Commit { share_lag: (read && lag >= 0).then_some(lag), ..commit }))
+                Ok(Commit::new(partition, start, read).map(|commit| commit.with_share_lag(read.then_some(lag))))
             })?;
             Ok(TopicCommits { topic, commits: commits.into_iter().flatten().collect() })
         })?;

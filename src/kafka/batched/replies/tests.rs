@@ -233,7 +233,7 @@ fn share_offsets_have_lag_from_version_1() {
         |groups, version| {
             assert_eq!(
                 groups[0].1.as_ref().unwrap()[0].commits,
-                [Commit { partition: 3, offset: Some(50), share_lag: (version >= 1).then_some(7) }]
+                [Commit::at(3, Some(50)).with_share_lag((version >= 1).then_some(7))]
             );
         },
     );
@@ -271,7 +271,7 @@ fn commits_tell_none_from_unknown() {
             let found: Vec<_> = groups[0].1.as_ref().unwrap()[0]
                 .commits
                 .iter()
-                .map(|commit| (commit.partition, commit.offset))
+                .map(|commit| (commit.partition, commit.offset()))
                 .collect();
             assert_eq!(found, [(0, Some(9)), (2, None)]);
         },
