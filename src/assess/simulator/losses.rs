@@ -214,6 +214,17 @@ fn commits_or_a_topic_that_are_deleted_close_the_incident_and_are_still_explaine
 }
 
 #[test]
+fn a_deleted_group_is_forgotten_after_an_hour() {
+    let scrapes = watch(70, |time, world| match time {
+        0 => world.logs.iter_mut().for_each(|log| log.stuck = true),
+        300 => world.group_exists = false,
+        _ => {}
+    });
+    let last_shown = scrapes.iter().rfind(|scrape| !scrape.report.absent_groups.is_empty()).unwrap().time;
+    assert!((3870..3930).contains(&last_shown) && scrapes.last().unwrap().time > 4000, "{last_shown}");
+}
+
+#[test]
 fn a_required_group_is_missing_only_while_kafka_says_so() {
     let exporter = Exporter { required_groups: vec!["g".into()], ..Exporter::every(15) };
     let scrapes = watch_with(exporter, World::new(2, 2), 10, |time, world| {
