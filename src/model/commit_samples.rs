@@ -37,10 +37,6 @@ impl Row for CommitSample {
 pub struct CommitSamples(Packed<CommitSample>);
 
 impl CommitSamples {
-    pub fn and(&self, latest: CommitSample) -> Self {
-        Self([latest].into_iter().chain(self.0.iter()).take(CommitSample::KEPT).collect())
-    }
-
     pub fn of(oldest_first: &[CommitSample]) -> Self {
         Self(oldest_first.iter().rev().copied().take(CommitSample::KEPT).collect())
     }
@@ -70,7 +66,7 @@ mod tests {
         for step in 0..15 {
             let sample = CommitSample { at: Moment(1000 * step), offset: step * step, lag: step % 3 };
             all.push(sample);
-            kept = kept.and(sample);
+            kept = CommitSamples::of(&[kept.oldest_first(), vec![sample]].concat());
             assert_eq!(kept.oldest_first(), all[all.len().saturating_sub(10)..]);
             assert_eq!((kept.latest(), kept.show_movement()), (Some(sample), step > 0));
         }

@@ -97,7 +97,7 @@ impl CommitHistory {
         let observation = match self.samples.latest() {
             Some(last) => self.compare(last, sample, offsets, context),
             None => {
-                self.samples = self.samples.and(sample);
+                self.samples = CommitSamples::of(&[sample]);
                 Observation { change: Some(Change::default()), ..Observation::default() }
             }
         };
@@ -121,7 +121,7 @@ impl CommitHistory {
     ) -> Observation {
         let gap = context.now - self.read_at;
         // What kept us from seeing the commit most likely kept the consumer from moving it.
-        let watched = (self.read_at >= context.previous_collection).then_some(gap);
+        let watched = (!self.was_blind(context)).then_some(gap);
         let mut observation = Observation { moved: sample.offset != last.offset, ..Observation::default() };
         let was_past_end = matches!(self.position, Position::PastEnd | Position::Overwritten);
         if observation.moved {
@@ -160,12 +160,17 @@ impl CommitHistory {
         observation
     }
 
+    /// The collection before could not read this commit.
+    fn was_blind(&self, context: Context<'_>) -> bool {
+        self.read_at < context.previous_collection
+    }
+
     /// A coordinator that has just loaded a group answers from its own high watermark, which can trail for a moment.
     /// After blind time that may be the same broker, so there a step back of one commit is let pass.
     fn may_be_failover(&self, offset: i64, earlier: &[CommitSample], context: Context<'_>) -> bool {
-        let was_blind = self.read_at < context.previous_collection;
         context.coordinator_changed_at.is_some_and(|at| at > self.read_at)
-            || was_blind && earlier.iter().rev().nth(1).is_some_and(|before_last| offset >= before_last.offset)
+            || self.was_blind(context)
+                && earlier.iter().rev().nth(1).is_some_and(|before_last| offset >= before_last.offset)
     }
 
     /// A commit may have failed in the outage, so there must be time for the next. Once, or a stall could hide for good.
@@ -276,7 +281,7 @@ impl CommitHistory {
     pub fn restore(saved: SavedCommit, resume: Resume) -> Self {
         let samples =
             saved.latest.into_iter().map(|(at, offset, lag)| CommitSample { at: resume.moment(at), offset, lag });
-        let samples = samples.fold(CommitSamples::default(), |samples, sample| samples.and(sample));
+        let samples = CommitSamples::of(&samples.collect::<Vec<_>>());
         let (read_at, lag) = (resume.moment(saved.read_at), samples.latest().map_or(0, |last| last.lag));
         Self {
             partition: saved.partition,
