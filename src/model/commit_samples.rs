@@ -1,5 +1,7 @@
 //! The latest commits of one group on one partition.
 
+use smallvec::SmallVec;
+
 use super::{Moment, Packed, Progress, Row};
 
 /// A commit as it was first seen.
@@ -45,8 +47,9 @@ impl CommitSamples {
         self.0.iter().next()
     }
 
-    pub fn oldest_first(&self) -> Vec<CommitSample> {
-        let mut all = self.0.to_vec();
+    /// With room for one more. There is a call for each commit that moves, so it does not allocate.
+    pub fn oldest_first(&self) -> SmallVec<[CommitSample; CommitSample::KEPT + 1]> {
+        let mut all: SmallVec<_> = self.0.iter().collect();
         all.reverse();
         all
     }
@@ -66,8 +69,8 @@ mod tests {
         for step in 0..15 {
             let sample = CommitSample { at: Moment(1000 * step), offset: step * step, lag: step % 3 };
             all.push(sample);
-            kept = CommitSamples::of(&[kept.oldest_first(), vec![sample]].concat());
-            assert_eq!(kept.oldest_first(), all[all.len().saturating_sub(10)..]);
+            kept = CommitSamples::of(&[kept.oldest_first().to_vec(), vec![sample]].concat());
+            assert_eq!(kept.oldest_first()[..], all[all.len().saturating_sub(10)..]);
             assert_eq!((kept.latest(), kept.show_movement()), (Some(sample), step > 0));
         }
     }

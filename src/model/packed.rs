@@ -3,9 +3,15 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use smallvec::SmallVec;
 use triomphe::ThinArc;
 
-/// What can be packed: a few numbers, each of which usually changes from row to row by about the same step.
+const USUAL_MOST_ROWS: usize = 64;
+
+/// On the stack, for all but the longest series.
+type Bytes = SmallVec<[u8; 1024]>;
+
+/// What can be packed: up to eight numbers, each of which usually changes from row to row by about the same step.
 pub trait Row: Copy {
     type Numbers: Default + Copy + AsMut<[i64]> + IntoIterator<Item = i64>;
 
@@ -13,7 +19,8 @@ pub trait Row: Copy {
     fn from_numbers(numbers: Self::Numbers) -> Self;
 }
 
-/// Holds only how far each number is from the expected one. Cheap to copy, so reports share it with the history.
+/// A row is a byte with a bit for each number that is not the expected one, and then how far off those are. Cheap to
+/// copy, so reports share it with the history.
 #[derive(Clone, PartialEq)]
 pub struct Packed<T>(Option<ThinArc<(), u8>>, PhantomData<T>);
 
@@ -47,9 +54,11 @@ impl<T: Row> Packed<T> {
     pub fn iter(&self) -> impl Iterator<Item = T> + Clone {
         let (mut bytes, mut forecast) = (self.bytes(), Forecast::<T>::new());
         std::iter::from_fn(move || {
-            let mut numbers = forecast.expected;
-            for number in numbers.as_mut() {
-                *number = number.wrapping_add(unpack(&mut bytes)?);
+            let (mut numbers, surprises) = (forecast.expected, *bytes.split_off_first()?);
+            for (index, number) in numbers.as_mut().iter_mut().enumerate() {
+                if surprises >> index & 1 == 1 {
+                    *number = number.wrapping_add(unpack(&mut bytes)?);
+                }
             }
             forecast.learn(numbers);
             Some(T::from_numbers(numbers))
@@ -58,8 +67,7 @@ impl<T: Row> Packed<T> {
 
     /// With room for a row more, since that is what most callers add.
     pub fn to_vec(&self) -> Vec<T> {
-        let most_rows = self.bytes().len() / T::Numbers::default().as_mut().len();
-        let mut rows = Vec::with_capacity(most_rows + 1);
+        let mut rows = Vec::with_capacity(self.bytes().len().min(USUAL_MOST_ROWS) + 1);
         rows.extend(self.iter());
         rows
     }
@@ -67,10 +75,15 @@ impl<T: Row> Packed<T> {
 
 impl<T: Row> FromIterator<T> for Packed<T> {
     fn from_iter<Rows: IntoIterator<Item = T>>(rows: Rows) -> Self {
-        let (mut bytes, mut forecast) = (Vec::with_capacity(256), Forecast::<T>::new());
+        let (mut bytes, mut forecast) = (Bytes::new(), Forecast::<T>::new());
         for numbers in rows.into_iter().map(T::to_numbers) {
-            for (number, expected) in numbers.into_iter().zip(forecast.expected) {
-                pack(number.wrapping_sub(expected), &mut bytes);
+            let surprises_at = bytes.len();
+            bytes.push(0);
+            for (index, (number, expected)) in numbers.into_iter().zip(forecast.expected).enumerate() {
+                if number != expected {
+                    bytes[surprises_at] |= 1 << index;
+                    pack(number.wrapping_sub(expected), &mut bytes);
+                }
             }
             forecast.learn(numbers);
         }
@@ -92,7 +105,7 @@ impl<T: Row + fmt::Debug> fmt::Debug for Packed<T> {
 
 /// The sign in the lowest bit, then seven bits to a byte; all but the last byte have the top bit set.
 #[inline]
-fn pack(number: i64, bytes: &mut Vec<u8>) {
+fn pack(number: i64, bytes: &mut Bytes) {
     let mut rest = ((number << 1) ^ (number >> 63)) as u64;
     while rest >= 0x80 {
         bytes.push(rest as u8 | 0x80);

@@ -1,5 +1,7 @@
 //! How often a group commits on a partition, and so how long a commit may be waited for.
 
+use smallvec::SmallVec;
+
 use crate::config::Policy;
 use crate::model::saved::SavedHabit;
 use crate::model::{CommitSample, Millis};
@@ -51,10 +53,10 @@ impl Habit {
         let doubt = 64_u32.div_ceil(u32::from(self.waits_seen).pow(2));
         let longest = longest_interval.min(Millis::from(doubt * self.longest_waits[0].max(self.longest_waits[1])));
         // Leave out intervals far above the median, which are outages, rebalances and deployments.
-        let mut usual: Vec<Millis> = intervals.collect();
+        let mut usual: SmallVec<[Millis; CommitSample::KEPT]> = intervals.collect();
         usual.sort_unstable();
         let limit = usual[(usual.len() - 1) / 2].saturating_mul(5) / 2;
-        usual.retain(|&interval| interval <= limit);
+        usual.retain(|&mut interval| interval <= limit);
         // One commit that failed must not lengthen the period, and with it the time to a verdict.
         let usual = if usual.len() >= INTERVALS_COMPARED { &usual[1..usual.len() - 1] } else { &usual[..] };
         let mean = usual.iter().sum::<Millis>() / usual.len().max(1) as Millis;

@@ -163,7 +163,8 @@ impl RateWindow {
 
     /// The samples at commits, oldest first, and the present if there is no lag.
     pub fn at_commits(&self) -> Vec<Sample> {
-        let mut samples: Vec<Sample> = self.samples.iter().filter(|sample| sample.at_commit).collect();
+        let mut samples = self.samples.to_vec();
+        samples.retain(|sample| sample.at_commit);
         if self.latest.lag == 0 && samples.last() != Some(&self.latest) {
             samples.push(self.latest);
         }

@@ -105,7 +105,7 @@ struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     fn samples(&self) -> Vec<CommitSample> {
-        self.lag.map(|lag| lag.samples.oldest_first()).unwrap_or_default()
+        self.lag.map(|lag| lag.samples.oldest_first().to_vec()).unwrap_or_default()
     }
 
     /// Burrow has no word for "watching". While its window fills it says OK, with `complete` below 1.
