@@ -9,20 +9,21 @@ use super::{align, verdict};
 use crate::config::{Policy, Rules, Scope};
 use crate::model::saved::{Resume, SavedGroup};
 use crate::model::{
-    BrokerId, Cause, Description, GroupReport, Millis, Moment, Name, Now, Report, Status, Topic, TopicAccess, Verdict,
+    BrokerId, Cause, Description, GroupReport, LogDir, LogDirContents, Millis, Moment, Name, Now, Report, Status,
+    Topic, TopicAccess, Verdict,
 };
 
 /// How long the history of a group that cannot be read is kept.
 const MAX_UNSEEN: Millis = 60 * 60_000;
-
-/// Kafka's default for `offsets.retention.minutes`.
-const DEFAULT_OFFSETS_RETENTION: Millis = 7 * 24 * 3_600_000;
 
 /// The brokers cannot change that setting without a restart.
 const OFFSETS_RETENTION_SHELF_LIFE: Millis = 60 * 60_000;
 
 /// Up to this many commits that are moving and behind, searching for each at every collection costs little.
 const MOST_SEARCHED: usize = 64;
+
+/// The most topics without lag whose rights, or whose settings, are asked for in one collection.
+pub const MOST_QUIET_TOPICS: usize = 250;
 
 /// What is watched, and by which rules.
 #[derive(Clone, Default)]
@@ -63,9 +64,11 @@ pub struct History {
     /// False in the middle of a collection, when events may have been found that no verdict has taken in.
     is_judged: bool,
     has_lookups: bool,
+    wants_all_settings: bool,
+    log_dirs: Vec<LogDir>,
     generations: u64,
     observed: Now,
-    offsets_retention: Millis,
+    offsets_retention: Option<Millis>,
     offsets_retention_asked_at: Option<Moment>,
 }
 
@@ -80,9 +83,11 @@ impl History {
             groups: Default::default(),
             is_judged: true,
             has_lookups: true,
+            wants_all_settings: false,
+            log_dirs: Vec::new(),
             generations: 0,
             observed: Now::default(),
-            offsets_retention: DEFAULT_OFFSETS_RETENTION,
+            offsets_retention: None,
             offsets_retention_asked_at: None,
         }
     }
@@ -92,20 +97,31 @@ impl History {
         Self { has_lookups: false, ..self }
     }
 
+    /// For a collector that reports the settings of every topic.
+    pub fn with_all_settings(self) -> Self {
+        Self { wants_all_settings: true, ..self }
+    }
+
     /// The topics whose id and rights must be asked for before the report is observed.
     pub fn topics_to_identify(&self, report: &Report, now: Moment) -> Vec<Name> {
         let unknown = TopicHistory::default();
-        let wanted = report.groups.iter().flat_map(|group| &group.topics).filter_map(|lag| {
-            let topic = &report.topics[lag.position?];
+        let history_of = |position: usize| {
+            let name = &report.topics[position].name;
             // Usually no topic has come or gone.
-            let in_place = self.topics.get(lag.position?).filter(|(name, _)| *name == lag.topic);
-            let history = in_place
-                .or_else(|| self.topics.get(find(&self.topics, &lag.topic)?))
-                .map_or(&unknown, |(_, history)| history);
+            let in_place = self.topics.get(position).filter(|(known, _)| known == name);
+            in_place.or_else(|| self.topics.get(find(&self.topics, name)?)).map_or(&unknown, |(_, history)| history)
+        };
+        let wanted = report.groups.iter().flat_map(|group| &group.topics).filter_map(|lag| {
+            let (topic, history) = (&report.topics[lag.position?], history_of(lag.position?));
             let has_lag = lag.partitions.iter().any(|partition| partition.lag() > Some(0));
             history.wants_access(topic, has_lag, now).then(|| topic.name.clone())
         });
-        let mut names: Vec<Name> = wanted.collect();
+        let quiet = report.topics.iter().enumerate().filter(|&(position, topic)| {
+            self.wants_all_settings
+                && !topic.partitions.is_empty()
+                && history_of(position).wants_access_for_settings(now)
+        });
+        let mut names: Vec<Name> = wanted.chain(quiet.take(MOST_QUIET_TOPICS).map(|(_, it)| it.name.clone())).collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -152,6 +168,9 @@ impl History {
             for (log, partition) in history.logs.iter_mut().zip(&topic.partitions) {
                 log.sweep(partition.start);
             }
+            if history.has_unknown_limit() && history.is_behind() {
+                history.storage.follow_starts(topic, now.moment);
+            }
         }
         let moving: usize = self.topics.iter().flat_map(|(_, history)| &history.logs).map(Log::moving_commits).sum();
         let method = match moving {
@@ -167,7 +186,7 @@ impl History {
         self.topics.iter_mut().map(|(_, history)| history)
     }
 
-    /// Whether to ask a broker how long commits are kept. That matters only once a group in trouble has no members.
+    /// Whether to ask a broker how long commits are kept. That matters only once a group has no members.
     pub fn wants_offsets_retention(&self) -> bool {
         self.offsets_retention_asked_at.is_none_or(|at| self.observed.moment - at >= OFFSETS_RETENTION_SHELF_LIFE)
             && self.groups.values().any(|history| history.may_expire())
@@ -175,8 +194,30 @@ impl History {
 
     /// `None` if it was refused.
     pub fn learn_offsets_retention(&mut self, retention: Option<Millis>) {
-        self.offsets_retention = retention.unwrap_or(DEFAULT_OFFSETS_RETENTION);
+        self.offsets_retention = retention;
         self.offsets_retention_asked_at = Some(self.observed.moment);
+    }
+
+    /// Replaces all sizes. `topics` are those of the observed report.
+    pub fn learn_sizes(&mut self, topics: &[Topic], log_dirs: Vec<LogDirContents>) {
+        let mut bytes: Vec<Vec<Option<i64>>> = topics.iter().map(|topic| vec![None; topic.partitions.len()]).collect();
+        for LogDirContents { dir, topics: contents } in &log_dirs {
+            for (index, held) in contents.iter().filter_map(|held| Some((Topic::position(topics, &held.topic)?, held)))
+            {
+                let is_leader =
+                    |number: i32| topics[index].partition(number).is_some_and(|it| it.leader == Some(dir.broker));
+                for replica in held.replicas.iter().filter(|replica| is_leader(replica.partition)) {
+                    bytes[index][replica.partition as usize] = Some(replica.bytes);
+                }
+            }
+        }
+        for ((history, topic), bytes) in self.topics().zip(topics).zip(bytes) {
+            history.storage.learn_sizes(topic, &bytes);
+        }
+        self.log_dirs = log_dirs.into_iter().map(|contents| contents.dir).collect();
+        // A series must not be on the page twice, whatever a broker says.
+        self.log_dirs.sort_by(|a, b| (a.broker, &a.path).cmp(&(b.broker, &b.path)));
+        self.log_dirs.dedup_by(|a, b| (a.broker, &a.path) == (b.broker, &b.path));
     }
 
     /// The groups whose members are worth asking for between collections, with their coordinators. A member that
@@ -202,14 +243,18 @@ impl History {
         self.is_judged = true;
         for (topic, (_, history)) in report.topics.iter_mut().zip(&self.topics) {
             (topic.silent, topic.settings) = (history.silent(now), history.settings);
+            topic.sizes = history.storage.sizes.clone();
             for (partition, log) in topic.partitions.iter_mut().zip(&history.logs) {
                 partition.stable = log.stable();
             }
         }
+        let is_reported = |dir: &&LogDir| report.reported_brokers().iter().any(|broker| broker.id == dir.broker);
+        report.log_dirs = self.log_dirs.iter().filter(is_reported).cloned().collect();
+        let mut topics = Topics { reported: &report.topics, histories: &mut self.topics, others: &[] };
         for group in report.groups.iter_mut().chain(&mut report.absent_groups) {
             group.required = self.watched.scope.required_groups.contains(&group.name);
             if let Some(history) = self.groups.get_mut(&group.name) {
-                history.judge(group, &self.topics, self.offsets_retention, now);
+                history.judge(group, &mut topics, self.offsets_retention, now);
             }
         }
         for group in report.absent_groups.iter_mut().filter(|group| group.required) {
@@ -224,6 +269,7 @@ impl History {
         if is_other(self.cluster_id.as_deref()) {
             self.forgotten.extend(self.groups.drain().map(|(name, _)| name));
             (self.topics, self.offsets_retention_asked_at) = (Vec::new(), None);
+            (self.log_dirs, self.offsets_retention) = (Vec::new(), None);
         }
         for (name, saved) in std::mem::take(&mut self.saved) {
             if is_other(saved.cluster_id.as_deref()) || !self.watched.scope.has_group(&name) {
@@ -294,6 +340,7 @@ impl History {
                 self.generations += 1;
                 *history = TopicHistory::new(self.generations, self.watched.rules.silence_window(&topic.name));
             }
+            history.always_wants_settings = self.wants_all_settings && !topic.owned_by_other_shard;
             history.observe(topic, access, now);
         }
     }

@@ -3,13 +3,15 @@
 use super::age::TopicHistory;
 use super::align;
 use super::cluster::Watched;
+use super::forecast::{Sizer, add_loss_forecast};
 use super::history::{
     Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, MAX_STALL_TIMEOUT, Membership,
 };
 use super::verdict::{self, BusyMembers, GroupContext, TopicJudge};
 use crate::model::saved::{Resume, SavedGroup, SavedTopic};
 use crate::model::{
-    BrokerId, EventCounts, GroupReport, Millis, Moment, Name, Now, PartitionLag, Problem, Topic, TopicLag,
+    BrokerId, Cause, EventCounts, GroupReport, LossForecast, Millis, Moment, Name, Now, PartitionLag, Problem, Topic,
+    TopicLag,
 };
 
 /// The topics of the cluster in one collection.
@@ -51,6 +53,7 @@ pub struct GroupHistory {
     watched_since: Option<Moment>,
     last_move_at: Option<Moment>,
     chart: LagChart,
+    sizer: Sizer,
     /// In step with the group's topics in the report.
     topics: Vec<(GroupTopicHistory, TopicJudge)>,
 }
@@ -62,7 +65,13 @@ impl GroupHistory {
     }
 
     pub fn may_expire(&self) -> bool {
-        self.topics.iter().any(|(_, judge)| judge.may_expire())
+        self.empty_since().is_some() || self.topics.iter().any(|(_, judge)| judge.may_expire())
+    }
+
+    /// Only if it was seen with members. A later commit shows one that came and went unseen.
+    fn empty_since(&self) -> Option<Moment> {
+        let last_member_at = self.membership.last_member_at.filter(|_| !self.membership.has_members())?;
+        Some(last_member_at.max(self.last_move_at.unwrap_or_default()))
     }
 
     /// For how long a commit has been later than usual, in a group that has lately had members.
@@ -126,8 +135,8 @@ impl GroupHistory {
     pub fn judge(
         &mut self,
         group: &mut GroupReport,
-        topics: &[(Name, TopicHistory)],
-        offsets_retention: Millis,
+        topics: &mut Topics<'_>,
+        offsets_retention: Option<Millis>,
         now: Moment,
     ) {
         let last_alive_at = self.last_move_at.max(self.membership.last_member_at);
@@ -136,7 +145,13 @@ impl GroupHistory {
         let context =
             GroupContext { group, membership: &self.membership, busy: &busy, last_alive_at, offsets_retention, now };
         for (lag, (kept, judge)) in lags.iter_mut().zip(&mut self.topics) {
-            judge.judge(lag, kept, lag.position.map(|index| &topics[index].1), &context);
+            let topic = lag.position.map(|index| &mut topics.histories[index].1);
+            judge.judge(lag, kept, topic.as_deref(), &context);
+            if let Some(topic) = topic.filter(|_| !lag.partitions.is_empty()) {
+                add_loss_forecast(lag, kept, topic, now);
+                topic.settings_are_urgent |= lag.verdict.cause != Some(Cause::Abandoned)
+                    && lag.loss_forecast.as_ref().is_some_and(|it| it.deadline.left < LossForecast::TIME_GAINED);
+            }
         }
 
         // Commits on a topic that is gone take no part.
@@ -164,6 +179,11 @@ impl GroupHistory {
             (self.watched_since, last_alive_at, self.membership.last_member_at);
         group.member_events = self.membership.events.clone();
         group.topics = lags;
+        let has_commits = group.topics.iter().any(|lag| !lag.partitions.is_empty());
+        let expiry = self.empty_since().zip(offsets_retention).filter(|_| has_commits && group.description.is_some());
+        group.offsets_expire_in = expiry.map(|(since, retention)| (retention - (now - since)).max(0));
+        let kept = self.topics.iter().map(|(kept, _)| kept);
+        group.sizing = self.sizer.size(group, kept, &self.membership, topics.reported, now);
         if group.commits_known {
             self.note_changes(group);
         }
@@ -213,6 +233,7 @@ impl GroupHistory {
             last_move_at: self.last_move_at.map(|at| now.wall_at(at)),
             coordinator: self.coordinator,
             members: self.membership.save(now),
+            member_capacity: self.sizer.measured_capacity(),
             topics: self
                 .topics
                 .iter()
@@ -229,6 +250,7 @@ impl GroupHistory {
         });
         Self {
             membership: Membership::restore(saved.members, resume),
+            sizer: Sizer::restored(saved.member_capacity),
             seen_at: now,
             coordinator: saved.coordinator,
             watched_since: saved.watched_since.map(|since| resume.moment(since)),

@@ -6,6 +6,7 @@
 mod age;
 pub mod check;
 mod cluster;
+mod forecast;
 mod group;
 mod history;
 mod hosts;
@@ -14,10 +15,12 @@ mod lag;
 pub mod rates;
 #[cfg(test)]
 mod simulator;
+mod storage;
 mod verdict;
 
 pub use age::{Log, Lookup, RecordRead, Siblings, StampCheck, TopicHistory};
-pub use cluster::{History, Watched};
+pub use cluster::{History, MOST_QUIET_TOPICS, Watched};
+pub use forecast::for_group_without_commits;
 pub use group::Urgency;
 pub use verdict::{Diagnosis, GroupEvent, GroupFacts, Loss, PartitionView, is_idle, rank, worst};
 

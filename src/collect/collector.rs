@@ -121,6 +121,7 @@ impl<C: Client> Collector<C> {
         if self.zookeeper.as_ref().map(ZooKeeperGroups::address) != zookeeper.as_deref() {
             self.zookeeper = zookeeper.map(ZooKeeperGroups::new);
         }
+        self.lookups.sizes.is_sidecar = scope.consumed_only;
         self.known_groups.retain(|name| scope.has_group(name));
         self.lookups.history.reconfigure(Watched::new(scope.clone(), Arc::clone(&rules)));
         (self.scope, self.rules) = (scope, rules);

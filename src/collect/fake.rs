@@ -16,8 +16,8 @@ use crate::config::{Effort, Scope};
 use crate::kafka::{At, Bound, Client, GroupRef, PartitionRef, Result};
 use crate::model::{
     Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, LeaderEpoch,
-    ListedGroup, Listing, Member, Metadata, Millis, Name, Partition, Report, Rights, Stamped, Tier, Topic, TopicAccess,
-    TopicCommits, TopicSettings,
+    ListedGroup, Listing, LogDir, LogDirContents, Member, Metadata, Millis, Name, Partition, ReplicaSize, Report,
+    Rights, Stamped, Tier, Topic, TopicAccess, TopicCommits, TopicReplicas, TopicSettings,
 };
 
 #[derive(Default)]
@@ -36,6 +36,7 @@ pub struct Script {
     /// How many more times `on-1`'s coordinator says that it is loading.
     pub loading_replies: usize,
     pub hanging_lookups: Vec<BrokerId>,
+    pub refused_sizes: HashMap<BrokerId, ErrorKind>,
     /// Broker 2 hands its partition to broker 1 after the first metadata.
     pub leader_moves: bool,
     pub calls: Vec<(&'static str, BrokerId)>,
@@ -63,7 +64,7 @@ impl Fake {
             self.clone(),
             Scope::default(),
             Arc::default(),
-            Effort { lookups_per_second: 500, read_records: true },
+            Effort { lookups_per_second: 500, read_records: true, read_sizes: true },
             Counters::new().unwrap(),
         )
     }
@@ -223,6 +224,29 @@ impl Client for Fake {
 
     async fn offsets_retention(&self, _: BrokerId, _: Instant) -> Result<Millis> {
         Err(Error::new(ErrorKind::Denied, "no right on the cluster"))
+    }
+
+    /// Each broker has a copy of both partitions, of 1000 bytes times its id.
+    async fn log_dirs(
+        &self,
+        broker: &Broker,
+        _: Option<&[PartitionRef]>,
+        deadline: Instant,
+    ) -> Result<Vec<LogDirContents>> {
+        self.call("sizes", broker.id, deadline).await?;
+        if let Some(&kind) = self.edit().refused_sizes.get(&broker.id) {
+            return Err(Error::new(kind, "no sizes"));
+        }
+        let bytes = 1000 * i64::from(broker.id);
+        let replicas = (0..2).map(|partition| ReplicaSize { partition, bytes }).collect();
+        let dir = LogDir {
+            broker: broker.id,
+            path: "/a".into(),
+            log_bytes: Some(2 * bytes),
+            total_bytes: None,
+            usable_bytes: None,
+        };
+        Ok(vec![LogDirContents { dir, topics: vec![TopicReplicas { topic: "orders".into(), replicas }] }])
     }
 
     async fn first_records(&self, _: Tier, _: &[At], _: u64, _: Instant) -> (Vec<Result<FirstRecord>>, u64) {

@@ -67,9 +67,11 @@ async fn examine(cluster: Cluster) -> Vec<Finding> {
         findings.extend(visible(&report));
         findings.extend(timeout(patience, dialer.may_describe_cluster(&broker.address)).await.ok().flatten().map(
             |granted| {
-                optional("Describe on the cluster", usize::from(granted), 1, "groups that are denied cannot be counted")
+                let loss = "there are no sizes and no forecast by size, and groups that are denied cannot be counted";
+                optional("Describe on the cluster", usize::from(granted), 1, loss)
             },
         ));
+        findings.extend(cluster_extras(collector.client(), broker, Instant::now() + patience).await);
         findings.extend(topic_rights(collector.client(), broker.id, &report, Instant::now() + patience).await);
     }
     findings
@@ -146,6 +148,19 @@ fn visible(report: &Report) -> [Finding; 2] {
     })
 }
 
+async fn cluster_extras(client: &Engine, broker: &Broker, deadline: Instant) -> Vec<Finding> {
+    let sizes = match client.log_dirs(broker, Some(&[]), deadline).await {
+        // The finding about Describe on the cluster covers a denial.
+        Err(error) if error.kind != ErrorKind::Denied => {
+            Some(Finding(Verdict::Doubtful, format!("Sizes cannot be read: {error}. They are optional")))
+        }
+        _ => None,
+    };
+    let may_read_settings = usize::from(client.offsets_retention(broker.id, deadline).await.is_ok());
+    let loss = "there is no countdown to the expiry of an empty group's commits";
+    sizes.into_iter().chain([optional("DescribeConfigs on the cluster", may_read_settings, 1, loss)]).collect()
+}
+
 async fn topic_rights(client: &Engine, broker: BrokerId, report: &Report, deadline: Instant) -> Vec<Finding> {
     let topics: Vec<Name> =
         report.topics.iter().filter(|topic| !topic.is_internal()).map(|topic| topic.name.clone()).collect();
@@ -163,7 +178,7 @@ async fn topic_rights(client: &Engine, broker: BrokerId, report: &Report, deadli
             "DescribeConfigs on topics",
             count(|may| may.describe_settings),
             rights.len(),
-            "there is no retention headroom",
+            "there are no topic settings, and a forecast comes only after retention is seen to delete",
         ),
         optional("Read on topics", count(|may| may.read), rights.len(), "no record is read to settle a doubt"),
     ]

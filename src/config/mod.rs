@@ -102,10 +102,12 @@ pub struct Limits {
 pub struct Effort {
     pub lookups_per_second: i64,
     pub read_records: bool,
+    /// Sizes, and the settings of topics on which no group is behind.
+    pub read_sizes: bool,
 }
 
 impl Effort {
-    pub const NONE: Self = Self { lookups_per_second: 0, read_records: false };
+    pub const NONE: Self = Self { lookups_per_second: 0, read_records: false, read_sizes: false };
 }
 
 #[derive(Clone, Debug)]
@@ -211,7 +213,7 @@ impl Settings {
                         )
                     ),
                 ),
-                ("metrics", format!("{:?}", it.detail)),
+                ("metrics", format!("{:?}", (it.detail, it.effort.read_sizes))),
                 ("cache or collect", format!("{:?}", it.timing)),
                 ("lag_seconds or records", format!("{:?}", it.effort)),
                 ("burrow", format!("{:?}", it.burrow)),

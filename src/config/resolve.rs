@@ -67,6 +67,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
     };
     let (web, log, burrow) = (flags.web.or(file.web), flags.log.or(file.log), flags.burrow.or(file.burrow));
     let limits = limits(&web)?;
+    let metrics = flags.metrics.or(file.metrics);
     Ok(Settings {
         check_only: Switch::or(flags.config_check, false),
         config_file: flags.config_file,
@@ -80,11 +81,12 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
         web_access: WebSource::new(web.config_file, &flags.server_tls)?,
         limits,
-        detail: flags.metrics.or(file.metrics).detail.unwrap_or(Detail::Partition),
+        detail: metrics.detail.unwrap_or(Detail::Partition),
         timing,
         effort: Effort {
             lookups_per_second: flags.lag_seconds.or(file.lag_seconds).lookups_per_second.map_or(500, |count| count.0),
             read_records: flags.records.or(file.records).read != Some(ReadRecords::Never),
+            read_sizes: Switch::or(metrics.sizes, true),
         },
         burrow: Burrow { read_only: Switch::or(burrow.read_only, false), allow_origin: burrow.allow_origin },
         log: Log {

@@ -8,12 +8,13 @@ use serde::Deserialize;
 use super::addresses::Network;
 use super::labels::{self, RuleLabelName};
 use super::pattern::Pattern;
-use super::values::{Count, Seconds, Span, Switch};
+use super::values::{Count, Rate, Seconds, Span, Switch};
 use super::yaml::{Text, text, texts};
 use crate::model::{Labels, Millis};
 
 const BACKLOG_THRESHOLD: i64 = 500;
 const ABANDONED_AFTER: Millis = 24 * 3_600_000;
+const CATCH_UP_WITHIN: Millis = 10 * 60_000;
 const SILENCE_WINDOW: Millis = 5 * 60_000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -37,6 +38,10 @@ pub struct Rule {
     allowed_lag: Option<Count>,
     #[serde(deserialize_with = "text")]
     max_lag_seconds: Option<Seconds>,
+    #[serde(deserialize_with = "text")]
+    member_capacity: Option<Rate>,
+    #[serde(deserialize_with = "text")]
+    catch_up_within: Option<Span>,
     #[serde(deserialize_with = "texts")]
     allowed_hosts: Vec<Network>,
     #[serde(deserialize_with = "text")]
@@ -84,6 +89,9 @@ pub struct Policy {
     pub abandoned_after: Millis,
     pub allowed_lag: i64,
     pub max_age: Option<Millis>,
+    /// `None` leaves it to be measured.
+    pub member_capacity: Option<f64>,
+    pub catch_up_within: Millis,
 }
 
 impl Policy {
@@ -107,6 +115,8 @@ impl Rules {
             abandoned_after: rules().find_map(|rule| rule.abandoned_after).map_or(ABANDONED_AFTER, |span| span.0),
             allowed_lag: rules().find_map(|rule| rule.allowed_lag).map_or(0, |count| count.0),
             max_age: rules().find_map(|rule| rule.max_lag_seconds).map(|seconds| seconds.0),
+            member_capacity: rules().find_map(|rule| rule.member_capacity).map(|rate| rate.0),
+            catch_up_within: rules().find_map(|rule| rule.catch_up_within).map_or(CATCH_UP_WITHIN, |span| span.0),
         }
     }
 

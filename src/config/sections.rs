@@ -69,6 +69,8 @@ section!(Collect {
 section!(Metrics {
     /// topic (no series per partition), partition or full [default: partition]
     "metrics.detail" "LEVEL" detail: Detail,
+    /// Read the sizes of logs and disks, and the settings of all topics [default: on]
+    "metrics.sizes" "BOOL" sizes: Switch,
 });
 
 section!(LagSeconds {

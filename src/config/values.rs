@@ -153,6 +153,19 @@ impl FromStr for Count {
     }
 }
 
+/// Records a second.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rate(pub f64);
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let rate = text.trim().trim_end_matches("/s").parse().ok().filter(|rate| (0.001..1e12).contains(rate));
+        rate.map(Self).ok_or_else(|| format!("{text:?} is not a number of records a second above 0, such as 250"))
+    }
+}
+
 /// A duration as Go writes it: `90s`, `1m30s`, `1.5h`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GoDuration(pub Duration);

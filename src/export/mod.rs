@@ -7,4 +7,5 @@ pub mod incident;
 pub mod metrics;
 pub mod notification;
 pub mod page;
+pub mod scale;
 pub mod words;

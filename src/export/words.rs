@@ -33,6 +33,11 @@ pub fn rate(per_second: f64) -> String {
     if rate > 0.0 && rate < 9.95 { format!("{rate:.1}/s") } else { format!("{}/s", count(rate.round() as i64)) }
 }
 
+/// `1.5 GiB`.
+pub fn size(bytes: i64) -> String {
+    bytesize::ByteSize(bytes.max(0) as u64).to_string()
+}
+
 pub fn clock(at: Timestamp) -> String {
     jiff::Timestamp::from_millisecond(at).unwrap_or_default().strftime("%H:%M:%S UTC").to_string()
 }

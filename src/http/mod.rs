@@ -7,6 +7,7 @@ mod connection_limit;
 mod incidents;
 mod people;
 mod routes;
+mod scale;
 mod tls;
 
 use std::convert::Infallible;

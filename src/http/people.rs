@@ -24,11 +24,15 @@ const PROBE_PATIENCE: Duration = Duration::from_millis(500);
 pub type Refusal = (StatusCode, String);
 
 pub fn parameter(request: &Parts, name: &str) -> Option<String> {
-    let mut pairs = form_urlencoded::parse(request.uri.query()?.as_bytes());
-    pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    parameters(request, name).next()
 }
 
-async fn views<'a>(
+pub fn parameters(request: &Parts, name: &str) -> impl Iterator<Item = String> {
+    let pairs = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+    pairs.filter(move |(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+pub async fn views<'a>(
     clusters: &'a [Cluster],
     request: &Parts,
     patience: Duration,

@@ -12,7 +12,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::Semaphore;
 
 use super::body::{self, Body, PLAIN, reply};
-use super::{Burrow, incidents, people};
+use super::{Burrow, incidents, people, scale};
 use crate::collect::{Cluster, Clusters};
 use crate::config::Detail;
 use crate::export::metrics;
@@ -58,6 +58,7 @@ impl Routes {
             "/healthz" | "/readyz" => health(&clusters),
             "/" => people::page(&clusters, store, &request, &self.telemetry_path).await,
             "/api/v1/explain" => people::explanation(&clusters, store, &request).await,
+            "/api/v1/scale" => scale::answer(&clusters, &request).await,
             "/api/v1/check" => people::verdicts(&clusters, &request).await,
             "/api/v1/incidents" => {
                 people::json_reply(async { incidents::list(store, incidents::query(&request)?).await }.await)
@@ -88,8 +89,7 @@ impl Routes {
     }
 
     async fn metrics(&self, clusters: &[Cluster], request: &Parts) -> Response<Body> {
-        let query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
-        let wanted: Vec<_> = query.filter(|(key, _)| key == "cluster").map(|(_, name)| name).collect();
+        let wanted: Vec<String> = people::parameters(request, "cluster").collect();
         if let Some(unknown) = wanted.iter().find(|&name| !clusters.iter().any(|cluster| cluster.name == *name)) {
             return not_found(people::no_such_cluster(unknown, clusters) + "\n");
         }

@@ -10,8 +10,8 @@ use super::{At, Bound, Client, GroupRef, PartitionRef, RequestObserver, Result, 
 use crate::blocking::Job;
 use crate::config::{Connection, EngineChoice};
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, Metadata, Millis, Name, Stamped, Tier, TopicAccess,
-    TopicCommits, TopicSettings,
+    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, LogDirContents, Metadata, Millis, Name,
+    Stamped, Tier, TopicAccess, TopicCommits, TopicSettings,
 };
 use crate::sync::lock;
 
@@ -171,6 +171,25 @@ impl Client for Engine {
                 }
             }
         }
+    }
+
+    /// librdkafka has no call for this, so the batched engine asks wherever it can log in.
+    async fn log_dirs(
+        &self,
+        broker: &Broker,
+        only: Option<&[PartitionRef]>,
+        deadline: Instant,
+    ) -> Result<Vec<LogDirContents>> {
+        let (access, uses_librdkafka) = {
+            let state = self.state.lock().await;
+            (Arc::clone(&state.access), state.librdkafka)
+        };
+        if uses_librdkafka && access.settings.need_of_librdkafka().is_none() {
+            return batched::Engine::new(&access, &[], Arc::clone(&self.observer))
+                .log_dirs(broker, only, deadline)
+                .await;
+        }
+        on_running!(self.log_dirs(broker, only, deadline))
     }
 
     forward! {

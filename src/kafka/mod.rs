@@ -17,8 +17,8 @@ use tokio::time::Instant;
 pub use self::batched::{Dialer, Step};
 pub use self::engine::Engine;
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, LeaderEpoch, Listing, Metadata, Millis, Name,
-    Stamped, Tier, Topic, TopicAccess, TopicCommits, TopicSettings,
+    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, LeaderEpoch, Listing, LogDirContents,
+    Metadata, Millis, Name, Stamped, Tier, Topic, TopicAccess, TopicCommits, TopicSettings,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -89,6 +89,14 @@ pub trait Client: Send + Sync + 'static {
 
     /// How long the broker keeps the commits of a group that has no members.
     fn offsets_retention(&self, broker: BrokerId, deadline: Instant) -> impl Future<Output = Result<Millis>> + Send;
+
+    /// The directories of a broker that are in order, with all replicas in them, or `only` these.
+    fn log_dirs(
+        &self,
+        broker: &Broker,
+        only: Option<&[PartitionRef]>,
+        deadline: Instant,
+    ) -> impl Future<Output = Result<Vec<LogDirContents>>> + Send;
 
     /// What is at each offset, and the bytes that finding out took. It stops soon after `byte_limit`. No partition
     /// may be named twice.
@@ -203,6 +211,7 @@ fn request_name(api_key: i16) -> &'static str {
         17 => "SaslHandshake",
         18 => "ApiVersions",
         32 => "DescribeConfigs",
+        35 => "DescribeLogDirs",
         36 => "SaslAuthenticate",
         69 => "ConsumerGroupDescribe",
         77 => "ShareGroupDescribe",

@@ -30,6 +30,21 @@ pub struct Rates {
     pub over: Millis,
 }
 
+impl Rates {
+    /// `None` if there is none, or one is unknown. `over` is the longest time that any of them covers.
+    pub fn sum(mut each: impl Iterator<Item = Option<Self>>) -> Option<Self> {
+        let first = each.next()??;
+        each.try_fold(first, |sum, rates| {
+            let Self { produced, consumed, over } = rates?;
+            Some(Self {
+                produced: sum.produced + produced,
+                consumed: sum.consumed + consumed,
+                over: sum.over.max(over),
+            })
+        })
+    }
+}
+
 /// A point of a group's charts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Point {

@@ -98,10 +98,11 @@ pub enum Stage {
     Settings,
     Timestamps,
     Records,
+    Sizes,
 }
 
 impl Stage {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Metadata,
         Self::Groups,
         Self::Commits,
@@ -111,6 +112,7 @@ impl Stage {
         Self::Settings,
         Self::Timestamps,
         Self::Records,
+        Self::Sizes,
     ];
 
     pub fn label(self) -> &'static str {
@@ -124,6 +126,7 @@ impl Stage {
             Self::Settings => "settings",
             Self::Timestamps => "timestamps",
             Self::Records => "records",
+            Self::Sizes => "sizes",
         }
     }
 }

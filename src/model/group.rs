@@ -103,6 +103,10 @@ pub struct Reconciliation {
 }
 
 impl Member {
+    pub fn is_idle(&self) -> bool {
+        self.assignment.iter().all(|(_, partitions)| partitions.is_empty())
+    }
+
     /// The host without Java's leading slash.
     pub fn address(&self) -> &str {
         self.host.rsplit('/').next().unwrap_or_default()

@@ -50,15 +50,30 @@ pub struct TopicSettings {
     pub compacted: bool,
     /// `None` if records are not deleted by time.
     pub retention: Option<Millis>,
+    /// Of each partition. `None` if records are not deleted by size.
+    pub retention_bytes: Option<i64>,
     pub tiered: bool,
+    pub min_in_sync: Option<u16>,
 }
 
 impl TopicSettings {
-    pub const KEYS: [&str; 3] = ["cleanup.policy", "retention.ms", "remote.storage.enable"];
+    pub const KEYS: [&str; 5] =
+        ["cleanup.policy", "retention.ms", "retention.bytes", "remote.storage.enable", "min.insync.replicas"];
 
     /// From the values of [`Self::KEYS`].
-    pub fn parse([policy, retention, tiered]: [&str; 3]) -> Self {
-        let retention = retention.parse().ok().filter(|&millis| millis >= 0 && policy.contains("delete"));
-        Self { compacted: policy.contains("compact"), retention, tiered: tiered == "true" }
+    pub fn parse([policy, retention, retention_bytes, tiered, min_in_sync]: [&str; 5]) -> Self {
+        let limit = |text: &str| text.parse().ok().filter(|&limit: &i64| limit >= 0 && policy.contains("delete"));
+        Self {
+            compacted: policy.contains("compact"),
+            retention: limit(retention),
+            retention_bytes: limit(retention_bytes),
+            tiered: tiered.eq_ignore_ascii_case("true"),
+            min_in_sync: min_in_sync.parse().ok(),
+        }
+    }
+
+    /// Whether the size of a log says how large its records are. Compaction and a remote tier both take some away.
+    pub fn keeps_all_on_disk(&self) -> bool {
+        !self.compacted && !self.tiered
     }
 }

@@ -71,6 +71,16 @@ impl PartitionLag {
         Some((self.end()? - self.commit()?).max(0))
     }
 
+    /// Without the records that have been deleted.
+    pub fn readable_lag(&self) -> Option<i64> {
+        Some((self.lag()? - self.deleted().unwrap_or(0)).max(0))
+    }
+
+    /// Has lag that is not known to be only markers or deleted records.
+    pub fn has_unread(&self) -> bool {
+        self.lag() > Some(0) && self.age().is_none_or(|age| age.most > 0)
+    }
+
     pub fn past_end(&self) -> Option<i64> {
         Some((self.commit()? - self.end()?).max(0))
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Age, Broker, BrokerId, Description, ErrorKind, EventLog, Failures, Group, Hint, Incident, Labels, Member, Millis,
-    Moment, Name, Now, Packed, PartitionLag, Point, Rates, Stage, Timestamp, Topic, Verdict,
+    Age, Broker, BrokerId, Deadline, Description, ErrorKind, EventLog, Failures, Group, Hint, Incident, Labels, LogDir,
+    LossForecast, Member, Millis, Moment, Name, Now, Packed, PartitionLag, Point, Rates, Sizing, Stage, Timestamp,
+    Topic, Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Report {
     pub complete: bool,
     pub failures: Failures,
     pub brokers: Vec<Broker>,
+    /// Those that could be read. They are up to a minute old.
+    pub log_dirs: Vec<LogDir>,
     pub shard: ShardRole,
     pub topics: Vec<Topic>,
     /// Topics that exist, but that this process does not report. Sorted, and emptied once the history has seen it.
@@ -105,6 +108,9 @@ pub struct GroupReport {
     pub member_events: EventLog,
     /// Members outside `allowed_hosts`, where that is set.
     pub unexpected_members: Option<usize>,
+    /// Until Kafka forgets its commits. Only for a group that was seen to become empty.
+    pub offsets_expire_in: Option<Millis>,
+    pub sizing: Sizing,
 }
 
 impl GroupReport {
@@ -167,8 +173,12 @@ pub struct TopicLag {
     pub rates: Option<Rates>,
     /// Only while behind and gaining.
     pub catch_up: Option<Millis>,
-    /// Until the oldest unread record may be deleted; below 0 once it is overdue.
-    pub retention_headroom: Option<Millis>,
+    /// If nothing more is read; below 0 once it is overdue.
+    pub retention_headroom: Option<Deadline>,
+    /// `None` if the group stays ahead of retention.
+    pub loss_forecast: Option<Box<LossForecast>>,
+    /// An estimate.
+    pub lag_bytes: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

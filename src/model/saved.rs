@@ -16,6 +16,9 @@ pub struct SavedGroup {
     pub last_move_at: Option<Timestamp>,
     pub coordinator: Option<BrokerId>,
     pub members: SavedMembers,
+    /// In records a second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member_capacity: Option<f64>,
     pub topics: Vec<SavedTopic>,
 }
 

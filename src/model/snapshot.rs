@@ -1,7 +1,7 @@
 //! What Kafka said in one collection. `None` always means that it could not be read.
 
 use super::optional::OptionalNumber;
-use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Labels, Name, TopicSettings};
+use super::{BrokerId, Description, Error, ErrorKind, Failures, GroupType, Labels, LogSizes, Name, TopicSettings};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -40,8 +40,9 @@ pub struct Topic {
     pub partitions: Vec<Partition>,
     /// Whether no end has moved for the silence window.
     pub silent: Option<bool>,
-    /// Asked for only where a group is behind, and allowed.
+    /// Only where the login may read them.
     pub settings: Option<TopicSettings>,
+    pub sizes: LogSizes,
     /// Another shard reports it; it is here only because a group of this shard reads it.
     pub owned_by_other_shard: bool,
     pub labels: Labels,
@@ -55,6 +56,7 @@ impl Topic {
             partitions,
             silent: None,
             settings: None,
+            sizes: LogSizes::default(),
             owned_by_other_shard: false,
             labels: Labels::default(),
         }
@@ -62,6 +64,17 @@ impl Topic {
 
     pub fn is_internal(&self) -> bool {
         self.name.starts_with("__")
+    }
+
+    pub fn size(&self) -> Option<i64> {
+        self.sizes.total(self.partitions.len()).filter(|_| !self.partitions.is_empty())
+    }
+
+    /// Partitions that refuse writes with `acks=all`.
+    pub fn under_min_in_sync(&self) -> Option<usize> {
+        let least = self.settings?.min_in_sync?;
+        // Kafka asks for no more replicas than a partition has.
+        Some(self.partitions.iter().filter(|log| log.in_sync < least.min(log.replicas)).count())
     }
 
     pub fn find<'a>(sorted: &'a [Self], name: &str) -> Option<&'a Self> {

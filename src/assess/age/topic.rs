@@ -4,10 +4,14 @@ use std::num::NonZero;
 
 use super::arrivals::{Arrival, Arrivals, Outcome, StampCheck};
 use super::log::Log;
+use crate::assess::storage::Storage;
 use crate::model::{Millis, Moment, Now, Partition, Stamped, Tier, Timestamp, Topic, TopicAccess, TopicSettings};
 
 /// How long a topic's settings and tier, our rights on it, and timestamps in a compacted log, are believed.
 const SHELF_LIFE: Millis = 10 * 60_000;
+
+/// The same for the settings of a topic on which records may soon be lost, since somebody may be raising them.
+const URGENT_SHELF_LIFE: Millis = 60_000;
 
 /// How the ages at commits that are moving are found in one collection.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -31,6 +35,11 @@ pub struct TopicHistory {
     access: Option<(Moment, TopicAccess)>,
     pub settings: Option<TopicSettings>,
     settings_asked_at: Option<Moment>,
+    /// The next reading of its settings should come soon.
+    pub settings_are_urgent: bool,
+    /// Its settings are wanted even if no group is behind on it.
+    pub always_wants_settings: bool,
+    pub storage: Storage,
     local_starts_asked_at: Option<Moment>,
     /// When its records were last seen to be offloaded, or its lookups to be slow.
     seemed_remote_at: Option<Moment>,
@@ -63,6 +72,15 @@ impl TopicHistory {
         }
     }
 
+    /// Whether its settings cannot be read until our rights on it have been asked for.
+    pub fn wants_access_for_settings(&self, now: Moment) -> bool {
+        self.access.is_none_or(|(at, _)| !self.may_describe_settings() && now - at >= SHELF_LIFE)
+    }
+
+    fn may_describe_settings(&self) -> bool {
+        self.access.is_some_and(|(_, access)| access.rights.is_none_or(|rights| rights.describe_settings))
+    }
+
     /// Part of the topic's id: enough to tell it from another topic that had the same name.
     pub fn short_id(&self) -> Option<NonZero<u64>> {
         NonZero::new(self.id? as u64)
@@ -89,9 +107,22 @@ impl TopicHistory {
     }
 
     pub fn wants_settings(&self, now: Moment) -> bool {
-        self.access.is_some_and(|(_, access)| access.rights.is_none_or(|rights| rights.describe_settings))
-            && self.settings_asked_at.is_none_or(|at| now - at >= SHELF_LIFE)
-            && self.is_behind()
+        let shelf_life = if self.settings_are_urgent { URGENT_SHELF_LIFE } else { SHELF_LIFE };
+        self.may_describe_settings()
+            && self.settings_asked_at.is_none_or(|at| now - at >= shelf_life)
+            && (self.always_wants_settings || self.is_behind())
+    }
+
+    /// After a failure. The old settings stay.
+    pub fn postpone_settings(&mut self, now: Moment) {
+        (self.settings_asked_at, self.settings_are_urgent) = (Some(now), true);
+    }
+
+    /// Whether only the movement of its log starts can show when records will be deleted.
+    pub fn has_unknown_limit(&self) -> bool {
+        self.settings.is_none_or(|settings| {
+            settings.retention_bytes.is_some() && (self.storage.sizes.is_empty() || !settings.keeps_all_on_disk())
+        })
     }
 
     pub fn is_behind(&self) -> bool {
@@ -180,6 +211,7 @@ impl TopicHistory {
     pub fn learn_settings(&mut self, settings: Option<TopicSettings>, now: Moment) {
         let was_compacted = self.settings.is_some_and(|old| old.compacted);
         (self.settings, self.settings_asked_at) = (settings, Some(now));
+        self.settings_are_urgent = false;
         let may_have_gaps = self.may_have_gaps();
         for log in &mut self.logs {
             log.may_have_gaps = may_have_gaps;
@@ -187,10 +219,6 @@ impl TopicHistory {
                 behind.ages.expire();
             }
         }
-    }
-
-    pub fn retention(&self) -> Option<Millis> {
-        self.settings?.retention
     }
 
     fn may_have_gaps(&self) -> bool {

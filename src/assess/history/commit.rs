@@ -16,6 +16,9 @@ const MOST_UNSEEN_WAIT: Millis = 60_000;
 
 const USUAL_SCRAPE_INTERVAL: Millis = 15_000;
 
+/// How long after reading a record a healthy consumer may commit it, on top of its commit interval.
+const IN_FLIGHT: Millis = 5000;
+
 /// Enough to show that a commit moves, and at what pace.
 const SAMPLES_SAVED: usize = 3;
 
@@ -250,6 +253,11 @@ impl CommitHistory {
         self.rewound_at.map(|at| Moment(at.get())).filter(|&at| {
             self.samples.latest().is_some_and(|last| last.at == at) || now - at < stall_timeout.min(MAX_STALL_TIMEOUT)
         })
+    }
+
+    /// Whether its last commit left records that had been waiting for a while, as a consumer that keeps up never does.
+    pub fn has_backlog(&self) -> bool {
+        self.position == Position::Trailing && self.age() > self.habit.period().unwrap_or(0) + IN_FLIGHT
     }
 
     pub fn has_moved(&self) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::commit::{self, CommitHistory, Offsets};
 use super::habit::{MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT};
+use super::long_view::LongView;
 use super::trend::PartitionTrend;
 use super::unassigned::{self, UnassignedHistory};
 use super::window::{Change, RateWindow, Rhythm};
@@ -51,6 +52,7 @@ pub struct News {
     pub whole: bool,
     pub moved: bool,
     pub skipped: i64,
+    pub rewound: bool,
     /// Nobody asked for a collection, or lagscope was down, for longer than four steps.
     pub after_gap: bool,
     pub disappearance: Option<Disappearance>,
@@ -71,6 +73,8 @@ pub struct GroupTopicHistory {
     pub commits: Vec<CommitHistory>,
     pub unassigned: Vec<UnassignedHistory>,
     pub window: Option<RateWindow>,
+    /// Only while some partition trails.
+    pub long_view: Option<Box<LongView>>,
     /// Kept when the history of commits is erased.
     pub events: EventLog,
     pub news: News,
@@ -206,7 +210,7 @@ impl GroupTopicHistory {
             previous_collection: previous,
             coordinator_changed_at,
             had_members,
-            purges: self.purges_seen >= PURGES_TO_LEARN || self.topic.ends_with("-repartition"),
+            purges: self.purges(),
         };
         let (rhythm, finds_trends) = (self.rhythm(), self.finds_trends());
         let mut purged = false;
@@ -236,12 +240,17 @@ impl GroupTopicHistory {
             purged |= seen.purged;
             self.news.moved |= seen.moved;
         }
-        self.news.skipped = skipped;
+        (self.news.skipped, self.news.rewound) = (skipped, rewind.is_some());
         self.purges_seen = if skipped > 0 { 0 } else { self.purges_seen.saturating_add(purged.into()) };
         for kind in (skipped > 0).then_some(EventKind::Skipped { offsets: skipped }).into_iter().chain(rewind) {
             self.events.add(now, kind);
         }
         total
+    }
+
+    /// Whether the application deletes what it has read, as Kafka Streams does.
+    pub fn purges(&self) -> bool {
+        self.purges_seen >= PURGES_TO_LEARN || self.topic.ends_with("-repartition")
     }
 
     /// That of the partition with the most frequent commits.

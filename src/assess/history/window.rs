@@ -171,6 +171,11 @@ impl RateWindow {
         samples
     }
 
+    /// Over about half a step, so it follows a change sooner than [`Self::recent_rates`].
+    pub fn latest_write_rate(&self, rhythm: Rhythm) -> Option<f64> {
+        Some(self.latest.rates_since(before(&self.samples.to_vec(), &self.latest, rhythm.step / 2)?)?.produced)
+    }
+
     /// Over the last two steps. While commits keep coming they run from one commit to another, since lag rises
     /// between any two.
     pub fn recent_rates(&self, at_commits: &[Sample], rhythm: Rhythm) -> Option<Rates> {

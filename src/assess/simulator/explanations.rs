@@ -56,7 +56,7 @@ fn a_consumer_that_exits_looks_stopped_from_the_first() {
 #[test]
 fn a_long_surge_keeps_its_earlier_rate_and_is_told_whether_more_consumers_can_help() {
     for (partitions, members, advice) in [
-        (2, 1, "Add consumers"),
+        (2, 1, "Run 2 consumers"),
         (2, 2, "More consumers cannot help, since each partition has its own"),
         (2, 5, "More consumers cannot help, since 3 members are idle"),
     ] {

@@ -7,7 +7,7 @@ use super::world::{EPOCH, World};
 use crate::assess::{History, Siblings, Urgency, Watched, measure};
 use crate::config::{Rules, Scope};
 use crate::export::explain::{Explanation, explain};
-use crate::model::{FirstRecord, GroupReport, Moment, Name, Now, Report, Status, TopicAccess, TopicLag, TopicSettings};
+use crate::model::{FirstRecord, GroupReport, Moment, Name, Now, Report, Status, TopicAccess, TopicLag};
 
 pub const OFFSETS_RETENTION: i64 = 30 * super::MINUTE;
 
@@ -72,6 +72,7 @@ impl Exporter {
         let new_history = || History::new(Watched::new(scope.clone(), Arc::clone(&self.rules)));
         let (mut started, mut saved, mut checkpoint_at) = (0, None::<String>, 0);
         let (mut history, mut scrapes, mut next_scrape, mut polls) = (new_history(), Vec::new(), 0, false);
+        let mut sizes_at = 0;
         for time in 0..seconds {
             script(time, &mut world);
             world.tick(time);
@@ -90,6 +91,10 @@ impl Exporter {
                 history.observe(&mut report, &HashMap::from([("orders".into(), access)]), now);
                 if world.kafka_up {
                     answer_questions(&mut history, &world, now);
+                    if time >= sizes_at {
+                        history.learn_sizes(&report.topics, world.log_dirs());
+                        sizes_at = time + 60;
+                    }
                 }
                 history.judge(&mut report);
                 let urgency = if time >= checkpoint_at { Urgency::Routine } else { Urgency::Verdict };
@@ -98,6 +103,7 @@ impl Exporter {
                     (saved, checkpoint_at) = (Some(serde_json::to_string(&history.save("g")).unwrap()), time + 30);
                 }
                 polls = !history.groups_to_poll().is_empty();
+                world.advice = report.group("g").and_then(|group| group.sizing.need.ok()).map(|need| need.members);
                 scrapes.push(Scrape { time, report, skipped: world.skipped });
             } else if polls && time % 2 == 0 && world.kafka_up && world.scraped {
                 history.learn_members("g", &world.description(), now.moment);
@@ -113,7 +119,7 @@ fn answer_questions(history: &mut History, world: &World, now: Now) {
     }
     let Some(topic) = history.topics().next() else { return };
     if topic.wants_settings(now.moment) {
-        topic.learn_settings(Some(TopicSettings::parse(["delete", "3600000", "false"])), now.moment);
+        topic.learn_settings(world.settings, now.moment);
     }
     let window_start = topic.silence_lookup(now);
     for (known, log) in topic.logs.iter_mut().zip(&world.logs) {

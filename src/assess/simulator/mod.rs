@@ -4,9 +4,11 @@
 
 mod explanations;
 mod exporter;
+mod forecasts;
 mod losses;
 mod restarts;
 mod scenarios;
+mod sizing;
 mod timelines;
 mod world;
 

@@ -407,7 +407,7 @@ fn seconds_and_headroom_follow_a_dead_consumer_whatever_the_interval() {
             let lag = scrape.topic();
             assert!((lag.max_age().unwrap() - 1000 * scrape.time).abs() <= 1000, "{lag:?} at {}", scrape.time);
             assert_eq!(
-                (lag.retention_headroom, lag.age_uncertainty()),
+                (lag.retention_headroom.map(|it| it.left), lag.age_uncertainty()),
                 (lag.max_age().map(|age| 3_600_000 - age), None)
             );
         }

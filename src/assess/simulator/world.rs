@@ -1,8 +1,8 @@
 //! One topic and one group, second by second. A script changes the public fields as time goes on.
 
 use crate::model::{
-    Broker, Commit, Description, Group, GroupState, GroupType, Member, Partition, Snapshot, Stamped, Timestamp, Topic,
-    TopicCommits,
+    Broker, Commit, Description, Group, GroupState, GroupType, LogDir, LogDirContents, Member, Partition, ReplicaSize,
+    Snapshot, Stamped, Timestamp, Topic, TopicCommits, TopicReplicas, TopicSettings,
 };
 
 pub const EPOCH: Timestamp = 1_800_000_000_000;
@@ -91,6 +91,14 @@ pub struct World {
     pub rebalancing: bool,
     /// The records that each log keeps; a quarter as many are deleted at a time.
     pub retained: Option<i64>,
+    /// The seconds for which each log keeps records.
+    pub retained_for: Option<i64>,
+    /// `None` if the exporter may not read them.
+    pub settings: Option<TopicSettings>,
+    /// `None` if the exporter may not read sizes.
+    pub record_bytes: Option<i64>,
+    /// The members that the last scrape asked for.
+    pub advice: Option<usize>,
     /// Records are deleted once they are committed.
     pub purges: bool,
     pub in_transaction: bool,
@@ -128,6 +136,10 @@ impl World {
             resets_to_latest: true,
             rebalancing: false,
             retained: None,
+            retained_for: None,
+            settings: Some(TopicSettings::parse(["delete", "3600000", "-1", "false", "1"])),
+            record_bytes: None,
+            advice: None,
             purges: false,
             in_transaction: false,
             kafka_up: true,
@@ -149,6 +161,22 @@ impl World {
 
     pub fn set_capacity(&mut self, per_second: f64) {
         self.consumers.iter_mut().for_each(|consumer| consumer.capacity = per_second);
+    }
+
+    /// New consumers are like the first.
+    pub fn resize(&mut self, consumers: usize, now: i64) {
+        (0..self.consumers.len()).for_each(|index| self.commit(index));
+        self.consumers.resize(consumers, self.consumers[0].clone());
+        self.start_consumers(now);
+    }
+
+    pub fn log_dirs(&self) -> Vec<LogDirContents> {
+        let Some(record_bytes) = self.record_bytes else { return Vec::new() };
+        let size =
+            |(log, partition): (&Log, i32)| ReplicaSize { partition, bytes: (log.end() - log.start) * record_bytes };
+        let dir = LogDir { broker: 1, path: "/a".into(), log_bytes: None, total_bytes: None, usable_bytes: None };
+        let replicas = self.logs.iter().zip(0..).map(size).collect();
+        vec![LogDirContents { dir, topics: vec![TopicReplicas { topic: "orders".into(), replicas }] }]
     }
 
     pub fn add_partition(&mut self) {
@@ -198,6 +226,9 @@ impl World {
             log.stable = if self.in_transaction { log.stable } else { log.end() };
             if let Some(retained) = self.retained.filter(|retained| log.end() - log.start > retained + retained / 4) {
                 log.start = log.end() - retained;
+            }
+            if let Some(seconds) = self.retained_for {
+                log.start = log.lookup(EPOCH + 1000 * (now - seconds)).map_or(log.end(), |first| first.offset);
             }
         }
         for index in 0..self.consumers.len() {
@@ -287,6 +318,7 @@ impl World {
         let partitions = self.logs.iter().map(|log| Partition {
             start: self.has_leaders.then_some(log.start),
             end: self.has_leaders.then_some(log.end()),
+            leader: Some(1),
             ..Partition::default()
         });
         Snapshot {

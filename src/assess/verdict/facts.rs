@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::status::severity;
 use crate::model::{
-    Event, EventKind, GroupReport, Incident, Member, Millis, Now, Partition, PartitionLag, Problem, Rates, Report,
-    TopicLag, TopicSettings, Vanishing,
+    Deadline, Event, EventKind, GroupReport, Incident, LossForecast, Member, Millis, Now, Partition, PartitionLag,
+    Problem, Rates, Report, TopicLag, TopicSettings, Vanishing,
 };
 
 /// How long a skip stays in the headline, unless its incident lasts longer.
@@ -44,11 +44,6 @@ pub struct Vanished<'a> {
 }
 
 impl PartitionView<'_> {
-    /// Has lag that is not known to be only markers or deleted records.
-    pub fn is_behind(&self) -> bool {
-        self.lag.lag() > Some(0) && self.lag.age().is_none_or(|age| age.most > 0)
-    }
-
     pub fn has_moved(&self) -> bool {
         self.lag.samples.show_movement()
     }
@@ -89,8 +84,13 @@ impl<'a> GroupFacts<'a> {
         let worst = self.partitions.first().filter(|view| view.lag.in_trouble()).map(|view| severity(view.lag.status));
         self.partitions
             .iter()
-            .filter(|view| worst.map_or(view.is_behind(), |worst| severity(view.lag.status) == worst))
+            .filter(|view| worst.map_or(view.lag.has_unread(), |worst| severity(view.lag.status) == worst))
             .collect()
+    }
+
+    /// Over the partitions. `None` unless it is above 0.
+    pub fn sum(&self, term: impl Fn(&PartitionView<'_>) -> Option<i64>) -> Option<i64> {
+        Some(self.partitions.iter().filter_map(term).fold(0, i64::saturating_add)).filter(|&sum| sum > 0)
     }
 
     /// The topic that the group's verdict comes from.
@@ -102,19 +102,10 @@ impl<'a> GroupFacts<'a> {
         self.worst_topic()?.incident.as_deref()
     }
 
-    /// Summed over the topics; `over` is the longest time that any of them covers.
+    /// Summed over the topics.
     pub fn rates(&self) -> Option<Rates> {
-        let mut topics =
-            self.group.topics.iter().filter(|topic| topic.position.is_some() && !topic.partitions.is_empty());
-        let first = topics.next()?.rates?;
-        topics.try_fold(first, |sum, topic| {
-            let Rates { produced, consumed, over } = topic.rates?;
-            Some(Rates {
-                produced: sum.produced + produced,
-                consumed: sum.consumed + consumed,
-                over: sum.over.max(over),
-            })
-        })
+        let topics = self.group.topics.iter().filter(|topic| topic.position.is_some() && !topic.partitions.is_empty());
+        Rates::sum(topics.map(|topic| topic.rates))
     }
 
     /// Whether it is known to commit, and to read no faster than is written.
@@ -130,12 +121,15 @@ impl<'a> GroupFacts<'a> {
         self.group.topics.iter().filter_map(|topic| topic.catch_up).max()
     }
 
-    pub fn headroom(&self) -> Option<(&'a TopicLag, Millis)> {
-        self.group
-            .topics
-            .iter()
-            .filter_map(|topic| Some((topic, topic.retention_headroom?)))
-            .min_by_key(|&(_, headroom)| headroom)
+    pub fn headroom(&self) -> Option<(&'a TopicLag, Deadline)> {
+        let each = self.group.topics.iter().filter_map(|topic| Some((topic, topic.retention_headroom?)));
+        each.min_by_key(|(_, headroom)| headroom.left)
+    }
+
+    /// The soonest.
+    pub fn loss_forecast(&self) -> Option<(&'a TopicLag, LossForecast)> {
+        let each = self.group.topics.iter().filter_map(|topic| Some((topic, *topic.loss_forecast.as_deref()?)));
+        each.min_by_key(|(_, forecast)| forecast.deadline.left)
     }
 
     /// Oldest first.
@@ -169,8 +163,7 @@ impl<'a> GroupFacts<'a> {
     }
 
     pub fn idle_members(&self) -> usize {
-        let idle = |member: &&Member| member.assignment.iter().all(|(_, partitions)| partitions.is_empty());
-        self.group.members().iter().filter(idle).count()
+        self.group.sizing.idle_members.unwrap_or(0)
     }
 
     /// Whether a member owns several partitions of a topic, so that a new one would get some work.

@@ -20,14 +20,17 @@ use crate::model::{
 const EXPIRED_SHOWN: Millis = 24 * 3_600_000;
 const DELETED_SHOWN: Millis = 3_600_000;
 
+/// Kafka's default for `offsets.retention.minutes`.
+const DEFAULT_OFFSETS_RETENTION: Millis = 7 * 24 * 3_600_000;
+
 /// What the verdicts on all of a group's topics share.
 pub struct GroupContext<'a> {
     pub group: &'a GroupReport,
     pub membership: &'a Membership,
     pub busy: &'a BusyMembers<'a>,
     pub last_alive_at: Option<Moment>,
-    /// The brokers' `offsets.retention.minutes`.
-    pub offsets_retention: Millis,
+    /// The brokers' `offsets.retention.minutes`, if it is known.
+    pub offsets_retention: Option<Millis>,
     pub now: Moment,
 }
 
@@ -73,11 +76,8 @@ impl TopicJudge {
 
     /// Whether its commits could expire while it is in trouble.
     pub fn may_expire(&self) -> bool {
-        !self.abandoned
-            && self
-                .incident
-                .as_ref()
-                .is_some_and(|incident| incident.cause == Cause::NoMembers || incident.cause == Cause::CrashLoop)
+        let is_away = |incident: &OpenIncident| matches!(incident.cause, Cause::NoMembers | Cause::CrashLoop);
+        !self.abandoned && self.incident.as_deref().is_some_and(is_away)
     }
 
     fn note_disappearance(&mut self, kept: &mut GroupTopicHistory, context: &GroupContext<'_>) {
@@ -87,7 +87,9 @@ impl TopicJudge {
         let away = context.last_alive_at.or(self.unread_since).map_or(0, |since| now - since);
         let how = match gone.with_topic {
             true => Vanishing::TopicDeleted,
-            false if away >= context.offsets_retention / 4 * 3 => Vanishing::CommitsExpired,
+            false if away >= context.offsets_retention.unwrap_or(DEFAULT_OFFSETS_RETENTION) / 4 * 3 => {
+                Vanishing::CommitsExpired
+            }
             false => Vanishing::CommitsDeleted,
         };
         let mut incident =
@@ -139,8 +141,6 @@ impl TopicJudge {
             },
         );
         partitions::judge_unassigned(lag, kept, topic, &mut findings);
-        lag.retention_headroom =
-            lag.max_age().filter(|&age| age > 0).zip(topic.retention()).map(|(age, retention)| retention - age);
         self.abandoned = context.last_alive_at.is_none()
             && (self.abandoned || group.description.is_some() && is_abandoned(lag, &kept.policy, kept.clock_gain, now));
         if self.abandoned && findings.unread > 0 {

@@ -1,4 +1,4 @@
-//! What is asked once lag in offsets is known: topic ids and settings, stable offsets, timestamps and records.
+//! What is asked once lag in offsets is known: topic ids, settings and sizes, stable offsets, timestamps and records.
 //!
 //! None of it can make a report incomplete, and what does not finish in time goes on in the next collection.
 
@@ -6,6 +6,7 @@ mod budget;
 mod lane;
 mod records;
 mod search;
+mod sizes;
 mod topics;
 
 use std::sync::Mutex;
@@ -15,6 +16,7 @@ use tokio::time::Instant;
 
 use self::budget::Budgets;
 use self::lane::{Lane, TopicWork};
+use self::sizes::Sizes;
 use super::Counters;
 use super::clock::Clock;
 use crate::assess::{History, Watched};
@@ -30,6 +32,7 @@ const SETTINGS_BY: f64 = 0.6;
 pub struct Lookups {
     pub history: History,
     pub clock: Clock,
+    pub sizes: Sizes,
     effort: Effort,
     budgets: Mutex<Budgets>,
     counters: Counters,
@@ -39,10 +42,14 @@ pub struct Lookups {
 
 impl Lookups {
     pub fn new(watched: Watched, effort: Effort, counters: Counters) -> Self {
+        let mut sizes = Sizes::default();
+        sizes.is_sidecar = watched.scope.consumed_only;
         let history = History::new(watched);
+        let history = if effort.read_sizes { history.with_all_settings() } else { history };
         Self {
             history: if effort.lookups_per_second == 0 { history.without_lookups() } else { history },
             clock: Clock::new(),
+            sizes,
             effort,
             budgets: Mutex::new(Budgets::new(effort.lookups_per_second as f64)),
             counters,
@@ -72,8 +79,14 @@ impl Lookups {
         let mut had_time = true;
         if let Some(broker) = any_broker {
             lock(&self.budgets).retain(&brokers);
+            let Self { history, sizes, effort, budgets, counters, .. } = &mut *self;
+            let (mut log_dirs, mut size_failures) = (None, Failures::default());
+            let read_sizes = async {
+                if effort.read_sizes {
+                    log_dirs = sizes.read(client, report, &brokers, by(lane::LOOKUPS_BY), &mut size_failures).await;
+                }
+            };
             let probes = async {
-                let Self { history, effort, budgets, counters, .. } = &mut *self;
                 let mut work: Vec<TopicWork<'_>> = report
                     .topics
                     .iter()
@@ -91,12 +104,15 @@ impl Lookups {
                 failures.append(local);
                 failures.append(remote);
                 topics::read_offsets_retention(client, broker, history, deadline).await;
+                Instant::now() < by(lane::LOOKUPS_BY)
             };
             had_time = tokio::select! {
                 biased;
-                () = probes => Instant::now() < by(lane::LOOKUPS_BY),
+                (had_time, ()) = join(probes, read_sizes) => had_time,
                 () = hurry => false,
             };
+            failures.append(size_failures);
+            log_dirs.into_iter().for_each(|log_dirs| history.learn_sizes(&report.topics, log_dirs));
         }
         self.history.judge(report);
         report.failures.append(failures);

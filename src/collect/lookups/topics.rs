@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 use super::lane::TopicWork;
 use super::{is_timeout, noted};
-use crate::assess::History;
+use crate::assess::{History, MOST_QUIET_TOPICS};
 use crate::kafka::{Bound, Client, PartitionRef};
-use crate::model::{BrokerId, ErrorKind, Failures, Moment, Name, Stage, TopicAccess};
+use crate::model::{BrokerId, Error, ErrorKind, Failures, Moment, Name, Stage, TopicAccess};
 
 pub async fn read_access(
     client: &impl Client,
@@ -21,10 +21,16 @@ pub async fn read_access(
     let Some(broker) = broker.filter(|_| !names.is_empty()) else { return HashMap::new() };
     let answers = names.iter().zip(client.topic_access(broker, names, deadline).await);
     answers
+        .filter(|(_, answer)| !answer.as_ref().is_err_and(is_new_or_gone))
         .filter_map(|(name, answer)| {
             Some((name.clone(), noted(answer, Stage::Settings, Some(broker), name, failures)?))
         })
         .collect()
+}
+
+/// Brokers hear of a new or deleted topic at different times.
+fn is_new_or_gone(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Missing | ErrorKind::NoLeader)
 }
 
 pub async fn read_settings(
@@ -35,7 +41,9 @@ pub async fn read_settings(
     deadline: Instant,
     failures: &mut Failures,
 ) {
-    let wanted: Vec<&mut TopicWork<'_>> = topics.iter_mut().filter(|work| work.history.wants_settings(now)).collect();
+    let (mut wanted, others): (Vec<&mut TopicWork<'_>>, Vec<_>) =
+        topics.iter_mut().filter(|work| work.history.wants_settings(now)).partition(|work| work.history.is_behind());
+    wanted.extend(others.into_iter().take(MOST_QUIET_TOPICS));
     if wanted.is_empty() {
         return;
     }
@@ -44,7 +52,11 @@ pub async fn read_settings(
         match answer {
             // Doing without this right is no fault.
             Err(error) if error.kind == ErrorKind::Denied => work.history.learn_settings(None, now),
-            Err(error) => failures.add(Stage::Settings, Some(broker), Some(&work.topic.name), error),
+            Err(error) if is_new_or_gone(&error) => {}
+            Err(error) => {
+                work.history.postpone_settings(now);
+                failures.add(Stage::Settings, Some(broker), Some(&work.topic.name), error);
+            }
             Ok(settings) => work.history.learn_settings(Some(settings), now),
         }
     }

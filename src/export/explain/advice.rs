@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::assess::{Diagnosis, GroupFacts, Loss, PartitionView};
 use crate::export::words::{counted, some_of, span};
-use crate::model::{Cause, Vanishing};
+use crate::model::{Cause, NeedReason, Vanishing};
 
 pub fn owner_names(partitions: &[&PartitionView<'_>]) -> BTreeSet<String> {
     let owners = partitions.iter().filter_map(|view| view.owner);
@@ -111,11 +111,20 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
 }
 
 fn capacity(facts: &GroupFacts<'_>) -> String {
-    no_room(facts).unwrap_or_else(|| "Add consumers, up to one for each partition, or make them faster.".into())
+    no_room(facts).unwrap_or_else(|| match facts.group.sizing.need {
+        Ok(need) if need.members > facts.group.members().len() => {
+            format!("Run {}, or make them faster.", counted(need.members, "consumer"))
+        }
+        _ => "Add consumers, up to one for each partition, or make them faster.".into(),
+    })
 }
 
 fn no_room(facts: &GroupFacts<'_>) -> Option<String> {
+    let need_reason = facts.group.sizing.need.map(|need| need.reason);
     let reason = match facts.idle_members() {
+        _ if need_reason == Ok(NeedReason::NoGain) => {
+            return Some("More consumers did not help. Look at what they all wait for, such as a database.".into());
+        }
         _ if facts.can_use_more_members() => return None,
         0 => "each partition has its own already".into(),
         1 => "1 member is idle already".into(),

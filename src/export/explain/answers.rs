@@ -1,10 +1,11 @@
 //! The questions of someone who has been paged, each answered with its evidence or not at all.
 
-use super::Answer;
 use super::advice::owner_names;
-use crate::assess::{Diagnosis, GroupFacts, Loss, PartitionView};
+use super::{Answer, loss};
+use crate::assess::{Diagnosis, GroupFacts, PartitionView};
+use crate::export::scale;
 use crate::export::words::{clock, count, counted, rate, some_of, span};
-use crate::model::{Cause, Incident, Moment, Rates};
+use crate::model::{Cause, Incident, Moment, NeedReason, NeedUnknown, Rates};
 
 pub fn all(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
     // Where the trouble is not lag, the questions about lag have no answers.
@@ -20,7 +21,8 @@ pub fn all(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<Answer> {
         ("Where?", if_lagging(whereabouts(facts))),
         (if diagnosis.is_trouble() { "Why?" } else { "How is it doing?" }, evidence(facts, diagnosis)),
         ("When will it catch up?", if_lagging(vec![catch_up(facts, diagnosis)])),
-        ("Will data be lost?", loss(facts, lagging)),
+        ("Will data be lost?", loss::answer(facts, lagging)),
+        ("How many consumers?", sizing(facts, diagnosis)),
         ("Is the lag real?", reality(facts, lagging)),
         ("What is not known?", doubts(facts, diagnosis)),
     ];
@@ -128,69 +130,55 @@ fn catch_up(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> String {
     }
 }
 
-fn sum(facts: &GroupFacts<'_>, term: impl Fn(&PartitionView<'_>) -> Option<i64>) -> Option<i64> {
-    Some(facts.partitions.iter().filter_map(term).fold(0, i64::saturating_add)).filter(|&sum| sum > 0)
-}
-
-fn loss(facts: &GroupFacts<'_>, lagging: bool) -> Vec<String> {
-    let Loss { deleted, skipped } = Loss::of_group(facts.group, facts.now);
-    let lost =
-        (deleted > 0).then(|| format!("Already lost: {}, deleted before being read.", counted(deleted, "record")));
-    let skipped = (skipped > 0).then(|| format!("Already skipped: about {}.", counted(skipped, "record")));
-    let at_risk = sum(facts, |view| view.lag.at_risk()).map(|at_risk| {
-        format!("A loss is near, but not certain: {} were deleted before being committed, and the consumer may still hold them in its buffer.", counted(at_risk, "record"))
-    });
-    let kept_for_good = |view: &&PartitionView<'_>| view.settings.is_some_and(|settings| settings.retention.is_none());
-    let outlook = match facts.headroom() {
-        Some((topic, ..=0)) => {
-            format!("It may be now: unread records in {} are older than its retention.", topic.topic)
+fn sizing(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
+    let sizing = &facts.group.sizing;
+    let is_slow = diagnosis.is_trouble() && !diagnosis.is_standstill();
+    let sentence = match sizing.need {
+        // The next step says so already, or nobody would ask.
+        Ok(need) if matches!(need.reason, NeedReason::NothingToRead | NeedReason::AtLeastOne) => None,
+        Ok(need) => Some(scale::sentence(need, facts.group.members().len(), sizing)),
+        Err(NeedUnknown::NoCapacity) if is_slow => {
+            Some("That is not known until its members have been timed for a while.".into())
         }
-        Some((topic, left)) => format!(
-            "If nothing more is read, in {}, when retention reaches what is unread in {}; retention.bytes may delete sooner.",
-            span(left),
-            topic.topic
-        ),
-        None if facts.suspects().iter().all(kept_for_good) => {
-            "Not by age: retention.ms sets no limit here. retention.bytes is not looked at.".into()
-        }
-        None => "That is unknown: it takes lag in seconds, and the right DescribeConfigs on the topic.".into(),
+        Err(_) => None,
     };
-    [lost, skipped, at_risk, lagging.then_some(outlook)].into_iter().flatten().collect()
+    sentence.into_iter().collect()
 }
 
 fn reality(facts: &GroupFacts<'_>, lagging: bool) -> Vec<String> {
-    let present = |view: &PartitionView<'_>| Some(view.lag.lag()? - view.lag.deleted().unwrap_or(0));
     let compacted = |view: &&PartitionView<'_>| view.settings.is_some_and(|settings| settings.compacted);
     let uncommitted: usize = facts.group.topics.iter().map(|topic| topic.uncommitted_partitions).sum();
     let backlog = facts.group.topics.iter().try_fold(0_i64, |sum, topic| {
         sum.checked_add(topic.uncommitted_backlog.or((topic.uncommitted_partitions == 0).then_some(0))?)
     });
     let overstated = [
-        sum(facts, |view| view.lag.lost())
+        facts
+            .sum(|view| view.lag.lost())
             .map(|lost| format!("{} of it is deleted records, which can never be read.", count(lost))),
-        sum(facts, |view| present(view).filter(|_| !view.is_behind())).map(|markers| {
+        facts.sum(|view| view.lag.readable_lag().filter(|_| !view.lag.has_unread())).map(|markers| {
             format!(
                 "{} of it is only transaction markers or aborted records, which no consumer is given.",
                 count(markers)
             )
         }),
-        sum(facts, |view| Some(view.unstable())).map(|held| {
+        facts.sum(|view| Some(view.unstable())).map(|held| {
             format!(
                 "{} of it is behind an open transaction, which a read_committed consumer must wait for.",
                 count(held)
             )
         }),
-        sum(facts, |view| view.lag.lag().filter(|_| view.topic.unsubscribed))
+        facts
+            .sum(|view| view.lag.lag().filter(|_| view.topic.unsubscribed))
             .map(|left| format!("{} of it is on a topic that no member subscribes to any more.", count(left))),
         facts
             .partitions
             .iter()
-            .filter(|view| view.is_behind())
+            .filter(|view| view.lag.has_unread())
             .find(compacted)
             .map(|view| format!("{} is compacted, so it holds fewer records than offsets.", view.topic.topic)),
     ];
     let understated = [
-        sum(facts, |view| view.lag.past_end()).map(|ahead| {
+        facts.sum(|view| view.lag.past_end()).map(|ahead| {
             format!("A commit is {} past the end of its log, so new records may be skipped.", count(ahead))
         }),
         (uncommitted > 0).then(|| {

@@ -3,6 +3,7 @@
 mod advice;
 mod answers;
 mod events;
+mod loss;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -37,6 +38,11 @@ pub struct Explanation {
     pub lag_seconds: Option<f64>,
     pub catch_up_seconds: Option<f64>,
     pub retention_headroom_seconds: Option<f64>,
+    pub time_to_loss_seconds: Option<f64>,
+    pub offsets_expire_seconds: Option<f64>,
+    pub members_needed: Option<usize>,
+    pub idle_members: Option<usize>,
+    pub member_capacity: Option<f64>,
     pub watched_seconds: f64,
     pub summary: String,
     pub incident: Option<IncidentView>,
@@ -90,7 +96,12 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
         lag: group.lag,
         lag_seconds: group.max_age.map(seconds),
         catch_up_seconds: facts.catch_up().map(seconds),
-        retention_headroom_seconds: facts.headroom().map(|(_, headroom)| seconds(headroom)),
+        retention_headroom_seconds: facts.headroom().map(|(_, headroom)| seconds(headroom.left)),
+        time_to_loss_seconds: facts.loss_forecast().map(|(_, forecast)| seconds(forecast.deadline.left)),
+        offsets_expire_seconds: group.offsets_expire_in.map(seconds),
+        members_needed: group.sizing.need.ok().map(|need| need.members),
+        idle_members: group.sizing.idle_members,
+        member_capacity: group.sizing.member_capacity,
         watched_seconds: seconds(facts.watched),
         summary: summary::of(diagnosis, &facts),
         incident: incident(&facts),

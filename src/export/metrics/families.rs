@@ -4,7 +4,7 @@ use super::family::{Family, Source};
 use super::series::Label::{Number, Text};
 use super::series::{Series, Value};
 use crate::config::Detail;
-use crate::model::{Cause, GroupReport, Labels, Millis, Partition, PartitionLag, Report, Verdict};
+use crate::model::{Cause, GroupReport, Labels, LogDir, Millis, Partition, PartitionLag, Report, Topic, Verdict};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const ONE: Option<Value> = Some(Value::Whole(1));
@@ -18,6 +18,24 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new("kafka_broker_info", "1 for each broker, with its advertised address.", Source::ClusterSeries(brokers))
         .labelled(&["address", "id"]),
+    Family::new(
+        "kafka_broker_log_size_bytes",
+        "The size of all replicas in one log directory.",
+        Source::ClusterSeries(|report, series| log_dirs(report, series, |dir| dir.log_bytes)),
+    )
+    .labelled(&["dir", "id"]),
+    Family::new(
+        "kafka_broker_disk_total_bytes",
+        "The size of the disk that holds the log directory; from Kafka 3.3 on.",
+        Source::ClusterSeries(|report, series| log_dirs(report, series, |dir| dir.total_bytes)),
+    )
+    .labelled(&["dir", "id"]),
+    Family::new(
+        "kafka_broker_disk_usable_bytes",
+        "The free space on that disk; from Kafka 3.3 on.",
+        Source::ClusterSeries(|report, series| log_dirs(report, series, |dir| dir.usable_bytes)),
+    )
+    .labelled(&["dir", "id"]),
     Family::new(
         "kafka_topic_partitions",
         "Partitions of the topic.",
@@ -69,6 +87,38 @@ pub static FAMILIES: &[Family] = &[
         Source::Topic(|topic| known(topic.silent?)),
     ),
     Family::new(
+        "kafka_topic_size_bytes",
+        "The size of the leaders' copies, without a remote tier; absent if one is unknown.",
+        Source::Topic(|topic| known(topic.size()?)),
+    ),
+    Family::new(
+        "kafka_topic_partition_size_bytes",
+        "The size of the leader's copy, without a remote tier.",
+        Source::TopicSeries(partition_sizes),
+    )
+    .labelled(&["partition", "topic"])
+    .shown_from(Detail::Full),
+    Family::new(
+        "kafka_topic_retention_seconds",
+        "The setting retention.ms; absent if records are not deleted by age.",
+        Source::Topic(|topic| seconds(topic.settings?.retention?)),
+    ),
+    Family::new(
+        "kafka_topic_retention_bytes",
+        "The setting retention.bytes, which is for each partition; absent if records are not deleted by size.",
+        Source::Topic(|topic| known(topic.settings?.retention_bytes?)),
+    ),
+    Family::new(
+        "kafka_topic_min_insync_replicas",
+        "The setting min.insync.replicas.",
+        Source::Topic(|topic| known(i64::from(topic.settings?.min_in_sync?))),
+    ),
+    Family::new(
+        "kafka_topic_under_min_isr_partitions",
+        "Partitions with too few replicas in sync to take writes with acks=all; only above 0.",
+        Source::Topic(|topic| above_zero(topic.under_min_in_sync()?)),
+    ),
+    Family::new(
         "kafka_consumergroup_info",
         "1 for each group, with its state and protocol.",
         Source::GroupSeries(group_info),
@@ -98,6 +148,11 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_lag_sum",
         "The sum of the lag over partitions with a commit; absent if one is unknown.",
         Source::GroupTopic(|lag| known(lag.lag_sum()?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_lag_bytes",
+        "An estimate of the size of the unread records; absent on compacted and tiered topics.",
+        Source::GroupTopic(|lag| known(lag.lag_bytes?)),
     ),
     Family::new(
         "kafka_consumergroup_lag_seconds",
@@ -171,8 +226,33 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_retention_headroom_seconds",
-        "retention.ms less lag in seconds; only while behind on a topic that deletes by time.",
-        Source::GroupTopic(|lag| seconds(lag.retention_headroom?)),
+        "The time until unread records may be deleted, by age or by size, if nothing more is read; only while behind.",
+        Source::GroupTopic(|lag| seconds(lag.retention_headroom?.left)),
+    ),
+    Family::new(
+        "kafka_consumergroup_time_to_loss_seconds",
+        "The time until unread records may be deleted, at the present rates; absent if the group stays ahead.",
+        Source::GroupTopic(|lag| seconds(lag.loss_forecast.as_ref()?.deadline.left)),
+    ),
+    Family::new(
+        "kafka_consumergroup_offsets_expire_seconds",
+        "The time until Kafka forgets the commits; only for a group that was seen to become empty.",
+        Source::Group(|group| seconds(group.offsets_expire_in?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_idle_members",
+        "Members without a partition; absent during a rebalance.",
+        Source::Group(|group| known(group.sizing.idle_members?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_member_capacity",
+        "Records a second that one member reads when it has a backlog; absent until measured or set.",
+        Source::Group(|group| decimal(group.sizing.member_capacity?)),
+    ),
+    Family::new(
+        "kafka_consumergroup_members_needed",
+        "The members that the group should have; absent if that is unknown.",
+        Source::Group(|group| known(group.sizing.need.ok()?.members)),
     ),
     Family::new(
         "kafka_consumergroup_unexpected_members",
@@ -318,7 +398,11 @@ fn known(value: impl Into<Value>) -> Option<Value> {
 }
 
 fn seconds(millis: Millis) -> Option<Value> {
-    Some(Value::Millis(millis))
+    Some(Value::Thousandths(millis))
+}
+
+fn decimal(number: f64) -> Option<Value> {
+    Some(Value::Thousandths((1000.0 * number).round() as i64))
 }
 
 fn above_zero(value: impl Into<Value>) -> Option<Value> {
@@ -334,6 +418,17 @@ fn brokers(report: &Report, series: &mut Series<'_>) {
     for broker in report.reported_brokers() {
         series.write(&[Text(&broker.address), Number(broker.id)], ONE);
     }
+}
+
+fn log_dirs(report: &Report, series: &mut Series<'_>, bytes: fn(&LogDir) -> Option<i64>) {
+    for dir in &report.log_dirs {
+        series.write(&[Text(&dir.path), Number(dir.broker)], bytes(dir).and_then(known));
+    }
+}
+
+fn partition_sizes(topic: &Topic, series: &mut Series<'_>) {
+    let sizes = (0..topic.partitions.len()).map(|number| known(topic.sizes.of(number)?.bytes));
+    series.write_numbered(|partition| [partition, Text(&topic.name)], (0..).zip(sizes));
 }
 
 fn group_info(group: &GroupReport, series: &mut Series<'_>) {
@@ -409,8 +504,9 @@ mod tests {
 
     #[test]
     fn no_rule_can_give_a_label_that_groups_or_topics_have() {
-        let of_groups_and_topics =
-            FAMILIES.iter().filter(|family| family.name.starts_with("kafka_") && !family.name.contains("build"));
+        let of_groups_and_topics = FAMILIES.iter().filter(|family| {
+            family.name.starts_with("kafka_") && !family.name.contains("build") && !family.name.contains("broker")
+        });
         for label in of_groups_and_topics.flat_map(Family::labels) {
             assert!(
                 serde_yaml::from_str::<crate::config::Rule>(&format!("labels: {{{label}: x}}")).is_err(),

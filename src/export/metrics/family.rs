@@ -25,6 +25,7 @@ pub enum Source {
     Cluster(fn(Option<&Report>) -> Option<Value>),
     ClusterSeries(fn(&Report, &mut Series<'_>)),
     Topic(fn(&Topic) -> Option<Value>),
+    TopicSeries(fn(&Topic, &mut Series<'_>)),
     Partition(fn(&Partition) -> Option<Value>),
     Group(fn(&GroupReport) -> Option<Value>),
     GroupSeries(fn(&GroupReport, &mut Series<'_>)),
@@ -92,7 +93,7 @@ impl Source {
         let share_group = report.and_then(|report| report.share_groups.get(item));
         let labels = match self {
             Self::Process(_) | Self::Counter(_) | Self::Cluster(_) | Self::ClusterSeries(_) => None,
-            Self::Topic(_) | Self::Partition(_) => topic.map(|topic| &topic.labels),
+            Self::Topic(_) | Self::TopicSeries(_) | Self::Partition(_) => topic.map(|topic| &topic.labels),
             Self::ShareGroup(_) | Self::SharePartition(_) => share_group.map(|group| &group.labels),
             _ => group.map(|group| &group.labels),
         };
@@ -101,8 +102,10 @@ impl Source {
             (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
             (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
             (Self::ClusterSeries(write), Some(report), ..) if item == 0 => write(report, series),
-            (Self::Topic(_) | Self::Partition(_), _, Some(topic), ..) if topic.owned_by_other_shard => {}
+            (Self::Topic(_) | Self::TopicSeries(_) | Self::Partition(_), _, Some(topic), ..)
+                if topic.owned_by_other_shard => {}
             (Self::Topic(value), _, Some(topic), ..) => series.write(&[Text(&topic.name)], value(topic)),
+            (Self::TopicSeries(write), _, Some(topic), ..) => write(topic, series),
             (Self::Partition(value), _, Some(topic), ..) => {
                 let lines = (0..).zip(topic.partitions.iter().map(value));
                 series.write_numbered(|partition| [partition, Text(&topic.name)], lines);

@@ -17,8 +17,8 @@ pub enum Label<'a> {
 #[derive(Clone, Copy)]
 pub enum Value {
     Whole(i64),
-    /// Written as seconds.
-    Millis(i64),
+    /// Such as milliseconds that are written as seconds.
+    Thousandths(i64),
 }
 
 impl From<i64> for Value {
@@ -143,7 +143,11 @@ fn write_value(out: &mut Vec<u8>, value: Value) {
     out.push(b' ');
     match value {
         Value::Whole(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        Value::Millis(millis) => drop(write!(out, "{}", millis as f64 / 1000.0)),
+        // Formatting a float is slow, and most of these are whole.
+        Value::Thousandths(number) if number % 1000 == 0 => {
+            out.extend_from_slice(itoa::Buffer::new().format(number / 1000).as_bytes());
+        }
+        Value::Thousandths(number) => drop(write!(out, "{}", number as f64 / 1000.0)),
     }
     out.push(b'\n');
 }

@@ -25,8 +25,8 @@ use super::{
     At, Bound, Client, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RequestObserver, Result, librdkafka,
 };
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, Metadata, Millis, Name, Stamped, Tier,
-    TopicAccess, TopicCommits, TopicSettings,
+    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, LogDirContents, Metadata, Millis,
+    Name, Stamped, Tier, TopicAccess, TopicCommits, TopicSettings,
 };
 use crate::sync::lock;
 
@@ -367,6 +367,24 @@ impl Client for Engine {
             decode: &decode,
         };
         self.ask(broker, batch, &[broker.to_string().into()], deadline).await.pop().unwrap_or_else(|| Err(left_out()))
+    }
+
+    /// By its address, so that this works without metadata, and can serve the other engine too.
+    async fn log_dirs(
+        &self,
+        broker: &Broker,
+        only: Option<&[PartitionRef]>,
+        deadline: Instant,
+    ) -> Result<Vec<LogDirContents>> {
+        let batch = Batch {
+            api: &requests::DESCRIBE_LOG_DIRS,
+            size: |_| 1,
+            encode: &|_: &[()], version| requests::log_dirs(only, version),
+            decode: &|reader, _, version| Ok(vec![replies::log_dirs(reader, version, broker.id)?]),
+        };
+        let known = lock(&self.directory).brokers.get(&broker.id).cloned();
+        let pool = known.unwrap_or_else(|| Pool::new(broker.address.clone(), Arc::clone(&self.dialer)));
+        pool.ask(&batch, &[()], deadline).await.remove(0)
     }
 
     async fn first_records(

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
 use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
@@ -10,7 +11,7 @@ use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Encodable, StrBytes};
 
-use crate::kafka::{EARLIEST, EARLIEST_LOCAL, GroupRef, LATEST, OffsetQuery, Result};
+use crate::kafka::{EARLIEST, EARLIEST_LOCAL, GroupRef, LATEST, OffsetQuery, PartitionRef, Result};
 use crate::model::{Error, ErrorKind, NEWEST_RECORD, Name, TopicSettings};
 
 #[derive(Debug)]
@@ -35,6 +36,7 @@ pub const LIST_GROUPS: Api = api(16, 2..=5, 3);
 pub const SASL_HANDSHAKE: Api = api(17, 1..=1, i16::MAX);
 pub const API_VERSIONS: Api = api(18, 0..=0, 3);
 pub const DESCRIBE_CONFIGS: Api = api(32, 1..=2, 4);
+pub const DESCRIBE_LOG_DIRS: Api = api(35, 1..=4, 2);
 pub const SASL_AUTHENTICATE: Api = api(36, 0..=1, 2);
 pub const CONSUMER_GROUP_DESCRIBE: Api = api(69, 0..=0, 0);
 pub const SHARE_GROUP_DESCRIBE: Api = api(77, 1..=1, 0);
@@ -167,6 +169,16 @@ fn settings(resource_type: i8, names: &[Name], keys: &[&str], version: i16) -> B
             .with_configuration_keys(Some(keys.iter().map(|key| text(key)).collect()))
     };
     encode(&DescribeConfigsRequest::default().with_resources(names.iter().map(resource).collect()), version)
+}
+
+pub fn log_dirs(only: Option<&[PartitionRef]>, version: i16) -> Body {
+    let topic = |run: &[PartitionRef]| {
+        DescribableLogDirTopic::default()
+            .with_topic(text(&run[0].topic))
+            .with_partitions(run.iter().map(|it| it.partition).collect())
+    };
+    let topics = only.map(|only| only.chunk_by(|a, b| a.topic == b.topic).map(topic).collect());
+    encode(&DescribeLogDirsRequest::default().with_topics(topics), version)
 }
 
 pub fn sasl_handshake(mechanism: &str, version: i16) -> Body {

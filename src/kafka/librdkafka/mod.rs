@@ -32,8 +32,8 @@ pub use self::probe::Probe;
 use super::credentials::Access;
 use super::{At, Bound, Client, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RequestObserver, Result};
 use crate::model::{
-    BrokerId, Description, Error, ErrorKind, FirstRecord, ListedGroup, Listing, Metadata, Millis, Name, Stamped, Tier,
-    TopicAccess, TopicCommits, TopicSettings,
+    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, ListedGroup, Listing, LogDirContents, Metadata,
+    Millis, Name, Stamped, Tier, TopicAccess, TopicCommits, TopicSettings,
 };
 
 /// Requests about single groups in flight to one broker. librdkafka's timers are linear in those waiting.
@@ -187,6 +187,10 @@ impl Client for Engine {
 
     async fn offsets_retention(&self, broker: BrokerId, deadline: Instant) -> Result<Millis> {
         topics::offsets_retention(&self.handle, broker, deadline).await
+    }
+
+    async fn log_dirs(&self, _: &Broker, _: Option<&[PartitionRef]>, _: Instant) -> Result<Vec<LogDirContents>> {
+        Err(Error::new(ErrorKind::Unsupported, "librdkafka cannot ask for sizes"))
     }
 
     async fn first_records(

@@ -5,6 +5,7 @@
 //! Each starts after the throttle time, and stops after the last field that is needed.
 
 mod groups;
+mod log_dirs;
 mod offsets;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ mod topics;
 
 pub use groups::{classic_groups, consumer_groups, group_list, share_groups, streams_groups};
 use kafka_protocol::ResponseError;
+pub use log_dirs::log_dirs;
 pub use offsets::{commits, log_offsets, share_offsets};
 pub use topics::{brokers, may_describe_cluster, metadata, settings, topic_settings};
 

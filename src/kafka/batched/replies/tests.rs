@@ -324,7 +324,9 @@ fn settings_replies() {
     let reply = |_| {
         let entry =
             |(key, value)| DescribeConfigsResourceResult::default().with_name(text(key)).with_value(Some(text(value)));
-        let entries = [("retention.ms", "5000"), ("cleanup.policy", "compact,delete")].map(entry).into();
+        let entries = [("retention.ms", "5000"), ("cleanup.policy", "compact,delete"), ("retention.bytes", "-1")]
+            .map(entry)
+            .into();
         DescribeConfigsResponse::default().with_results(vec![DescribeConfigsResult::default().with_configs(entries)])
     };
     each_version(
@@ -332,7 +334,41 @@ fn settings_replies() {
         reply,
         |reader, _| owned(topic_settings(reader)),
         |topics, _| {
-            assert_eq!(topics[0].1, Ok(TopicSettings { compacted: true, retention: Some(5000), tiered: false }));
+            assert_eq!(
+                topics[0].1,
+                Ok(TopicSettings { compacted: true, retention: Some(5000), ..TopicSettings::default() })
+            );
         },
     );
+}
+
+#[test]
+fn log_dirs_leave_out_failed_directories_and_copies_that_are_being_moved() {
+    use describe_log_dirs_response::*;
+    let reply = |version| {
+        let replica = |(index, bytes, is_future)| {
+            DescribeLogDirsPartition::default()
+                .with_partition_index(index)
+                .with_partition_size(bytes)
+                .with_is_future_key(is_future)
+        };
+        let replicas = [(0, 100, false), (1, 20, true), (2, 3, false)].map(replica).into();
+        let topic = DescribeLogDirsTopic::default().with_name(text("t")).with_partitions(replicas);
+        let dir = DescribeLogDirsResult::default().with_log_dir(text("/a")).with_topics(vec![topic]);
+        let dir = if version >= 4 { dir.with_total_bytes(9000).with_usable_bytes(-1) } else { dir };
+        DescribeLogDirsResponse::default().with_results(vec![DescribeLogDirsResult::default().with_error_code(56), dir])
+    };
+    each_version(
+        &requests::DESCRIBE_LOG_DIRS,
+        reply,
+        |reader, version| log_dirs(reader, version, 7),
+        |dirs, version| {
+            let [only] = &dirs.unwrap()[..] else { panic!("not one directory") };
+            let dir = &only.dir;
+            assert_eq!((&*dir.path, dir.log_bytes, only.topics[0].replicas.len()), ("/a", Some(103), 2));
+            assert_eq!((dir.total_bytes, dir.usable_bytes), ((version >= 4).then_some(9000), None));
+        },
+    );
+    let refusal = log_dirs(&mut Reader::new(&[0; 4], false), 1, 7).unwrap();
+    assert_eq!(refusal.unwrap_err().kind, ErrorKind::Denied);
 }

@@ -1,0 +1,166 @@
+//! When retention reaches a group's unread records.
+//!
+//! Kafka deletes whole segments, and looks for them only now and then. So every time here is the earliest possible.
+
+use super::flow::{self, Flow, Trend};
+use super::record_size::RecordSize;
+use crate::assess::age::TopicHistory;
+use crate::assess::history::{GroupTopicHistory, LongTrend, LongView};
+use crate::assess::storage::StartTrend;
+use crate::model::{Deadline, LossForecast, Millis, Moment, PartitionLag, Position, RetentionLimit, TopicLag};
+
+/// A group that covers more than this part of a second of the log in a second may be keeping its distance.
+const NEARLY_LEVEL: f64 = 0.85;
+
+/// Rates say nothing about a time further off than a year.
+const LONGEST_FORECAST: f64 = 365.0 * 86_400.0;
+
+/// One limit on one partition. Times are in seconds.
+#[derive(Clone, Copy)]
+struct Outlook {
+    limit: RetentionLimit,
+    /// If nothing more is read.
+    headroom: Option<f64>,
+    time_to_loss: Option<f64>,
+}
+
+/// Adds the lag in bytes, the headroom and the time to loss. Call it once the partitions have their status.
+pub fn add_to(lag: &mut TopicLag, kept: &mut GroupTopicHistory, topic: &TopicHistory, now: Moment) {
+    let settings = topic.settings;
+    let record_size = |partition: &PartitionLag| {
+        let size = topic.storage.sizes.of(partition.partition as usize);
+        RecordSize::of(partition, size.filter(|_| settings.is_none_or(|it| it.keeps_all_on_disk()))?)
+    };
+    if !topic.storage.sizes.is_empty() {
+        let bytes = |it: &PartitionLag| if it.readable_lag()? == 0 { Some(0.0) } else { Some(record_size(it)?.unread) };
+        lag.lag_bytes = lag.partitions.iter().map(bytes).sum::<Option<f64>>().map(|bytes| bytes.round() as i64);
+    }
+    let long = follow_long_view(lag, kept);
+    let (retention, retention_bytes) = settings.map_or((None, None), |it| (it.retention, it.retention_bytes));
+    let by_age = lag.max_age().filter(|&age| age > 0).zip(retention);
+    lag.retention_headroom =
+        by_age.map(|(age, retention)| Deadline { left: retention - age, limit: RetentionLimit::Time });
+
+    let start_trend = |partition: &PartitionLag| {
+        topic
+            .storage
+            .start_trend(partition.partition as usize, now)
+            .filter(|_| topic.has_unknown_limit() && !kept.purges())
+    };
+    let needs_rates = lag.partitions.iter().zip(&kept.commits).any(|(partition, history)| {
+        history.waiting_since().is_some()
+            && (history.position == Position::Trailing
+                || flow::has_stopped(partition, history, lag)
+                || retention_bytes.is_some()
+                || start_trend(partition).is_some())
+    });
+    if !needs_rates || lag.unknown_partitions() > 0 {
+        return;
+    }
+    let (mut outlooks, mut bytes_in_time) = (Vec::new(), Vec::new());
+    for (partition, flow) in lag.partitions.iter().zip(flow::of_partitions(lag, kept, now)) {
+        if !partition.has_unread() {
+            continue;
+        }
+        let (flow, highest_pace) = (with_creep(flow, long), long.map(|long| long.highest_pace));
+        outlooks.extend(retention.and_then(|retention| by_time(partition, flow, retention, highest_pace)));
+        outlooks.extend(start_trend(partition).and_then(|trend| by_movement(partition, flow, trend)));
+        if let Some((limit, size)) = retention_bytes.zip(record_size(partition)) {
+            outlooks.push(by_size(flow, size, limit));
+            bytes_in_time.push((size.unread, bytes_gained(flow, size).max(0.0)));
+        }
+    }
+    let headrooms =
+        outlooks.iter().filter(|it| it.limit != RetentionLimit::Time).filter_map(|it| it.deadline(it.headroom));
+    lag.retention_headroom = headrooms.chain(lag.retention_headroom).min_by_key(|deadline| deadline.left);
+
+    let losses = || outlooks.iter().filter_map(|it| it.deadline(it.time_to_loss.map(|time| time.max(0.0))));
+    lag.loss_forecast = losses().min_by_key(|deadline| deadline.left).map(|deadline| {
+        let until = deadline.left + LossForecast::TIME_GAINED;
+        let is_hit = |limit: RetentionLimit| losses().any(|it| it.limit == limit && it.left < until);
+        let bytes_by_then =
+            bytes_in_time.iter().map(|(unread, gained)| (unread + gained * until as f64 / 1000.0) as i64);
+        Box::new(LossForecast {
+            deadline,
+            enough_time: lag.max_age().map(|age| age.saturating_add(until)).filter(|_| is_hit(RetentionLimit::Time)),
+            enough_bytes: bytes_by_then.max().max(retention_bytes).filter(|_| is_hit(RetentionLimit::Size)),
+        })
+    });
+}
+
+impl Outlook {
+    fn deadline(&self, seconds: Option<f64>) -> Option<Deadline> {
+        let seconds = seconds.filter(|seconds| seconds.abs() < LONGEST_FORECAST)?;
+        Some(Deadline { left: (1000.0 * seconds) as Millis, limit: self.limit })
+    }
+}
+
+fn follow_long_view(lag: &TopicLag, kept: &mut GroupTopicHistory) -> Option<LongTrend> {
+    let has_stopped =
+        || lag.partitions.iter().zip(&kept.commits).any(|(it, history)| flow::has_stopped(it, history, lag));
+    if kept.news.rewound || kept.commits.iter().all(|history| history.position != Position::Trailing) || has_stopped() {
+        kept.long_view = None;
+        return None;
+    }
+    let age = lag.partitions.iter().filter_map(PartitionLag::age).max_by_key(|age| age.likely)?;
+    let (sample, period) = (kept.window.as_ref().filter(|_| kept.news.whole)?.latest, kept.period()?);
+    kept.long_view.get_or_insert_with(|| Box::new(LongView::new(sample, age))).observe(sample, age, period)
+}
+
+/// A few percent too slow is lost in the noise of recent rates. A greater share would show there, if it still held.
+fn with_creep(flow: Flow, long: Option<LongTrend>) -> Flow {
+    let is_level = flow.trend == Trend::Trails && flow.written > NEARLY_LEVEL * flow.read;
+    match long.and_then(|long| long.unread_share).filter(|share| is_level && 1.0 - share > NEARLY_LEVEL) {
+        Some(share) => Flow { read: flow.written * (1.0 - share), trend: Trend::FallsBehind, ..flow },
+        None => flow,
+    }
+}
+
+/// The group first reads the records that are there, and then those that are yet to be written.
+fn by_time(partition: &PartitionLag, flow: Flow, retention: Millis, highest_pace: Option<f64>) -> Option<Outlook> {
+    let (retention, age) = (retention as f64 / 1000.0, partition.age()?.likely as f64 / 1000.0);
+    let headroom = retention - age;
+    let time_to_loss = match flow.trend {
+        Trend::KeepsUp => None,
+        Trend::Stopped => Some(headroom),
+        _ if headroom <= 0.0 => Some(0.0),
+        Trend::Trails | Trend::FallsBehind => {
+            let falls_behind = flow.trend == Trend::FallsBehind;
+            // The unread records may have come in one burst, which only the pace that is seen can show.
+            let pace = (flow.read / flow::density(partition)?).min(highest_pace.unwrap_or(f64::INFINITY));
+            let backlog_time = partition.readable_lag()? as f64 / flow.read;
+            let in_backlog = (pace < if falls_behind { 1.0 } else { NEARLY_LEVEL }).then(|| headroom / (1.0 - pace));
+            let later = || backlog_time + (retention - backlog_time).max(0.0) / (1.0 - flow.read / flow.written);
+            in_backlog.filter(|&time| time <= backlog_time).or_else(|| falls_behind.then(later))
+        }
+    };
+    Some(Outlook { limit: RetentionLimit::Time, headroom: Some(headroom), time_to_loss })
+}
+
+/// A record may go once `limit` bytes have been written after it.
+fn by_size(flow: Flow, size: RecordSize, limit: i64) -> Outlook {
+    let time_at = |per_second: f64| (per_second > 0.0).then(|| (limit as f64 - size.unread) / per_second);
+    let loses_ground = matches!(flow.trend, Trend::FallsBehind | Trend::Stopped);
+    let is_overdue = size.unread >= limit as f64 && flow.written > 0.0 && flow.trend != Trend::KeepsUp;
+    Outlook {
+        limit: RetentionLimit::Size,
+        headroom: time_at(flow.written * size.at_end),
+        time_to_loss: time_at(bytes_gained(flow, size)).filter(|_| loses_ground).or(is_overdue.then_some(0.0)),
+    }
+}
+
+/// How much the unread bytes grow in a second.
+fn bytes_gained(flow: Flow, size: RecordSize) -> f64 {
+    // If the new records are smaller, that helps only once the old ones have been read.
+    flow.written * size.at_end - flow.read * size.at_commit.min(size.at_end)
+}
+
+fn by_movement(partition: &PartitionLag, flow: Flow, start: StartTrend) -> Option<Outlook> {
+    let distance = partition.commit()? as f64 - start.position;
+    let loses_ground = matches!(flow.trend, Trend::FallsBehind | Trend::Stopped) && start.per_second > flow.read;
+    Some(Outlook {
+        limit: RetentionLimit::Observed,
+        headroom: Some(distance / start.per_second),
+        time_to_loss: loses_ground.then(|| distance / (start.per_second - flow.read)),
+    })
+}

@@ -1,0 +1,168 @@
+//! How many members a group needs, in the cases that make autoscaling on lag go wrong.
+
+use super::{Exporter, MINUTE, ONSET, Scrape, World, assert_says, at_onset, crash_loop, watch_with};
+use crate::model::{NeedReason, NeedUnknown};
+
+/// Members that read 5 records a second, under `writes` in all.
+fn group(partitions: usize, members: usize, writes: f64) -> World {
+    let mut world = World { prefetch: 10, ..World::new(partitions, members) };
+    world.set_capacity(5.0);
+    world.set_writes(writes / partitions as f64);
+    world
+}
+
+fn total_writes(writes: f64) -> impl Fn(&mut World) {
+    move |world| world.set_writes(writes / world.logs.len() as f64)
+}
+
+fn measuring() -> Exporter {
+    Exporter::every(15)
+}
+
+fn told_capacity() -> Exporter {
+    Exporter::every(15).with_rules("- member_capacity: 5")
+}
+
+fn need(scrape: &Scrape) -> Result<(usize, NeedReason), NeedUnknown> {
+    scrape.group().sizing.need.map(|need| (need.members, need.reason))
+}
+
+#[track_caller]
+fn assert_needs(scrapes: &[Scrape], from: i64, members: usize, reason: NeedReason) {
+    assert!(scrapes.last().unwrap().time > from);
+    for scrape in scrapes.iter().filter(|scrape| scrape.time >= from) {
+        assert_eq!(need(scrape), Ok((members, reason)), "at {}:\n{}", scrape.time, scrape.text());
+    }
+}
+
+#[test]
+fn the_advised_members_catch_up_in_the_advised_time() {
+    let scrapes = watch_with(measuring(), group(12, 2, 6.0), 20, |time, world| match time {
+        0 => total_writes(24.0)(world),
+        180 => world.resize(world.advice.unwrap(), ONSET + time),
+        _ => {}
+    });
+    assert!(
+        scrapes.iter().all(|scrape| !(-1200..0).contains(&scrape.time) || need(scrape) == Err(NeedUnknown::NoCapacity))
+    );
+    let advised = scrapes.iter().rfind(|scrape| scrape.time < 180).unwrap();
+    assert!((advised.group().sizing.member_capacity.unwrap() - 5.0).abs() < 0.25);
+    assert_says(advised, &["2 members read 10/s of 24/s; 6 would catch up in ", "Run 6 consumers"], &[]);
+    let promised = advised.group().sizing.need.unwrap().catch_up.unwrap() / 1000;
+    let took = scrapes.iter().find(|it| it.time > 180 && it.group().lag < Some(150)).unwrap().time - 180;
+    assert!((took - promised).abs() * 10 < promised, "{took} s against {promised} s");
+    assert!(scrapes.iter().filter(|it| it.time > 180).all(|it| need(it).unwrap().0 == 6));
+}
+
+#[test]
+fn a_steady_group_of_the_right_size_is_held_however_full_it_is() {
+    for (members, writes) in [(6, 24.0), (6, 29.0), (4, 17.0), (5, 19.0)] {
+        let mut random = fastrand::Rng::with_seed(members as u64);
+        let scrapes = watch_with(told_capacity(), group(12, members, writes), 30, |_, world| {
+            total_writes(writes * (0.7 + 0.6 * random.f64()))(world);
+        });
+        assert_needs(&scrapes, 0, members, NeedReason::Enough);
+    }
+}
+
+#[test]
+fn a_group_that_is_too_large_shrinks_but_only_after_its_backlog() {
+    assert_needs(&watch_with(told_capacity(), group(12, 12, 10.0), 5, |_, _| {}), 0, 3, NeedReason::TooMany);
+    let scrapes = watch_with(told_capacity(), group(12, 12, 10.0), 5, |time, world| {
+        total_writes(if time == 0 { 20_000.0 } else { 10.0 })(world);
+    });
+    assert!(scrapes.iter().filter(|it| it.time > 40).all(|it| need(it).unwrap().0 == 12));
+}
+
+#[test]
+fn five_members_on_two_partitions_are_three_too_many() {
+    let scrapes = watch_with(measuring(), group(2, 5, 4.0), 2, |_, _| {});
+    assert_needs(&scrapes, 0, 2, NeedReason::PartitionCount);
+    assert_eq!(scrapes.last().unwrap().group().sizing.idle_members, Some(3));
+    let scrapes = watch_with(measuring(), group(2, 5, 4.0), 8, at_onset(total_writes(30.0)));
+    assert_needs(&scrapes, 0, 2, NeedReason::PartitionCount);
+    assert_says(scrapes.last().unwrap(), &["3 of them have no partition", "Only 2 can be used"], &["Add consumers"]);
+}
+
+#[test]
+fn a_hot_partition_that_has_a_member_to_itself_asks_for_nobody() {
+    // Of three members on four partitions, the second has only partition 1.
+    let scrapes = watch_with(measuring(), group(4, 3, 6.0), 20, at_onset(|world| world.logs[1].writes = 20.0));
+    assert_needs(&scrapes, 3 * MINUTE, 3, NeedReason::HotPartition);
+}
+
+#[test]
+fn a_poison_record_a_crash_loop_or_an_open_transaction_asks_for_nobody() {
+    let scripts: [super::Script; 3] = [
+        Box::new(at_onset(|world| world.logs[0].stuck = true)),
+        Box::new(at_onset(|world| world.in_transaction = true)),
+        Box::new(crash_loop(20, true)),
+    ];
+    for script in scripts {
+        let scrapes = watch_with(told_capacity(), group(12, 3, 12.0), 30, script);
+        assert!(scrapes.iter().all(|scrape| need(scrape).is_ok_and(|(members, _)| members <= 3) || scrape.time < 0));
+        assert_needs(&scrapes, 5 * MINUTE, 3, NeedReason::Stuck);
+    }
+}
+
+#[test]
+fn an_idle_group_may_stop_and_must_start_when_records_come() {
+    let scrapes = watch_with(measuring(), group(2, 1, 2.0), 20, |time, world| match time {
+        0 => world.set_writes(0.0),
+        600 => world.stop_consumers(),
+        900 => world.set_writes(1.0),
+        _ => {}
+    });
+    let (idle, woken) = scrapes.split_at(scrapes.partition_point(|scrape| scrape.time < 900));
+    assert_needs(idle, 6 * MINUTE, 0, NeedReason::NothingToRead);
+    assert_needs(woken, 900, 1, NeedReason::AtLeastOne);
+}
+
+#[test]
+fn nothing_is_asked_for_while_kafka_cannot_be_read_and_a_rebalance_changes_nothing() {
+    let scrapes = watch_with(told_capacity(), group(12, 3, 12.0), 6, |time, world| {
+        (world.kafka_up, world.has_leaders) = (!(0..60).contains(&time), !(60..120).contains(&time));
+    });
+    let mut blind = scrapes.iter().filter(|scrape| (0..120).contains(&scrape.time));
+    assert!(blind.all(|scrape| need(scrape) == Err(NeedUnknown::Unreadable)));
+    let scrapes = watch_with(told_capacity(), group(12, 3, 12.0), 1, at_onset(|world| world.rebalancing = true));
+    assert_needs(&scrapes, 0, 3, NeedReason::Rebalancing);
+    assert_eq!(scrapes.last().unwrap().group().sizing.idle_members, None);
+}
+
+#[test]
+fn on_126_partitions_the_number_lowers_the_largest_share() {
+    // A member can take four partitions. So 31 members would not do, and 33 to 41 would do no better than 32.
+    let scrapes = watch_with(told_capacity(), group(126, 63, 126.0), 2, |_, _| {});
+    assert_needs(&scrapes, 0, 32, NeedReason::TooMany);
+}
+
+#[test]
+fn members_that_share_a_bottleneck_are_not_added_twice() {
+    let scrapes = watch_with(measuring(), group(48, 2, 6.0), 30, |time, world| {
+        if time == 0 {
+            total_writes(14.0)(world);
+        } else if time == 180 {
+            world.resize(world.advice.unwrap(), ONSET + time);
+        }
+        world.set_capacity(10.0 / world.consumers.len() as f64);
+    });
+    let members = scrapes.last().unwrap().group().members().len();
+    assert!(members > 2);
+    assert_needs(&scrapes, 6 * MINUTE, members, NeedReason::NoGain);
+}
+
+#[test]
+fn capacity_outlasts_a_restart_and_a_slow_spell_does_not_outlast_its_cure() {
+    let exporter = Exporter { saves_state: true, ..measuring() };
+    let scrapes = watch_with(exporter, group(12, 3, 12.0), 30, |time, world| match time {
+        0 => world.set_capacity(1.0),
+        240 => world.set_capacity(500.0),
+        900 => world.exporter_restarts = true,
+        _ => {}
+    });
+    let capacity =
+        |time: i64| scrapes.iter().find(|it| it.time >= time).unwrap().group().sizing.member_capacity.unwrap();
+    assert!((capacity(200) - 1.0).abs() < 0.1 && capacity(800) > 3.9);
+    assert!((capacity(900) - capacity(880)).abs() < 0.001);
+}

@@ -1,0 +1,120 @@
+//! What will happen to a group: when it loses records, and how many members it needs.
+
+use super::{Millis, Rates};
+
+/// What makes Kafka delete records.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RetentionLimit {
+    Time,
+    Size,
+    /// The settings or sizes cannot be read, but the start of the log is seen to move.
+    Observed,
+}
+
+/// The time until unread records may be deleted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Deadline {
+    pub left: Millis,
+    pub limit: RetentionLimit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LossForecast {
+    /// At the present rates.
+    pub deadline: Deadline,
+    /// The `retention.ms` and `retention.bytes` that would put the loss off by [`Self::TIME_GAINED`]. `None` for a
+    /// setting that is high enough.
+    pub enough_time: Option<Millis>,
+    pub enough_bytes: Option<i64>,
+}
+
+impl LossForecast {
+    pub const TIME_GAINED: Millis = 24 * 3_600_000;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Need {
+    pub members: usize,
+    pub reason: NeedReason,
+    /// How long that many members would take to read the backlog.
+    pub catch_up: Option<Millis>,
+    /// The rates that it rests on.
+    pub rates: Option<Rates>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NeedReason {
+    NothingToRead,
+    /// Records wait, and the group has no member whose speed could be measured.
+    AtLeastOne,
+    /// The group has that many.
+    Enough,
+    TooMany,
+    TooFew,
+    /// The group has that many, and a backlog. Fewer may do once it is read.
+    CatchingUp,
+    PartitionCount,
+    HotPartition,
+    /// A commit is held up by something that more members cannot change.
+    Stuck,
+    Rebalancing,
+    /// The members that were added last did not make the group faster.
+    NoGain,
+}
+
+/// Why a need has no number.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NeedUnknown {
+    #[default]
+    Unreadable,
+    NoCommits,
+    /// It commits without joining, as with `assign()`.
+    NoMembership,
+    NoCapacity,
+    NoRates,
+}
+
+impl NeedReason {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::NothingToRead => "nothing_to_read",
+            Self::AtLeastOne => "at_least_one",
+            Self::Enough => "enough",
+            Self::TooMany => "too_many",
+            Self::TooFew => "too_few",
+            Self::CatchingUp => "catching_up",
+            Self::PartitionCount => "partition_count",
+            Self::HotPartition => "hot_partition",
+            Self::Stuck => "stuck",
+            Self::Rebalancing => "rebalancing",
+            Self::NoGain => "no_gain",
+        }
+    }
+}
+
+impl NeedUnknown {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Unreadable => "unreadable",
+            Self::NoCommits => "no_commits",
+            Self::NoMembership => "no_membership",
+            Self::NoCapacity => "no_capacity",
+            Self::NoRates => "no_rates",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sizing {
+    /// Members without a partition. `None` during a rebalance.
+    pub idle_members: Option<usize>,
+    /// The records a second that one member reads when it has a backlog.
+    pub member_capacity: Option<f64>,
+    pub need: Result<Need, NeedUnknown>,
+}
+
+impl Default for Sizing {
+    fn default() -> Self {
+        Self { idle_members: None, member_capacity: None, need: Err(NeedUnknown::Unreadable) }
+    }
+}
