@@ -113,6 +113,20 @@ groups:
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
+      - alert: KafkaGroupOffsetsAboutToExpire
+        expr: |
+          min without (instance, pod, node, pod_template_hash) (kafka_consumergroup_offsets_expire_seconds) < 43200
+          and on (namespace, job, cluster, consumergroup) kafka_consumergroup_max_lag_seconds > 0
+        for: 1m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has no members, and records wait. Kafka will forget its commits in {{ $value | humanizeDuration }}.
+          runbook: docs/alerts.md#kafkagroupoffsetsabouttoexpire
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
+
       - alert: KafkaGroupNeverCommits
         expr: |
           max without (instance, pod, node, pod_template_hash, level, problem) (
@@ -193,12 +207,13 @@ groups:
 
       - alert: KafkaDataAboutToExpire
         expr: |
-          # Three quarters of the retention time are used up.
+          # Within an hour. On a topic that keeps records for days, when three quarters of that time are used up.
           min without (instance, pod, node, pod_template_hash) (
-            kafka_consumergroup_retention_headroom_seconds < kafka_consumergroup_max_lag_seconds / 3
+            kafka_consumergroup_time_to_loss_seconds < 3600
+            or kafka_consumergroup_time_to_loss_seconds < kafka_consumergroup_max_lag_seconds / 3
           )
           unless on (namespace, job, cluster, consumergroup, topic) kafka_consumergroup_attention{problem="abandoned"}
-        for: 2m
+        for: 1m
         keep_firing_for: 5m
         labels: {severity: critical}
         annotations:
@@ -291,6 +306,34 @@ groups:
           summary: >-
             {{ $value }} partition(s){{ with $labels.cluster }} in {{ . }}{{ end }} have a replica that is out of sync.
           runbook: docs/alerts.md#kafkaunderreplicatedpartitions
+
+      - alert: KafkaUnderMinInSyncReplicas
+        expr: max without (instance, pod, node, pod_template_hash) (kafka_topic_under_min_isr_partitions) > 0
+        for: 2m
+        keep_firing_for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $value }} partition(s) of {{ $labels.topic }}{{ with $labels.cluster }} in {{ . }}{{ end }} have too few replicas in sync, and refuse writes with acks=all.
+          runbook: docs/alerts.md#kafkaundermininsyncreplicas
+
+      - alert: KafkaDiskFilling
+        expr: |
+          min without (instance, pod, node, pod_template_hash) (
+            100 * kafka_broker_disk_usable_bytes / kafka_broker_disk_total_bytes < 10
+            # Free space rises and falls as segments are deleted, so a trend counts only on a disk that is over half full.
+            or (
+              100 * kafka_broker_disk_usable_bytes / kafka_broker_disk_total_bytes < 40
+              and predict_linear(kafka_broker_disk_usable_bytes[1h], 4 * 3600) < 0
+            )
+          )
+        for: 10m
+        keep_firing_for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The disk of {{ $labels.dir }} on broker {{ $labels.id }}{{ with $labels.cluster }} in {{ . }}{{ end }} is filling up: {{ $value | printf "%.0f" }}% is free.
+          runbook: docs/alerts.md#kafkadiskfilling
 
       - alert: KafkaUnreachable
         expr: max without (instance, pod, node, pod_template_hash) (kafka_up) == 0

@@ -235,7 +235,7 @@ tests:
         values: 3x20
       - series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
         values: 600000x20
-      - series: 'kafka_consumergroup_retention_headroom_seconds{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
+      - series: 'kafka_consumergroup_time_to_loss_seconds{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
         values: 100x20
       - series: 'kafka_consumergroup_backlog_exceeded{job="lagscope",instance="a",consumergroup="old",topic="orders"}'
         values: 1x20
@@ -326,17 +326,22 @@ tests:
               runbook: docs/alerts.md#kafkagroupbacklog
               page: /?group=billing
 
-  - name: 80% of retention used, not 70%
+  - name: a loss within an hour pages, and so does one after three quarters of a long retention
     interval: 1m
     input_series:
-      - series: 'kafka_consumergroup_retention_headroom_seconds{job="lagscope",instance="a",consumergroup="billing",topic="orders"}'
+      - series: 'kafka_consumergroup_time_to_loss_seconds{job="lagscope",instance="a",consumergroup="billing",topic="orders"}'
         values: 720x5
       - series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="billing",topic="orders"}'
         values: 2880x5
-      - series: 'kafka_consumergroup_retention_headroom_seconds{job="lagscope",instance="a",consumergroup="edge",topic="orders"}'
-        values: 1080x5
+      - series: 'kafka_consumergroup_time_to_loss_seconds{job="lagscope",instance="a",consumergroup="edge",topic="orders"}'
+        values: 4000x5
       - series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="edge",topic="orders"}'
         values: 2520x5
+      - {series: 'kafka_consumergroup_time_to_loss_seconds{job="lagscope",instance="a",consumergroup="week",topic="orders"}', values: 86400x5}
+      - {series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="week",topic="orders"}', values: 518400x5}
+      # Late, but it stays ahead.
+      - {series: 'kafka_consumergroup_retention_headroom_seconds{job="lagscope",instance="a",consumergroup="level",topic="orders"}', values: 100x5}
+      - {series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="level",topic="orders"}', values: 3500x5}
     alert_rule_test:
       - eval_time: 3m
         alertname: KafkaDataAboutToExpire
@@ -346,6 +351,11 @@ tests:
               summary: Records on orders that billing has not read expire in 12m 0s.
               runbook: docs/alerts.md#kafkadataabouttoexpire
               page: /?group=billing
+          - exp_labels: {job: lagscope, consumergroup: week, topic: orders, severity: critical}
+            exp_annotations:
+              summary: Records on orders that week has not read expire in 1d 0h 0m 0s.
+              runbook: docs/alerts.md#kafkadataabouttoexpire
+              page: /?group=week
 
   - name: loss is summed over partitions, not replicas, and must outlast a scrape
     interval: 1m
@@ -554,3 +564,59 @@ tests:
             exp_annotations:
               summary: lagscope cannot deliver notifications to chat.
               runbook: docs/alerts.md#lagscopenotificationsstuck
+
+  - name: commits that are about to expire matter only if records wait
+    interval: 1m
+    input_series:
+      - {series: 'kafka_consumergroup_offsets_expire_seconds{job="lagscope",instance="a",consumergroup="billing"}', values: 600x5}
+      - {series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="billing",topic="orders"}', values: 50x5}
+      - {series: 'kafka_consumergroup_offsets_expire_seconds{job="lagscope",instance="a",consumergroup="done"}', values: 600x5}
+      - {series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="done",topic="orders"}', values: 0x5}
+      - {series: 'kafka_consumergroup_offsets_expire_seconds{job="lagscope",instance="a",consumergroup="early"}', values: 500000x5}
+      - {series: 'kafka_consumergroup_max_lag_seconds{job="lagscope",instance="a",consumergroup="early",topic="orders"}', values: 50x5}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: KafkaGroupOffsetsAboutToExpire
+        exp_alerts:
+          - exp_labels: {job: lagscope, consumergroup: billing, severity: warning}
+            exp_annotations:
+              summary: billing has no members, and records wait. Kafka will forget its commits in 10m 0s.
+              runbook: docs/alerts.md#kafkagroupoffsetsabouttoexpire
+              page: /?group=billing
+
+  - name: too few replicas page, unless a restart of a broker explains it
+    interval: 1m
+    input_series:
+      - {series: 'kafka_topic_under_min_isr_partitions{job="lagscope",instance="a",topic="orders"}', values: 2x5}
+      - {series: 'kafka_topic_under_min_isr_partitions{job="lagscope",instance="b",topic="orders"}', values: 2x5}
+      - {series: 'kafka_topic_under_min_isr_partitions{job="lagscope",instance="a",topic="brief"}', values: _ 1 stale}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: KafkaUnderMinInSyncReplicas
+        exp_alerts:
+          - exp_labels: {job: lagscope, topic: orders, severity: critical}
+            exp_annotations:
+              summary: 2 partition(s) of orders have too few replicas in sync, and refuse writes with acks=all.
+              runbook: docs/alerts.md#kafkaundermininsyncreplicas
+
+  - name: a disk warns if it is nearly full or will be soon, and not if it is only well used
+    interval: 1m
+    input_series:
+      - {series: 'kafka_broker_disk_total_bytes{job="lagscope",instance="a",id="1",dir="/data"}', values: 1000x60}
+      - {series: 'kafka_broker_disk_usable_bytes{job="lagscope",instance="a",id="1",dir="/data"}', values: 400-2x60}
+      - {series: 'kafka_broker_disk_total_bytes{job="lagscope",instance="a",id="2",dir="/data"}', values: 1000x60}
+      - {series: 'kafka_broker_disk_usable_bytes{job="lagscope",instance="a",id="2",dir="/data"}', values: 200x60}
+      - {series: 'kafka_broker_disk_total_bytes{job="lagscope",instance="a",id="3",dir="/data"}', values: 1000x60}
+      - {series: 'kafka_broker_disk_usable_bytes{job="lagscope",instance="a",id="3",dir="/data"}', values: 50x60}
+    alert_rule_test:
+      - eval_time: 50m
+        alertname: KafkaDiskFilling
+        exp_alerts:
+          - exp_labels: {job: lagscope, id: "1", dir: /data, severity: warning}
+            exp_annotations:
+              summary: "The disk of /data on broker 1 is filling up: 30% is free."
+              runbook: docs/alerts.md#kafkadiskfilling
+          - exp_labels: {job: lagscope, id: "3", dir: /data, severity: warning}
+            exp_annotations:
+              summary: "The disk of /data on broker 3 is filling up: 5% is free."
+              runbook: docs/alerts.md#kafkadiskfilling

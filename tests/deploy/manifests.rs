@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use k8s_openapi::api::{apps::v1 as apps, core::v1 as core};
+use k8s_openapi::api::{apps::v1 as apps, autoscaling::v2 as autoscaling, core::v1 as core};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +27,7 @@ fn check_schema(manifest: &Value) {
     match manifest["kind"].as_str().unwrap() {
         "Deployment" => round_trip::<apps::Deployment>(manifest),
         "StatefulSet" => round_trip::<apps::StatefulSet>(manifest),
+        "HorizontalPodAutoscaler" => round_trip::<autoscaling::HorizontalPodAutoscaler>(manifest),
         "Service" => round_trip::<core::Service>(manifest),
         "ConfigMap" => round_trip::<core::ConfigMap>(manifest),
         // These belong to the Prometheus Operator.
@@ -146,6 +147,16 @@ fn the_sidecar_the_compose_file_and_the_unit_start_the_binary() {
     let unit = read("deploy/lagscope.service");
     let command = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
     check_arguments(&command.split(' ').skip(1).collect(), "clusters: [{servers: [kafka:9092]}]");
+}
+
+#[test]
+fn the_hpa_is_valid_and_asks_for_a_metric_that_the_adapter_offers_and_lagscope_has() {
+    let [hpa, adapter] =
+        ["hpa", "adapter-values"].map(|name| documents(&read(&format!("deploy/autoscaling/{name}.yaml"))));
+    check_schema(&hpa[0]);
+    let metric = hpa[0]["spec"]["metrics"][0]["external"]["metric"]["name"].as_str().unwrap();
+    assert_eq!(adapter[0]["rules"]["external"][0]["seriesQuery"], metric);
+    assert!(read("docs/metrics.md").contains(&format!("| `{metric}` | `consumergroup` |")));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Alert and recording rules.
 
-use crate::{read, repository, tool};
+use crate::{read, tool};
 
 #[test]
 fn each_alert_fires_on_its_case_and_not_on_a_near_miss() {
@@ -45,21 +45,4 @@ fn the_example_configurations_are_valid_and_route_by_severity_and_team() {
         ));
         assert_eq!(routed.trim(), receiver);
     }
-}
-
-/// A chart can only read files inside itself.
-#[test]
-fn the_charts_copies_have_not_drifted() {
-    let rules = ["alerts", "burrow", "kafka-lag-exporter"].map(|name| ("deploy/prometheus", format!("{name}.yml")));
-    let dashboards = std::fs::read_dir(repository("grafana/dashboards")).unwrap();
-    let dashboards = dashboards.map(|entry| ("grafana/dashboards", entry.unwrap().file_name().into_string().unwrap()));
-    let sources: Vec<_> = rules.into_iter().chain(dashboards).collect();
-    for (directory, name) in &sources {
-        let (source, copy) = (read(&format!("{directory}/{name}")), format!("deploy/helm/lagscope/files/{name}"));
-        if std::env::var_os("UPDATE_GOLDEN").is_some() {
-            std::fs::write(repository(&copy), &source).unwrap();
-        }
-        assert!(read(&copy) == source, "{copy} is out of date; run with UPDATE_GOLDEN=1");
-    }
-    assert_eq!(std::fs::read_dir(repository("deploy/helm/lagscope/files")).unwrap().count(), sources.len());
 }

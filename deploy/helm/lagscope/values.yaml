@@ -67,7 +67,7 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Recording rules with other tools' metric names: burrow, kafka-lag-exporter.
+  # Recording rules with other tools' metric names: burrow, kafka-lag-exporter, kminion.
   compatibility: []
 
 # ConfigMaps for Grafana's dashboard sidecar.

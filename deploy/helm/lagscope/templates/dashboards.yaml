@@ -1,5 +1,5 @@
 {{- if .Values.dashboards.enabled }}
-{{- range $path, $_ := .Files.Glob "files/*.json" }}
+{{- range $path, $_ := .Files.Glob "files/dashboards/*.json" }}
 ---
 apiVersion: v1
 kind: ConfigMap

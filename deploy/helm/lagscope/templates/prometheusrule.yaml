@@ -6,6 +6,6 @@ kind: PrometheusRule
 metadata:
   {{- include "lagscope.metadata" (list $ (printf "-%s" $name) $.Values.prometheusRule.labels) | nindent 2 }}
 spec:
-  {{- $.Files.Get (printf "files/%s.yml" $name) | nindent 2 }}
+  {{- $.Files.Get (printf "files/rules/%s.yml" $name) | nindent 2 }}
 {{- end }}
 {{- end }}
