@@ -7,8 +7,8 @@ started=()
 trap '((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null; dev/kafka stop; rm -rf "$work"' EXIT
 
 dev/setup demo
-cargo build --release --locked --quiet
-cp "${CARGO_TARGET_DIR:-target}/release/lagscope" "$work/"
+[[ -n ${BINARY:-} ]] || cargo build --release --locked --quiet
+cp "${BINARY:-${CARGO_TARGET_DIR:-target}/release/lagscope}" "$work/lagscope"
 dev/kafka start 3
 coproc driver { dev/kafka driver; }
 

@@ -87,7 +87,7 @@ fn check_explanations(exporter: &Exporter) {
         ("nothing-left", &["has nothing left to read", "Already lost: 990 records", "reset its offsets"]),
         ("only-a-marker-left", &["has nothing left to read", "1 of it is only transaction markers"]),
         ("behind-open-txn", &["open transaction", "1,000 of it is behind an open transaction", "find-hanging"]),
-        ("two\nlines", &["two\\nlines is late, and looks stopped", "Not by age"]),
+        ("two\nlines", &["two\\nlines is late, and looks stopped", "Not by retention"]),
         ("team/app 1", &["40 records"]),
     ] {
         exporter.explain(group).expect(0, parts);
@@ -145,9 +145,19 @@ fn rows_of_kafkas_tool(kafka: &Kafka) -> Rows {
 
 fn compare_with_golden(page: &Page, kafka: &Kafka) {
     let varies = |line: &str| {
-        ["_seconds", "_build_info", "requests_total", "lookups_total", "bytes_total"]
-            .iter()
-            .any(|part| line.split(['{', ' ']).next().unwrap().contains(part))
+        [
+            "_seconds",
+            "_build_info",
+            "requests_total",
+            "lookups_total",
+            "bytes_total",
+            "kafka_broker_disk",
+            "kafka_broker_log",
+            "size_bytes",
+            "lag_bytes",
+        ]
+        .iter()
+        .any(|part| line.split(['{', ' ']).next().unwrap().contains(part))
     };
     let lines = page.text.lines().filter(|line| {
         !varies(line) && !line.trim_start_matches("# HELP ").trim_start_matches("# TYPE ").starts_with("process_")

@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
-use crate::support::{Alertmanager, Delivery, Exporter, Kafka, Prometheus, eventually, read};
+use crate::support::{Alertmanager, Delivery, Exporter, Kafka, Prometheus, Sample, eventually, read};
 
 #[test]
 fn prometheus_scrapes_it_and_reads_odd_names_back_intact() {
@@ -121,13 +121,14 @@ fn every_query_of_the_dashboards_has_data_with_one_cluster_or_several_and_replic
     let kafka = Kafka::shared();
     kafka.run(
         "topic dash-orders 2 retention.ms=3600000
-        produce dash-orders 0 1200
+        produce dash-orders 0 1200 age=60000
         commit dash-dead dash-orders 0 1
         trim dash-orders 0 10
         traffic dash-orders 5
         consumer dash-1 dash-gaining dash-orders speed=25
         commit dash-stuck dash-orders 0 10
-        consumer dash-2 dash-stuck dash-orders speed=0",
+        consumer dash-2 dash-stuck dash-orders speed=0
+        consumer dash-3 dash-leaving dash-orders",
     );
     let replicas = [0, 1].map(|_| kafka.exporter_for("dash-", &["--status.stall-after=8s"]));
     let clusters = kafka.config_flag(&format!(
@@ -138,6 +139,12 @@ fn every_query_of_the_dashboards_has_data_with_one_cluster_or_several_and_replic
         Exporter::start(&[&clusters, "--group.filter=^dash-", "--topic.filter=^dash-", "--status.stall-after=8s"]);
     let prometheus =
         Prometheus::start(&scrape_config(&[("single", &[&replicas[0], &replicas[1]]), ("several", &[&several])]), &[]);
+    replicas.iter().chain([&several]).for_each(|exporter| {
+        let has_member = |sample: &&&Sample| sample.value == 1.0;
+        let members = r#"group_members{consumergroup="dash-leaving"}"#;
+        eventually(|| exporter.scrape().select(members).iter().find(has_member).map(drop).ok_or("no member".into()));
+    });
+    kafka.run("stop dash-3");
     let fill = |query: &str, cluster: &str, group: &str| {
         query
             .replace("$cluster", cluster)

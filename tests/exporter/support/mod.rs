@@ -15,7 +15,7 @@ pub use alertmanager::{Alertmanager, Delivery};
 pub use browser::Browser;
 pub use exporter::{Exporter, Ran, engine, get, lagscope};
 pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
-pub use page::Page;
+pub use page::{Page, Sample};
 pub use process::Process;
 pub use prometheus::Prometheus;
 pub use receiver::{Behaviour, Receiver};

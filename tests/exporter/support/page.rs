@@ -24,12 +24,19 @@ impl Page {
         Self { samples: samples.collect(), text }
     }
 
-    /// The lines about groups, topics and brokers. Ages differ with the moment of the scrape, so they lack a value.
+    /// The lines about groups, topics and brokers. Ages and sizes differ with the moment of the scrape, so they lack a value.
     pub fn about_kafka(&self) -> Vec<String> {
         let prefixes = ["kafka_consumergroup", "kafka_topic", "kafka_broker"];
         let lines = self.text.lines().filter(|line| prefixes.iter().any(|prefix| line.starts_with(prefix)));
         lines
-            .map(|line| if line.contains("_seconds{") { line.rsplit_once(' ').unwrap().0 } else { line }.to_owned())
+            .map(|line| {
+                if line.contains("_seconds{") || line.contains("_bytes{") {
+                    line.rsplit_once(' ').unwrap().0
+                } else {
+                    line
+                }
+                .to_owned()
+            })
             .collect()
     }
 

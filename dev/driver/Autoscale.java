@@ -1,0 +1,153 @@
+import java.net.URI;
+import java.net.http.*;
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.*;
+import java.util.concurrent.atomic.*;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.DoubleUnaryOperator;
+import java.util.regex.Pattern;
+import java.util.stream.*;
+import org.apache.kafka.clients.admin.*;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
+
+/** A closed loop: controllers that follow the rules of Kubernetes's HPA start and stop real consumers. */
+final class Autoscale {
+    private static final int PARTITIONS = 12, FIRST_MEMBERS = 2, RECORDS_PER_MEMBER = 10;
+    private static final int CALM_SECONDS = 90, RUN_SECONDS = 1080, POD_START_SECONDS = 5;
+    private static final int SYNC_SECONDS = 15, STABILIZATION_SECONDS = 300;
+    private static final double TOLERANCE = 0.1, USUAL_WRITES = 16;
+
+    /** The records a second, by the seconds since the end of the calm time. */
+    private static final Map<String, DoubleUnaryOperator> LOADS = new TreeMap<>(Map.of(
+        "step", time -> time >= 0 && time < 540 ? 48 : USUAL_WRITES,
+        "ramp", time -> USUAL_WRITES + 64 * Math.max(0, Math.min(600, time)) / 600,
+        "burst", time -> time >= 0 && time < 60 ? 100 : USUAL_WRITES));
+
+    private final Clients clients;
+    private final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    private long began;
+
+    Autoscale(Clients clients) {
+        this.clients = clients;
+    }
+
+    private double time() {
+        return (System.nanoTime() - began) / 1e9 - CALM_SECONDS;
+    }
+
+    /**
+     * autoscale URL SIGNAL...: each signal under each load, side by side. A signal is a lagThreshold for KEDA's
+     * formula, or any word for the lagscope at URL. Its group is LOAD-SIGNAL. Gives LOAD,SIGNAL,MINUTES,LAG,SCALINGS for each.
+     */
+    String run(Command command) throws Exception {
+        var topics = LOADS.keySet().stream().map(load -> new NewTopic(load, PARTITIONS, (short) 1)).toList();
+        clients.admin.createTopics(topics).all().get();
+        began = System.nanoTime();
+        var threads = Executors.newCachedThreadPool();
+        var results = new ArrayList<Future<String>>();
+        for (String load : LOADS.keySet()) {
+            threads.submit(() -> write(load));
+            for (String signal : command.words().subList(2, command.words().size()))
+                results.add(threads.submit(new Controller(load, signal, command.word(1))::run));
+        }
+        var lines = new StringJoiner(" ");
+        for (var result : results) lines.add(result.get());
+        return lines.toString();
+    }
+
+    private Void write(String load) throws InterruptedException {
+        try (var producer = clients.producer(Map.of())) {
+            double due = 0, last = time();
+            for (long sent = 0; last < RUN_SECONDS; Thread.sleep(500)) {
+                double now = time();
+                due += LOADS.get(load).applyAsDouble(now) * (now - last);
+                last = now;
+                while (sent < due) producer.send(new ProducerRecord<>(load, (int) (sent++ % PARTITIONS), null, "x"));
+            }
+        }
+        return null;
+    }
+
+    private record Recommendation(double time, int replicas) {}
+
+    private final class Controller {
+        private final String load, signal, group, url;
+        private final Deque<AtomicBoolean> pods = new ArrayDeque<>();
+        private final List<Recommendation> recommendations = new ArrayList<>();
+        private final AtomicLong worstLagMillis = new AtomicLong();
+
+        Controller(String load, String signal, String url) {
+            this.load = load;
+            this.signal = signal;
+            this.url = url;
+            group = load + "-" + signal;
+        }
+
+        String run() throws Exception {
+            resize(FIRST_MEMBERS);
+            int scalings = 0, podSyncs = 0;
+            for (int due = 0; due < RUN_SECONDS; due += SYNC_SECONDS) {
+                Thread.sleep((long) Math.max(0, 1000 * (due - time())));
+                int wanted = decide();
+                if (wanted != pods.size()) scalings++;
+                resize(wanted);
+                podSyncs += wanted;
+            }
+            resize(0);
+            return String.join(",", load, signal, "" + podSyncs * SYNC_SECONDS / 60, "" + worstLagMillis.get() / 1000, "" + scalings);
+        }
+
+        /** With the HPA's default behavior. Without a metric it changes nothing. */
+        private int decide() throws Exception {
+            int present = pods.size();
+            OptionalDouble metric = signal.matches("\\d+") ? lagOverThreshold() : askLagscope();
+            if (metric.isEmpty()) return present;
+            boolean isClose = Math.abs(metric.getAsDouble() / present - 1) <= TOLERANCE;
+            int wanted = isClose ? present : (int) Math.max(1, Math.min(PARTITIONS, Math.ceil(metric.getAsDouble())));
+            recommendations.add(new Recommendation(time(), wanted));
+            recommendations.removeIf(earlier -> time() - earlier.time() > STABILIZATION_SECONDS);
+            if (wanted > present) return Math.min(wanted, Math.max(2 * present, present + 4));
+            return Math.min(present, recommendations.stream().mapToInt(Recommendation::replicas).max().orElseThrow());
+        }
+
+        private OptionalDouble lagOverThreshold() throws Exception {
+            var commits = clients.admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get();
+            var latest = IntStream.range(0, PARTITIONS).boxed().collect(Collectors.toMap(p -> new TopicPartition(load, p), p -> OffsetSpec.latest()));
+            var ends = clients.admin.listOffsets(latest).all().get();
+            long lag = ends.entrySet().stream()
+                .mapToLong(end -> end.getValue().offset() - (commits.get(end.getKey()) == null ? 0 : commits.get(end.getKey()).offset())).sum();
+            return OptionalDouble.of(Math.min(PARTITIONS, lag / Double.parseDouble(signal)));
+        }
+
+        private OptionalDouble askLagscope() throws Exception {
+            var request = HttpRequest.newBuilder(URI.create(url + "/api/v1/scale?group=" + group)).build();
+            var replicas = Pattern.compile("\"replicas\":(\\d+)").matcher(http.send(request, HttpResponse.BodyHandlers.ofString()).body());
+            return replicas.find() ? OptionalDouble.of(Integer.parseInt(replicas.group(1))) : OptionalDouble.empty();
+        }
+
+        private void resize(int size) {
+            while (pods.size() > size) pods.pop().set(false);
+            while (pods.size() < size) {
+                var running = new AtomicBoolean(true);
+                pods.push(running);
+                new Thread(() -> consume(running)).start();
+            }
+        }
+
+        private void consume(AtomicBoolean running) {
+            LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(POD_START_SECONDS));
+            var settings = Map.of("group.id", group, "auto.offset.reset", "earliest", "max.poll.records", "5");
+            try (var consumer = clients.consumer(settings)) {
+                consumer.subscribe(List.of(load));
+                while (running.get()) {
+                    for (var record : consumer.poll(Duration.ofSeconds(1))) {
+                        LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(1) / RECORDS_PER_MEMBER);
+                        if (time() > 0) worstLagMillis.accumulateAndGet(System.currentTimeMillis() - record.timestamp(), Math::max);
+                    }
+                }
+            }
+        }
+    }
+}

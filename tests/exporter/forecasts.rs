@@ -1,0 +1,121 @@
+//! Forecasts against what real Kafka then does. `dev/drill forecasts` runs those that take many minutes.
+
+use std::time::{Duration, Instant};
+
+use crate::support::{Exporter, Kafka, NEWEST, Page, eventually};
+
+#[test]
+fn a_stopped_group_hears_of_the_size_limit_and_of_its_commits_expiring() {
+    let kafka = Kafka::start(NEWEST, 1, &["offsets.retention.minutes=30"]);
+    kafka.run(
+        "topic orders 1 retention.ms=604800000 retention.bytes=2000000\nproduce orders 0 100 size=1000
+        traffic orders 10 size=1000\nconsumer one billing orders max.partition.fetch.bytes=100000",
+    );
+    let exporter = kafka.exporter(&["--status.stall-after=3s"]);
+    exporter.await_page("group_members 1\ngroup_status 1").assert("group_offsets_expire_seconds absent");
+    kafka.run("stop one");
+    let page = exporter.await_page("group_time_to_loss_seconds >0\ngroup_offsets_expire_seconds >1600\ngroup_lag >50");
+    // The log holds about 200 s of these writes, and not the week that retention.ms allows.
+    for family in ["group_time_to_loss_seconds", "group_retention_headroom_seconds"] {
+        assert!((50.0..400.0).contains(&page.value(family)), "{family} is {}", page.value(family));
+    }
+    assert!(page.value("group_offsets_expire_seconds") < 1800.0);
+    exporter
+        .explain("billing")
+        .expect(0, &["To gain a day, raise retention.bytes to", "will forget the group's commits in"]);
+}
+
+const SCRAPE_INTERVAL: Duration = Duration::from_secs(15);
+
+/// Calls `each` with the seconds so far, at the pace of a Prometheus, until it returns false.
+fn scrape_while(exporter: &Exporter, mut each: impl FnMut(f64, &Page) -> bool) {
+    let began = Instant::now();
+    while each(began.elapsed().as_secs_f64(), &exporter.scrape()) {
+        assert!(began.elapsed() < Duration::from_secs(1500), "it never ended");
+        std::thread::sleep(SCRAPE_INTERVAL);
+    }
+}
+
+/// A slow group on a topic with these settings, and one that is late but level. Gives each forecast with the time
+/// that was really left.
+fn forecasts_and_truths(kafka: &Kafka, topic: &str, settings: &str) -> Vec<(f64, f64)> {
+    let reading = "defaults=1 auto.offset.reset=earliest max.poll.records=5 max.partition.fetch.bytes=50000";
+    kafka.run(&format!(
+        "topic {topic} 1 {settings}\ntraffic {topic} 20 size=5000
+        consumer {topic}-slow {topic}-slow {topic} speed=8 {reading}
+        consumer {topic}-level {topic}-level {topic} speed=2 {reading}"
+    ));
+    let (exporter, witness) = (kafka.exporter_for(topic, &[]), kafka.exporter_for(topic, &["--no-metrics.sizes"]));
+    let of = |family: &str, group: &str| format!(r#"group_{family}{{consumergroup="{topic}-{group}"}}"#);
+    let (began, mut forecasts) = (Instant::now(), Vec::new());
+    let lost_at = std::thread::scope(|scope| {
+        let first_loss = scope.spawn(|| {
+            while witness.scrape().select(&of("lost_offsets", "slow")).is_empty() {
+                std::thread::sleep(Duration::from_secs(1));
+            }
+            began.elapsed().as_secs_f64()
+        });
+        scrape_while(&exporter, |time, page| {
+            if (60.0..80.0).contains(&time) {
+                kafka.run(&format!("speed {topic}-level 21"));
+            } else if time > 180.0 {
+                page.assert(&format!(
+                    "{} >10\n{} absent",
+                    of("max_lag_seconds", "level"),
+                    of("time_to_loss_seconds", "level")
+                ));
+            }
+            forecasts.extend(page.select(&of("time_to_loss_seconds", "slow")).first().map(|it| (it.value, time)));
+            !first_loss.is_finished()
+        });
+        first_loss.join().unwrap()
+    });
+    forecasts.into_iter().map(|(forecast, time)| (forecast, lost_at - time)).filter(|&(_, left)| left > 0.0).collect()
+}
+
+#[test]
+#[ignore = "a drill"]
+fn three_minutes_before_a_loss_the_forecast_is_close_and_with_kafkas_defaults_it_is_not_late() {
+    let brisk = Kafka::start(NEWEST, 1, &["log.retention.check.interval.ms=5000"]);
+    let usual = Kafka::start(NEWEST, 1, &[]);
+    let (by_size, by_time) = ("retention.bytes=20000000 segment.bytes=1048576", "retention.ms=200000 segment.ms=5000");
+    let cases =
+        [(&brisk, "size", by_size), (&brisk, "time", by_time), (&usual, "size", by_size), (&usual, "time", by_time)];
+    std::thread::scope(|scope| {
+        for (index, (kafka, topic, settings)) in cases.into_iter().enumerate() {
+            scope.spawn(move || {
+                let all = forecasts_and_truths(kafka, topic, settings);
+                let &(forecast, truth) = all.iter().rfind(|&&(_, left)| left >= 180.0).unwrap();
+                let check = if index < 2 { "5 s" } else { "5 min" };
+                println!(
+                    "By {topic}, checked every {check}: {forecast:.0} s were forecast, and {truth:.0} s were left"
+                );
+                assert!(index >= 2 || (forecast / truth - 1.0).abs() <= 0.25, "{all:?}");
+                assert!(index < 2 || all.iter().all(|&(forecast, truth)| forecast <= truth), "{all:?}");
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "a drill"]
+fn the_advised_members_catch_up_in_about_the_advised_time() {
+    let kafka = Kafka::start(NEWEST, 1, &[]);
+    let start = |number: u64| {
+        let options = "speed=5 defaults=1 auto.offset.reset=earliest max.poll.records=2 max.partition.fetch.bytes=1000";
+        kafka.run(&format!("consumer member-{number} billing orders {options}"));
+    };
+    kafka.run("topic orders 12\ntraffic orders 24");
+    (0..2).for_each(start);
+    let exporter = kafka.exporter(&[]);
+    scrape_while(&exporter, |time, _| time < 120.0);
+    let (_, advice) = exporter.json("GET /api/v1/scale?group=billing", "");
+    (2..advice["members_needed"].as_u64().unwrap()).for_each(start);
+    let (began, advised) = (Instant::now(), advice["catch_up_seconds"].as_f64().unwrap());
+    // Five seconds of writes wait for a commit in any case.
+    scrape_while(&exporter, |_, page| page.value("group_lag_sum") > 6.0 * 24.0);
+    let took = began.elapsed().as_secs_f64();
+    println!("{} It took {took:.0} s.", advice["message"].as_str().unwrap());
+    assert!((took / advised - 1.0).abs() < 0.25);
+    eventually(|| exporter.scrape().check("group_members_needed 6"));
+}
