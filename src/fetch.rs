@@ -1,20 +1,85 @@
-//! Outgoing HTTP: to token issuers, to AWS, and to a running exporter.
+//! Outgoing HTTP: to token issuers, to AWS, to webhooks and to a running exporter.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use hyper::{Request, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::{Request, Response, Uri};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
+use ureq::{Proxy, ProxyProtocol};
 
 const MAX_BYTES: u64 = 64 << 20;
 
 /// Trusts what the system trusts, and honours the usual proxy variables. Any status is an answer.
 pub async fn send(request: Request<Vec<u8>>, timeout: Duration) -> Result<Response<Vec<u8>>, String> {
+    send_trusting(RootCerts::PlatformVerifier, request, timeout).await
+}
+
+pub async fn send_trusting(
+    roots: RootCerts,
+    request: Request<Vec<u8>>,
+    timeout: Duration,
+) -> Result<Response<Vec<u8>>, String> {
     let call = move || {
-        let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
+        let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build();
         let config = ureq::Agent::config_builder().tls_config(tls).http_status_as_error(false).max_redirects(0);
+        // ureq's own choice would use HTTPS_PROXY for plain HTTP too, and knows no ranges in NO_PROXY.
+        let config = config.proxy(proxy_for(request.uri(), &Matcher::from_env()).map(|it| proxy(&it)).transpose()?);
         let agent = config.timeout_global(Some(timeout)).build().new_agent();
         let (head, mut body) = agent.run(request)?.into_parts();
         Ok::<_, ureq::Error>(Response::from_parts(head, body.with_config().limit(MAX_BYTES).read_to_vec()?))
     };
     tokio::task::spawn_blocking(call).await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+}
+
+/// A proxy cannot reach this machine, nor the addresses at which clouds give it credentials.
+fn proxy_for(url: &Uri, variables: &Matcher) -> Option<Intercept> {
+    let host = url.host()?.trim_matches(['[', ']']);
+    let is_local = match host.parse() {
+        Ok(IpAddr::V4(address)) => address.is_loopback() || address.is_link_local(),
+        Ok(IpAddr::V6(address)) => address.is_loopback() || address.segments()[..2] == [0xfd00, 0xec2],
+        Err(_) => host.eq_ignore_ascii_case("localhost"),
+    };
+    variables.intercept(url).filter(|_| !is_local)
+}
+
+fn proxy(intercept: &Intercept) -> Result<Proxy, ureq::Error> {
+    let url = intercept.uri();
+    let mut proxy = Proxy::builder(ProxyProtocol::try_from(url.scheme_str().unwrap_or("http"))?);
+    proxy = proxy.host(url.host().unwrap_or_default());
+    if let Some(port) = url.port_u16() {
+        proxy = proxy.port(port);
+    }
+    let login =
+        intercept.basic_auth().and_then(|it| BASE64_STANDARD.decode(it.as_bytes().strip_prefix(b"Basic ")?).ok());
+    if let Some((user, password)) = String::from_utf8_lossy(&login.unwrap_or_default()).split_once(':') {
+        proxy = proxy.username(user).password(password);
+    }
+    proxy.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_proxy_is_used_only_for_its_scheme_and_never_for_local_addresses() {
+        let for_https = Matcher::builder().https("http://u:p@proxy.test:3128").no(".corp.test,10.0.0.0/8").build();
+        let for_all = Matcher::builder().all("http://proxy.test:3128").build();
+        for (variables, url, is_proxied) in [
+            (&for_https, "https://issuer.test/", true),
+            (&for_https, "http://issuer.test/", false),
+            (&for_https, "https://sso.eu.corp.test/", false),
+            (&for_https, "https://10.1.2.3/", false),
+            (&for_all, "http://issuer.test/", true),
+            (&for_all, "http://LocalHost:9308/", false),
+            (&for_all, "http://[::1]:9308/", false),
+            (&for_all, "http://169.254.0.1/", false),
+        ] {
+            assert_eq!(proxy_for(&url.parse().unwrap(), variables).is_some(), is_proxied, "{url}");
+        }
+        let chosen = proxy(&proxy_for(&"https://issuer.test/".parse().unwrap(), &for_https).unwrap()).unwrap();
+        assert_eq!((chosen.host(), chosen.port(), chosen.password()), ("proxy.test", 3128, Some("p")));
+    }
 }

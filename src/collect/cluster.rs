@@ -48,6 +48,7 @@ impl Prepared {
         let change = match running {
             None => Change::Start(Box::new(Collector::start(settings.clone(), effort)?)),
             Some(running) => {
+                running.connection.refuse_weaker(&settings.connection)?;
                 let new_engine =
                     || Engine::new(settings.connection.clone(), running.counters.request_observer()).map(Box::new);
                 let engine = (!running.connection.is_like(&settings.connection)).then(new_engine).transpose()?;

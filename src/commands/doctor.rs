@@ -90,7 +90,10 @@ async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, patienc
             Finding(Verdict::Doubtful, format!("{subject}: {error}; librdkafka is used for brokers before Kafka 2.1"))
         }
         (Err(error), Some(&step)) => {
-            let advice = advice(step, broker.is_some(), dialer.access.settings.login.sasl.as_ref());
+            let advice = match error.detail.contains("token issuer") {
+                true => "The broker has not been shown a token yet",
+                false => advice(step, broker.is_some(), dialer.access.settings.login.sasl.as_ref()),
+            };
             Finding(Verdict::Failed, format!("{subject}: {}: {error}. {advice}", name(step)))
         }
         _ => Finding(

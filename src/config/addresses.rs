@@ -36,7 +36,12 @@ impl FromStr for Servers {
             Some((host, 1..)) if !host.is_empty() => Ok(address.to_owned()),
             _ => Err(format!("{address:?} is not HOST:PORT, such as kafka-1:9092")),
         };
-        text.split(',').map(str::trim).map(server).collect::<Result<_, _>>().map(Self)
+        // Kafka's tools allow the name of a protocol before each address, and ignore it.
+        text.split(',')
+            .filter_map(|address| address.trim().rsplit("://").next())
+            .map(server)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -110,8 +115,8 @@ mod tests {
 
     #[test]
     fn addresses_need_a_host_and_a_port() {
-        assert_eq!("a:1, [::1]:2".parse(), Ok(Servers(vec!["a:1".into(), "[::1]:2".into()])));
-        for text in ["", "a", ":1", "a:0", "a:99999", "::1:2", "PLAINTEXT://a:1", "a:1,"] {
+        assert_eq!("PLAINTEXT://a:1, [::1]:2".parse(), Ok(Servers(vec!["a:1".into(), "[::1]:2".into()])));
+        for text in ["", "a", ":1", "a:0", "a:99999", "::1:2", "a:1,"] {
             assert!(text.parse::<Servers>().is_err(), "{text}");
         }
         assert_eq!(":9308".parse(), Ok(ListenAddress { host: None, port: 9308 }));

@@ -71,18 +71,36 @@ impl Connection {
     /// Reads the login's files again. `None` if they are as they were.
     pub fn rotated(&self) -> Result<Option<Self>, String> {
         let login = self.sources.read(&self.servers, &mut Vec::new()).map_err(|problem| problem.message)?;
-        Ok((login != self.login).then(|| Self { login, ..self.clone() }))
+        let new = Self { login, ..self.clone() };
+        self.refuse_weaker(&new)?;
+        Ok((new.login != self.login).then_some(new))
+    }
+
+    /// A file that is being rewritten is empty or cut off for a moment, and must not switch security off.
+    pub fn refuse_weaker(&self, new: &Self) -> Result<(), String> {
+        let (old, new) = (&self.login, &new.login);
+        let in_tls =
+            old.tls.as_ref().and_then(|old| new.tls.as_ref().map_or(Some("switch TLS off"), |new| old.loss_in(new)));
+        let in_sasl = || {
+            old.sasl.as_ref().and_then(|old| new.sasl.as_ref().map_or(Some("drop the login"), |new| old.loss_in(new)))
+        };
+        match in_tls.or_else(in_sasl) {
+            Some(loss) => Err(format!("the new settings would {loss}; if that is meant, restart lagscope")),
+            None => Ok(()),
+        }
     }
 }
 
 impl Sources {
     pub fn properties(&self) -> Result<properties::Client, Problem> {
-        let read = self.properties.as_deref().map(properties::Client::read).transpose();
+        let tls_enabled = self.tls.iter().find_map(|section| section.enabled);
+        let read = self.properties.as_deref().map(|path| properties::Client::read(path, tls_enabled)).transpose();
         Ok(read.map_err(in_properties)?.unwrap_or_default())
     }
 
     pub fn read(&self, servers: &[String], warnings: &mut Vec<String>) -> Result<Login, Problem> {
         let java = self.properties()?;
+        warnings.extend(java.warnings);
         // What only the properties switch on is theirs to mend.
         let blame = |own: Option<Switch>, problem: Problem| match (own, &self.properties) {
             (None, Some(path)) => in_properties(format!("{}: {}", path.display(), problem.message)),
@@ -97,7 +115,7 @@ impl Sources {
         let own = self.sasl.iter().find_map(|section| section.enabled);
         if Switch::or(own.or(java.sasl.enabled), false) {
             let layers = [&self.sasl[..], &[java.sasl]].concat();
-            let sasl = Sasl::resolve(&layers, java.unsigned_subject, servers);
+            let sasl = Sasl::resolve(&layers, java.oauth, servers);
             login.sasl = Some(sasl.map_err(|problem| blame(own, problem))?);
         }
         Ok(login)

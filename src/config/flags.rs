@@ -12,6 +12,8 @@ use super::sections::{
 use super::shard::{Ordinal, Shard};
 use super::values::{Count, EngineChoice, GoDuration, LabelList, Secret, Switch};
 
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("BUILD_COMMIT"), ")");
+
 const GRAMMAR: &str = "\
 A switch is turned off with --no-NAME. @FILE stands for the arguments in FILE, one on each line.
 Every flag has an environment variable: LAGSCOPE_KAFKA_SERVER for --kafka.server.
@@ -19,7 +21,7 @@ A flag beats the environment, which beats the file.";
 
 /// A Prometheus exporter for Kafka consumer lag
 #[derive(Debug, Parser)]
-#[command(name = "lagscope", version, after_help = GRAMMAR, override_usage = "lagscope --kafka.server=HOST:PORT [FLAGS]\n       lagscope COMMAND [FLAGS]")]
+#[command(name = "lagscope", version = VERSION, after_help = GRAMMAR, override_usage = "lagscope --kafka.server=HOST:PORT [FLAGS]\n       lagscope COMMAND [FLAGS]")]
 pub struct Flags {
     /// A YAML file, for several clusters and for rules
     #[arg(id = "config.file", long, value_name = "FILE", help_heading = "Settings")]
@@ -82,7 +84,7 @@ pub struct Kafka {
     /// A broker to start from; repeat it, or separate with commas [default: kafka:9092]
     #[arg(id = "kafka.server", long, visible_alias = "bootstrap-server", value_name = "HOST:PORT")]
     pub servers: Vec<Servers>,
-    /// The client.properties that Kafka's Java tools use, for TLS and the login
+    /// A client.properties for Kafka's Java tools or for librdkafka, with TLS and the login
     #[arg(id = "kafka.properties", long, visible_alias = "command-config", value_name = "FILE")]
     pub properties: Option<PathBuf>,
     /// Labels to add to every series of a cluster

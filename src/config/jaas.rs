@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Chars;
 
+/// Kafka's, and Strimzi's.
+pub const EXTENSION_PREFIXES: [&str; 2] = ["extension_", "oauth.sasl.extension."];
+
 #[derive(Default)]
 pub struct Jaas {
     /// Keys are in lower case.
     pub options: BTreeMap<String, String>,
-    /// The options that start with `extension_`, whose letter case matters to the broker.
+    /// The SASL extensions among the options, whose letter case matters to the broker.
     pub extensions: Vec<(String, String)>,
 }
 
@@ -30,7 +33,8 @@ pub fn parse(text: &str) -> Result<Jaas, &'static str> {
     loop {
         match [(); 3].map(|()| tokens.next()) {
             [Some(Token::Text(key)), Some(Token::Equals), Some(Token::Text(value))] => {
-                jaas.extensions.extend(key.strip_prefix("extension_").map(|name| (name.to_owned(), value.clone())));
+                let extension = EXTENSION_PREFIXES.iter().find_map(|prefix| key.strip_prefix(prefix));
+                jaas.extensions.extend(extension.map(|name| (name.to_owned(), value.clone())));
                 jaas.options.insert(key.to_lowercase(), value);
             }
             [Some(Token::End), None, None] => return Ok(jaas),

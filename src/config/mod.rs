@@ -39,7 +39,7 @@ pub use properties::Properties;
 #[cfg(test)]
 pub use rules::Rule;
 pub use rules::{Policy, Rules};
-pub use sasl::{Kerberos, Proof, Sasl, TokenSource};
+pub use sasl::{Issuer, Kerberos, Proof, Sasl, TokenSource};
 pub use shard::Shard;
 pub use tls::{Identity, Store, Tls};
 pub use values::{Detail, EngineChoice, Extensions, GoDuration, LogFormat, LogLevel, Seconds, Secret, Span, nearest};
@@ -215,7 +215,7 @@ impl Settings {
                 ),
                 ("metrics", format!("{:?}", (it.detail, it.effort.read_sizes))),
                 ("cache or collect", format!("{:?}", it.timing)),
-                ("lag_seconds or records", format!("{:?}", it.effort)),
+                ("lag_seconds or records", format!("{:?}", (it.effort.lookups_per_second, it.effort.read_records))),
                 ("burrow", format!("{:?}", it.burrow)),
                 ("state", format!("{:?}", it.state)),
                 ("log", format!("{:?}", it.log)),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::connection::{first_secret, not_empty};
 use super::values::{Extensions, Mechanism, Secret};
-use super::{Problem, read, sections};
+use super::{Problem, Store, read, sections};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sasl {
@@ -15,12 +15,7 @@ pub enum Sasl {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TokenSource {
-    Issuer {
-        url: Secret,
-        client_id: String,
-        client_secret: Secret,
-        scopes: Option<String>,
-    },
+    Issuer(Box<Issuer>),
     Given(Secret),
     /// Kafka's own tokens for development, which nobody signs.
     Unsigned {
@@ -30,6 +25,29 @@ pub enum TokenSource {
         region: String,
         profile: Option<String>,
     },
+}
+
+/// Where and how to ask for a token, with OAuth's client credentials grant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Issuer {
+    pub url: Secret,
+    pub client_id: String,
+    pub client_secret: Secret,
+    pub scopes: Option<String>,
+    pub audience: Option<String>,
+    /// `None` trusts what the system trusts.
+    pub trust: Option<Store>,
+    /// Escape the id and the secret in the header, as RFC 6749 asks and many issuers do not expect.
+    pub encodes_client: bool,
+}
+
+/// What only a properties file can say about OAuth.
+#[derive(Default)]
+pub(super) struct Oauth {
+    pub unsigned_subject: Option<String>,
+    pub token: Option<Secret>,
+    pub trust: Option<Store>,
+    pub encodes_client: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +68,7 @@ pub enum Proof {
 impl Sasl {
     pub(super) fn resolve(
         layers: &[sections::Sasl],
-        unsigned_subject: Option<String>,
+        from_properties: Oauth,
         servers: &[String],
     ) -> Result<Self, Problem> {
         let mut given = layers.iter().cloned().fold(sections::Sasl::default(), sections::Sasl::or);
@@ -68,11 +86,27 @@ impl Sasl {
             }
             Mechanism::OauthBearer => {
                 let extensions = given.oauthbearer_extensions.take().unwrap_or_default();
-                return Ok(Self::Bearer { source: oauth(given, unsigned_subject)?, extensions });
+                return Ok(Self::Bearer { source: oauth(given, from_properties)?, extensions });
             }
         };
         let (username, password) = user_and_password(given, mechanism, ["user name", "password"])?;
         Ok(Self::Password { mechanism, username, password })
+    }
+
+    /// What `new` would give up.
+    pub(super) fn loss_in(&self, new: &Self) -> Option<&'static str> {
+        let issuer_trust = |sasl: &Self| match sasl {
+            Self::Bearer { source: TokenSource::Issuer(issuer), .. } => Some(issuer.trust.is_some()),
+            _ => None,
+        };
+        match new.mechanism() {
+            same if same == self.mechanism() => (issuer_trust(self) == Some(true) && issuer_trust(new) == Some(false))
+                .then_some("verify the token issuer with the system's certificates in place of the given ones"),
+            "PLAIN" => Some("send the password itself, with PLAIN"),
+            // It is also what a properties file means that has been cut off before its mechanism.
+            "GSSAPI" => Some("change to Kerberos"),
+            _ => None,
+        }
     }
 
     pub fn mechanism(&self) -> &'static str {
@@ -96,7 +130,7 @@ fn user_and_password(
     ))
 }
 
-fn oauth(mut given: sections::Sasl, unsigned_subject: Option<String>) -> Result<TokenSource, Problem> {
+fn oauth(mut given: sections::Sasl, from_properties: Oauth) -> Result<TokenSource, Problem> {
     if let Some(path) = &given.oauthbearer_token_file {
         let at_file = Problem::at("sasl.oauthbearer-token-file", "sasl.oauthbearer_token_file");
         return match read::text(path).map_err(&at_file)?.trim() {
@@ -109,23 +143,33 @@ fn oauth(mut given: sections::Sasl, unsigned_subject: Option<String>) -> Result<
     let at_url = Problem::at("sasl.oauthbearer-token-url", "sasl.oauthbearer_token_url");
     let Some(url) = given.oauthbearer_token_url.take().filter(|url| !url.reveal().is_empty()) else {
         let missing = || at_url("OAUTHBEARER needs the URL of a token issuer, or a token file".into());
-        return unsigned_subject.map(|subject| TokenSource::Unsigned { subject }).ok_or_else(missing);
+        let unsigned = from_properties.unsigned_subject.map(|subject| TokenSource::Unsigned { subject });
+        return from_properties.token.map(TokenSource::Given).or(unsigned).ok_or_else(missing);
     };
     if !url.reveal().parse::<hyper::Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https"))) {
         return Err(at_url("the token issuer's URL should look like https://HOST/PATH".into()));
     }
     let scopes = not_empty(given.oauthbearer_scopes.take())
         .map(|scopes| scopes.replace(',', " ").split_whitespace().collect::<Vec<_>>().join(" "));
+    let audience = not_empty(given.oauthbearer_audience.take());
+    let trust = given.oauthbearer_ca_file.as_deref().map(Store::read).transpose();
+    let trust =
+        trust.map_err(Problem::at("sasl.oauthbearer-ca-file", "sasl.oauthbearer_ca_file"))?.or(from_properties.trust);
     let (client_id, client_secret) = user_and_password(given, "OAUTHBEARER", ["client id", "client secret"])?;
-    Ok(TokenSource::Issuer { url, client_id, client_secret, scopes })
+    let encodes_client = from_properties.encodes_client;
+    Ok(TokenSource::Issuer(Box::new(Issuer { url, client_id, client_secret, scopes, audience, trust, encodes_client })))
 }
 
 fn aws(given: sections::Sasl, servers: &[String]) -> Result<TokenSource, Problem> {
     let variable = |name: &str| not_empty(std::env::var(name).ok());
-    let in_name = |server: &String| Some(server.split_once(".amazonaws.com")?.0.rsplit_once('.')?.1.to_owned());
+    let in_name = |server: &String| {
+        let region = server.to_ascii_lowercase().split_once(".amazonaws.com")?.0.rsplit_once('.')?.1.to_owned();
+        // A load balancer's name has no region in that place.
+        Some(region).filter(|region| region.contains('-') && region.ends_with(|c: char| c.is_ascii_digit()))
+    };
     let region = not_empty(given.aws_region)
-        .or_else(|| variable("AWS_REGION"))
         .or_else(|| servers.iter().find_map(in_name))
+        .or_else(|| variable("AWS_REGION"))
         .or_else(|| variable("AWS_DEFAULT_REGION"))
         .map(|region| region.trim().to_ascii_lowercase())
         .filter(|region| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'))
@@ -154,4 +198,22 @@ fn kerberos(given: sections::Sasl) -> Result<Kerberos, Problem> {
     }
     let service_name = not_empty(given.service_name).unwrap_or_else(|| "kafka".into());
     Ok(Kerberos { service_name, principal, proof, config: given.kerberos_config_path })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_region_comes_from_the_flag_or_else_from_the_brokers_name() {
+        let region = |flag: Option<&str>, server: &str| {
+            let given = sections::Sasl { aws_region: flag.map(Into::into), ..Default::default() };
+            let Ok(TokenSource::Aws { region, .. }) = aws(given, &[server.into()]) else { return None };
+            Some(region)
+        };
+        let broker = "b-1.orders.abc123.c2.kafka.EU-West-1.amazonaws.com:9098";
+        assert_eq!(region(None, broker).unwrap(), "eu-west-1");
+        assert_eq!(region(Some("us-east-2"), broker).unwrap(), "us-east-2");
+        assert_ne!(region(None, "kafka-1.eu-west-1.elb.amazonaws.com:9098").as_deref(), Some("elb"));
+    }
 }

@@ -175,11 +175,15 @@ section!(Sasl {
     "sasl.oauthbearer-token-url" "URL" oauthbearer_token_url: Secret,
     /// The scopes to ask the issuer for, separated by commas
     "sasl.oauthbearer-scopes" "SCOPES" oauthbearer_scopes: String,
+    /// The audience to ask the issuer for
+    "sasl.oauthbearer-audience" "NAME" oauthbearer_audience: String,
+    /// Certificates to verify the issuer with, in place of the system's
+    "sasl.oauthbearer-ca-file" "FILE" oauthbearer_ca_file: PathBuf,
     /// SASL extensions to send with the token
     "sasl.oauthbearer-extensions" "A=1,B=2" oauthbearer_extensions: Extensions,
     /// A file that holds the token, in place of an issuer
     "sasl.oauthbearer-token-file" "FILE" oauthbearer_token_file: PathBuf,
-    /// The MSK cluster's region [default: AWS_REGION, or the one in the brokers' names]
+    /// The MSK cluster's region [default: the one in the brokers' names, or AWS_REGION]
     "sasl.aws-region" "NAME" aws_region: String,
     /// The AWS profile to use [default: AWS_PROFILE]
     "sasl.aws-profile" "NAME" aws_profile: String,

@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::connection::{first_secret, not_empty};
-use super::properties::Inline;
 use super::values::{Secret, Switch};
 use super::{Problem, read, sections};
 
@@ -34,6 +33,14 @@ pub struct Identity {
     pub key_password: Option<Secret>,
 }
 
+/// Certificates and keys that a properties file has given.
+#[derive(Default)]
+pub(super) struct Inline {
+    pub trust: Option<Store>,
+    pub chain: Option<Store>,
+    pub key: Option<Store>,
+}
+
 impl fmt::Debug for Store {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.origin)
@@ -43,6 +50,18 @@ impl fmt::Debug for Store {
 impl Store {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
         Ok(Self::new(&path.display().to_string(), read::bytes(path)?))
+    }
+
+    /// PEM that was written into a setting, and has lost its line ends.
+    pub(super) fn inline(origin: &str, text: &str) -> Self {
+        let lines = text.split("-----").map(str::trim).filter(|part| !part.is_empty()).map(|part| {
+            if part.starts_with("BEGIN ") || part.starts_with("END ") {
+                return format!("-----{part}-----\n").into_bytes();
+            }
+            let body: Vec<u8> = part.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+            body.chunks(64).flat_map(|line| [line, b"\n"].concat()).collect()
+        });
+        Self::new(origin, lines.flatten().collect::<Vec<u8>>())
     }
 
     pub(super) fn new(origin: &str, bytes: impl Into<Vec<u8>>) -> Self {
@@ -82,6 +101,17 @@ impl Tls {
             skip_name: Switch::or(given.skip_hostname_check, false),
             server_name: not_empty(given.server_name),
         })
+    }
+
+    /// What `new` would give up.
+    pub(super) fn loss_in(&self, new: &Self) -> Option<&'static str> {
+        let losses = [
+            (new.skip_verify && !self.skip_verify, "stop verifying certificates"),
+            (self.checks_names() && !new.checks_names(), "stop verifying the brokers' names"),
+            (self.trust.is_some() && new.trust.is_none(), "trust the system's certificates in place of the given ones"),
+            (self.identity.is_some() && new.identity.is_none(), "drop the client certificate"),
+        ];
+        losses.into_iter().find_map(|(is_lost, loss)| is_lost.then_some(loss))
     }
 
     pub fn checks_names(&self) -> bool {

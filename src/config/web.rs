@@ -40,6 +40,7 @@ pub struct WebAccess {
     pub headers: HeaderMap,
     /// One request in each interval, with a burst.
     pub rate_limit: Option<(Duration, u32)>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -183,18 +184,27 @@ impl File {
         if let Some((user, _)) = users.iter().find(|(_, hash)| hash.reveal().parse::<bcrypt::HashParts>().is_err()) {
             return Err(format!("basic_auth_users: {user:?} needs a bcrypt hash; make one with htpasswd -nB USER"));
         }
-        let headers = self.http_server_config.headers.into_iter().map(|(name, value)| {
+        let (mut headers, mut warnings) = (HeaderMap::new(), Vec::new());
+        for (name, Text(value)) in self.http_server_config.headers {
             let known = choose(&name, &HEADERS.map(|known| (known, known)));
-            Ok((
-                HeaderName::from_static(known.map_err(|cause| format!("http_server_config.headers: {cause}"))?),
-                value.0,
-            ))
-        });
+            let known = known.map_err(|cause| format!("http_server_config.headers: {cause}"))?;
+            let valid = valid_values(known);
+            if !valid.is_empty() && !valid.iter().any(|it| value.as_bytes().eq_ignore_ascii_case(it.as_bytes())) {
+                warnings.push(format!("browsers will ignore this {name}; its value should be {}", valid.join(" or ")));
+            }
+            headers.insert(HeaderName::from_static(known), value);
+        }
+        let tls = self.tls_server_config.filter(|section| !section.is_empty());
+        let tls = tls.map(|section| section.resolve(directory)).transpose()?;
+        if tls.as_ref().is_some_and(|tls| tls.client_auth.verify && tls.client_ca.is_none()) {
+            warnings.push("without client_ca_file, any certificate that the system trusts is let in".into());
+        }
         let burst = self.rate_limit.burst.map_or(1, |burst| burst.0.clamp(1, 1_000_000) as u32);
         Ok(WebAccess {
-            tls: self.tls_server_config.map(|section| section.resolve(directory)).transpose()?,
+            tls,
             users,
-            headers: headers.collect::<Result<_, String>>()?,
+            headers,
+            warnings,
             rate_limit: self
                 .rate_limit
                 .interval
@@ -204,7 +214,23 @@ impl File {
     }
 }
 
+/// Empty if any will do.
+fn valid_values(header: &str) -> &'static [&'static str] {
+    match header {
+        "x-content-type-options" => &["nosniff"],
+        "x-frame-options" => &["deny", "sameorigin"],
+        _ => &[],
+    }
+}
+
 impl TlsSection {
+    /// To Prometheus's own exporters, such a section means no TLS.
+    fn is_empty(&self) -> bool {
+        [&self.cert_file, &self.key_file, &self.client_ca_file].iter().all(|file| file.is_none())
+            && [&self.cert, &self.key, &self.client_ca].iter().all(|pem| pem.is_none())
+            && self.client_auth_type.is_none()
+    }
+
     fn resolve(&self, directory: &Path) -> Result<WebTls, String> {
         let store = |key: &str, file: &Option<Text<PathBuf>>, inline: &Option<Text<Secret>>| match (file, inline) {
             (Some(path), _) => Store::read(&directory.join(&path.0)).map(Some),
@@ -219,9 +245,6 @@ impl TlsSection {
             return Err(
                 "clients' certificates are not asked for; set client_auth_type: RequireAndVerifyClientCert".into()
             );
-        }
-        if client_auth.verify && client_ca.is_none() {
-            return Err("verifying clients needs client_ca_file".into());
         }
         let versions =
             [self.min_version.map_or(2, |version| version.0), self.max_version.map_or(3, |version| version.0)];

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::body::{self, Body, PLAIN, reply};
 use super::tls;
-use crate::config::{WebAccess, WebSource};
+use crate::config::{WebAccess, WebSource, WebTls};
 use crate::sync::lock;
 
 /// How often the files are read again.
@@ -43,6 +43,7 @@ pub struct AuthSettings {
 
 impl AuthSettings {
     fn new(access: WebAccess) -> Result<Self, String> {
+        access.warnings.iter().for_each(|warning| tracing::warn!("--web.config.file: {warning}"));
         Ok(Self { acceptor: access.tls.as_ref().map(tls::acceptor).transpose()?, access, proven: Mutex::default() })
     }
 
@@ -52,6 +53,14 @@ impl AuthSettings {
         let old = &self.access;
         if access.tls.is_some() != old.tls.is_some() || access.users.is_empty() && !old.users.is_empty() {
             return Err("switching TLS on or off, or removing every user, needs a restart".into());
+        }
+        let is_weaker = |(old, new): (&WebTls, &WebTls)| {
+            let (was, is) = (old.client_auth, new.client_auth);
+            was.verify
+                && (!is.verify || was.require && !is.require || old.client_ca.is_some() && new.client_ca.is_none())
+        };
+        if old.tls.as_ref().zip(access.tls.as_ref()).is_some_and(is_weaker) {
+            return Err("asking less of clients' certificates needs a restart".into());
         }
         (access != *old).then(|| Self::new(access)).transpose()
     }

@@ -10,15 +10,17 @@ use crate::kafka::credentials::{KeyPair, certificates};
 pub fn acceptor(settings: &WebTls) -> Result<SslAcceptor, String> {
     let identity = KeyPair::open(&settings.identity)?;
     let client_ca = settings.client_ca.as_ref().map(certificates).transpose()?.unwrap_or_default();
-    let suites = settings.cipher_suites.iter().map(|name| match openssl::ssl::cipher_name(&name.replace('\0', "")) {
-        "(NONE)" => Err(format!("cipher_suites: OpenSSL has no {name:?}")),
-        known => Ok(known),
+    let suites = settings.cipher_suites.iter().map(|name| {
+        match openssl::ssl::cipher_name(&name.replace('\0', "").to_ascii_uppercase()) {
+            "(NONE)" => Err(format!("cipher_suites: OpenSSL has no {name:?}")),
+            known => Ok(known),
+        }
     });
-    let curves = settings.curves.iter().map(|name| match name.as_str() {
-        "CurveP256" => Ok("P-256"),
-        "CurveP384" => Ok("P-384"),
-        "CurveP521" => Ok("P-521"),
-        "X25519" => Ok("X25519"),
+    let curves = settings.curves.iter().map(|name| match name.to_ascii_lowercase().as_str() {
+        "curvep256" => Ok("P-256"),
+        "curvep384" => Ok("P-384"),
+        "curvep521" => Ok("P-521"),
+        "x25519" => Ok("X25519"),
         _ => Err(format!("curve_preferences: {name:?} is not CurveP256, CurveP384, CurveP521 or X25519")),
     });
     let (suites, curves): (Vec<&str>, Vec<&str>) =
@@ -45,6 +47,9 @@ fn build(
     }
     if !curves.is_empty() {
         builder.set_groups_list(curves)?;
+    }
+    if settings.client_auth.verify && client_ca.is_empty() {
+        builder.set_default_verify_paths()?;
     }
     client_ca.into_iter().try_for_each(|certificate| builder.cert_store_mut().add_cert(certificate))?;
     // Without one, OpenSSL fails a client that has a certificate and resumes a session.

@@ -23,7 +23,7 @@ fn assert_no_secret(text: &str) {
 }
 
 #[track_caller]
-fn assert_discreet(exporter: &Exporter) {
+pub fn assert_discreet(exporter: &Exporter) {
     for path in
         ["/metrics", "/", "/v3/kafka/local", "/v3/config", "/v3/config/cluster/local", "/v3/config/consumer/local"]
     {
@@ -32,13 +32,13 @@ fn assert_discreet(exporter: &Exporter) {
     assert_no_secret(&exporter.process.log());
 }
 
-fn token(user: &str, seconds: i64) -> String {
+pub fn token(user: &str, seconds: i64) -> String {
     let claims = format!(r#"{{"sub":"{user}","exp":{}}}"#, (now_ms() + 1000 * seconds) as f64 / 1000.0);
     format!("eyJhbGciOiJub25lIn0.{}.", BASE64_URL_SAFE_NO_PAD.encode(claims))
 }
 
 /// An issuer of tokens that last twelve seconds, for the client monitor.
-fn issuer() -> (String, Heard) {
+pub fn issuer() -> (String, Heard) {
     serve(|mut stream, heard| {
         let (mut request, mut buffer) = (String::new(), [0; 4096]);
         while !request.contains("grant_type=client_credentials") {
@@ -55,7 +55,7 @@ fn issuer() -> (String, Heard) {
 }
 
 /// A relay to the listener without TLS, to see what a login sends.
-fn wiretap() -> (String, Heard) {
+pub fn wiretap() -> (String, Heard) {
     serve(|mut client, heard| {
         let mut broker = TcpStream::connect(Secured::shared().fill("CLEAR_PORT")).unwrap();
         let (mut replies, mut back) = (broker.try_clone().unwrap(), client.try_clone().unwrap());
@@ -168,52 +168,6 @@ fn stores_that_cannot_be_opened_are_refused_at_the_start() {
 }
 
 #[test]
-fn the_properties_that_kafkas_tool_takes_work_unchanged() {
-    let lab = Secured::shared();
-    let (issuer, _) = issuer();
-    let dir = lab.0.dir.display();
-    let inline = |file: &str| lab.read(file).replace('\n', " \\\n  ");
-    let modules = "sasl.jaas.config=org.apache.kafka.common.security";
-    let sasl =
-        format!("bootstrap.servers=SASL_PORT\nsecurity.protocol=SASL_SSL\nssl.truststore.location={dir}/trust.jks\n");
-    let bearer = format!("{sasl}sasl.mechanism=OAUTHBEARER\n{modules}.oauthbearer.OAuthBearerLoginModule required");
-    let files = [
-        format!(
-            "# from the team's wiki\n{sasl}sasl.mechanism : SCRAM-SHA-512  \nacks=all
-            {modules}.scram.ScramLoginModule required \\\n  username=\"monitor\" \\\n  password='right-secret';\n"
-        ),
-        format!(
-            "bootstrap.servers=SSL://MTLS_PORT\nsecurity.protocol=ssl\nssl.keystore.type=PEM\nssl.truststore.type=PEM
-            ssl.key.password=key-secret\nssl.keystore.key={}\nssl.keystore.certificate.chain={}\nssl.truststore.certificates={}",
-            inline("encrypted.key"), inline("monitor.crt"), inline("ca.crt"),
-        ),
-        format!(
-            "bootstrap.servers=MTLS_PORT\nsecurity.protocol=SSL\nssl.keystore.location={dir}/monitor.jks\nssl.key.password=key-secret
-            ssl.keystore.password=store-secret\nssl.truststore.location={dir}/trust.p12\nssl.truststore.password=trust-secret"
-        ),
-        format!("{bearer} unsecuredLoginStringClaim_sub=\"monitor\";"),
-        format!("{bearer} clientId=\"monitor\" clientSecret=\"right-secret\";\nsasl.oauthbearer.token.endpoint.url=http://{issuer}/"),
-        format!(
-            "bootstrap.servers=CLEAR_PORT\nsecurity.protocol=SASL_PLAINTEXT\nsasl.kerberos.service.name=kafka
-            sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true keyTab=\"{dir}/monitor.keytab\" principal=\"monitor@EXAMPLE.TEST\";"
-        ),
-    ];
-    for file in files.iter().map(|file| lab.fill(file)) {
-        lab.write("client.properties", format!("\u{feff}{}", file.replace('\n', "\r\n")));
-        let exporter = lab.exporter("--kafka.properties=client.properties --sasl.kerberos-config-path=krb5.conf");
-        exporter.await_page(SEES_LAG);
-        assert_discreet(&exporter);
-    }
-    // The judge of what such a file means.
-    lab.write("client.properties", lab.fill(&files[0]));
-    let tool = ["java", "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", "--list", "--command-config"];
-    let listed = lab.0.control(
-        &[&tool[..], &[&format!("{dir}/client.properties"), "--bootstrap-server", &lab.fill("SASL_PORT")]].concat(),
-    );
-    assert!(listed.contains("billing"), "{listed}");
-}
-
-#[test]
 fn logins_and_tokens_that_expire_leave_no_gap() {
     let lab = Secured::shared();
     let (issuer, requests) = issuer();
@@ -290,14 +244,26 @@ fn the_token_for_msk_is_a_url_signed_with_the_chains_credentials() {
     for (key, environment) in [
         ("DUMMYKEY", &[("AWS_ACCESS_KEY_ID", "DUMMYKEY"), ("AWS_SECRET_ACCESS_KEY", "dummy-secret")][..]),
         ("PROFILEKEY", &[("AWS_SHARED_CREDENTIALS_FILE", "aws-credentials"), ("LAGSCOPE_SASL_AWS_PROFILE", "lag")]),
+        (
+            "PROFILEKEY",
+            &[
+                ("AWS_SHARED_CREDENTIALS_FILE", "aws-credentials"),
+                ("LAGSCOPE_SASL_AWS_PROFILE", "lag"),
+                ("AWS_ACCESS_KEY_ID", "DUMMYKEY"),
+                ("AWS_SECRET_ACCESS_KEY", "dummy-secret"),
+            ],
+        ),
         ("PODKEY", &[("AWS_CONTAINER_CREDENTIALS_FULL_URI", &container)]),
     ] {
         let (relay, heard) = wiretap();
         let mut command = lab.command(&format!(
             "--kafka.server={relay} --sasl.enabled --sasl.mechanism=awsiam --collect.max-idle=1s --log.level=trace"
         ));
-        let exporter =
-            Exporter::with_test_defaults(command.env("AWS_REGION", "eu-west-1").envs(environment.iter().copied()));
+        let exporter = Exporter::with_test_defaults(
+            command
+                .envs([("AWS_REGION", "eu-west-1"), ("HTTPS_PROXY", "http://127.0.0.1:1")])
+                .envs(environment.iter().copied()),
+        );
         let token = eventually(|| {
             let heard = heard.lock().unwrap();
             let token = heard.split("auth=Bearer ").nth(1).and_then(|rest| rest.split_once('\x01'));

@@ -21,6 +21,7 @@ mod mysql;
 mod notify;
 mod port;
 mod prometheus;
+mod properties;
 mod reload;
 mod rights;
 mod scale;

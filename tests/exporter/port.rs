@@ -105,6 +105,30 @@ fn a_bad_web_file_is_refused_at_the_start() {
 }
 
 #[test]
+fn web_files_that_prometheuss_exporters_take_work_and_doubtful_ones_warn() {
+    let lab = Secured::shared();
+    let start = |name: &str, yaml: &str| {
+        lab.write(name, yaml);
+        let mut command = lab.command(&format!("--kafka.server=127.0.0.1:{} --web.config.file={name}", free_port()));
+        Exporter::with_test_defaults(command.env("SSL_CERT_FILE", "ca.crt"))
+    };
+    let plain = start("plain.yml", "tls_server_config: {}\nhttp_server_config: {headers: {X-Frame-Options: allow}}");
+    assert_eq!(curl(&plain, "http://HERE/healthz"), 200);
+    plain.process.await_log("X-Frame-Options; its value should be deny or sameorigin");
+
+    let tls = "tls_server_config: {cert_file: broker.crt, key_file: broker.key";
+    let verifying = start("system.yml", &format!("{tls}, client_auth_type: RequireAndVerifyClientCert}}"));
+    verifying.process.await_log("any certificate that the system trusts");
+    let as_client = |name: &str| {
+        curl(&verifying, &format!("--cacert ca.crt --cert {name}.crt --key {name}.key https://HERE/healthz"))
+    };
+    assert_eq!([as_client("monitor"), as_client("other-ca")], [200, 0]);
+    lab.write("system.yml", format!("{tls}}}"));
+    verifying.process.await_log("asking less of clients' certificates needs a restart");
+    assert_eq!(as_client("other-ca"), 0);
+}
+
+#[test]
 fn requests_past_the_rate_limit_get_429() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "rate_limit: {interval: 1h, burst: 2}").unwrap();

@@ -7,6 +7,7 @@ use crate::config::Detail;
 use crate::model::{Cause, GroupReport, Labels, LogDir, Millis, Partition, PartitionLag, Report, Topic, Verdict};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const COMMIT: &str = env!("BUILD_COMMIT");
 const ONE: Option<Value> = Some(Value::Whole(1));
 
 pub static FAMILIES: &[Family] = &[
@@ -381,10 +382,10 @@ pub static FAMILIES: &[Family] = &[
     .labelled(&["request"]),
     Family::new(
         "lagscope_build_info",
-        "1, with the version of lagscope.",
-        Source::Process(|series| series.write(&[Text(VERSION)], ONE)),
+        "1, with the version of lagscope and its commit.",
+        Source::Process(|series| series.write(&[Text(COMMIT), Text(VERSION)], ONE)),
     )
-    .labelled(&["version"]),
+    .labelled(&["revision", "version"]),
     Family::new(
         "kafka_exporter_build_info",
         "1, with the version of lagscope, for dashboards made for kafka_exporter.",
@@ -491,7 +492,7 @@ fn inherited_build_info(series: &mut Series<'_>) {
         "aarch64" => "arm64",
         other => other,
     };
-    series.write(&["", architecture, std::env::consts::OS, "", "", "lagscope", VERSION].map(Text), ONE);
+    series.write(&["", architecture, std::env::consts::OS, "", COMMIT, "lagscope", VERSION].map(Text), ONE);
 }
 
 #[cfg(test)]

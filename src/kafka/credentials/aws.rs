@@ -16,7 +16,7 @@ use reqsign_core::{
     CommandExecute, CommandOutput, Context, Env, Error, FileRead, HttpSend, OsEnv, ProvideCredential, Result, StaticEnv,
 };
 
-use super::Token;
+use super::token::Token;
 use crate::fetch;
 
 const LIFETIME: Duration = Duration::from_secs(900);
@@ -33,7 +33,18 @@ pub async fn token(region: &str, profile: Option<&str>) -> std::result::Result<T
         .with_http_send(System)
         .with_command_execute(System)
         .with_crypto(System);
-    let found = DefaultCredentialProvider::new().provide_credential(&context).await;
+    let mut found = Ok(None);
+    if let Some(profile) = profile {
+        // As in AWS's own library for MSK, a profile that is named beats keys in the environment.
+        let only_profile = DefaultCredentialProvider::builder().no_env().no_web_identity().no_ecs().no_imds();
+        found = only_profile.build().provide_credential(&context).await;
+        if matches!(found, Ok(None)) {
+            tracing::warn!("the AWS profile {profile:?} has no credentials; looking for others");
+        }
+    }
+    if matches!(found, Ok(None)) {
+        found = DefaultCredentialProvider::new().provide_credential(&context).await;
+    }
     let credential = found.map_err(|error| format!("cannot get AWS credentials: {error}"))?.ok_or(
         "there are no AWS credentials in the environment, the profile, a web identity, the container or the instance",
     )?;
@@ -43,7 +54,8 @@ pub async fn token(region: &str, profile: Option<&str>) -> std::result::Result<T
     Ok(token)
 }
 
-/// Signature version 4. reqsign's signer leaves the payload unsigned, which only S3 accepts.
+/// Signature version 4, for one fixed request. reqsign's signer leaves the payload unsigned, which only S3 accepts.
+/// `aws-sigv4` would bring AWS's runtime crates and a second set of hash functions, to save these twenty lines.
 fn presign(credential: &Credential, region: &str, now: Timestamp) -> Result<String> {
     let hex = |bytes: [u8; 32]| bytes.map(|byte| format!("{byte:02x}")).concat();
     let (host, time) = (format!("kafka.{region}.amazonaws.com"), now.strftime("%Y%m%dT%H%M%SZ").to_string());

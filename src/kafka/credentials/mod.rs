@@ -5,12 +5,14 @@ mod jks;
 pub mod kerberos;
 mod keys;
 mod oauth;
+mod token;
 mod tokens;
 
 use std::sync::Arc;
 
 pub use self::keys::{KeyPair, certificates};
-pub use self::tokens::{Token, Tokens};
+pub use self::token::Token;
+pub use self::tokens::Tokens;
 use crate::config::{Connection, Sasl};
 
 pub struct Access {
@@ -29,7 +31,7 @@ impl Access {
         let identity = tls.and_then(|tls| tls.identity.as_ref()).map(KeyPair::open).transpose()?;
         let tokens = match &settings.login.sasl {
             Some(Sasl::Bearer { source, extensions }) => {
-                Some(Arc::new(Tokens::new(source.clone(), extensions.clone())))
+                Some(Arc::new(Tokens::new(source.clone(), extensions.clone())?))
             }
             _ => None,
         };

@@ -1,11 +1,12 @@
 //! OAUTHBEARER tokens, shared by all connections to a cluster and renewed early.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::token::Token;
 use super::{aws, oauth};
 use crate::config::{Extensions, Secret, TokenSource};
 
@@ -15,32 +16,29 @@ const NOMINAL_LIFETIME: Duration = Duration::from_secs(3600);
 /// A source that fails is left alone for this long.
 const RETRY: Duration = Duration::from_secs(1);
 
-#[derive(Clone)]
-pub struct Token {
-    pub value: Secret,
-    pub expires: SystemTime,
+enum Source {
+    Issuer(Box<oauth::Client>),
+    Aws { region: String, profile: Option<String> },
+    Given(Secret),
+    Unsigned { subject: String },
 }
 
 pub struct Tokens {
-    source: TokenSource,
+    source: Source,
     pub extensions: Extensions,
     /// The last outcome, and when to try for another.
     latest: Mutex<Option<(Result<Token, String>, Instant)>>,
 }
 
-impl Token {
-    pub fn lasting(value: &str, lifetime: Duration) -> Self {
-        Self { value: value.into(), expires: SystemTime::now() + lifetime }
-    }
-
-    fn remaining(&self) -> Duration {
-        self.expires.duration_since(SystemTime::now()).unwrap_or_default()
-    }
-}
-
 impl Tokens {
-    pub fn new(source: TokenSource, extensions: Extensions) -> Self {
-        Self { source, extensions, latest: Mutex::default() }
+    pub fn new(source: TokenSource, extensions: Extensions) -> Result<Self, String> {
+        let source = match source {
+            TokenSource::Issuer(issuer) => Source::Issuer(Box::new(oauth::Client::new(*issuer)?)),
+            TokenSource::Aws { region, profile } => Source::Aws { region, profile },
+            TokenSource::Given(token) => Source::Given(token),
+            TokenSource::Unsigned { subject } => Source::Unsigned { subject },
+        };
+        Ok(Self { source, extensions, latest: Mutex::default() })
     }
 
     /// One with half its life left; or, while the source is failing, the last for as long as it is valid.
@@ -59,12 +57,10 @@ impl Tokens {
 
     async fn obtain(&self) -> Result<Token, String> {
         match &self.source {
-            TokenSource::Issuer { url, client_id, client_secret, scopes } => {
-                oauth::client_credentials(url, client_id, client_secret, scopes.as_deref()).await
-            }
-            TokenSource::Aws { region, profile } => aws::token(region, profile.as_deref()).await,
-            TokenSource::Given(token) => Ok(Token::lasting(token.reveal(), NOMINAL_LIFETIME)),
-            TokenSource::Unsigned { subject } => {
+            Source::Issuer(client) => client.token().await,
+            Source::Aws { region, profile } => aws::token(region, profile.as_deref()).await,
+            Source::Given(token) => Ok(Token::lasting(token.reveal(), NOMINAL_LIFETIME)),
+            Source::Unsigned { subject } => {
                 let now = jiff::Timestamp::now().as_second();
                 let claims =
                     serde_json::json!({"sub": subject, "iat": now, "exp": now + NOMINAL_LIFETIME.as_secs() as i64});
