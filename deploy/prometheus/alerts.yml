@@ -362,7 +362,7 @@ groups:
           max without (instance, pod, node, pod_template_hash) (up{job=~".*lagscope.*"} == 0)
           # A pod that is gone has no `up` series either.
           or (
-            max without (instance, pod, node, pod_template_hash, version) (max_over_time(lagscope_build_info[6h]))
+            max without (instance, pod, node, pod_template_hash, revision, version) (max_over_time(lagscope_build_info[6h]))
             unless on (namespace, job) lagscope_build_info
           )
         for: 5m
