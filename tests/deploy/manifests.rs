@@ -146,7 +146,7 @@ fn the_sidecar_the_compose_file_and_the_unit_start_the_binary() {
 
     let unit = read("deploy/lagscope.service");
     let command = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap();
-    check_arguments(&command.split(' ').skip(1).collect(), "clusters: [{servers: [kafka:9092]}]");
+    check_arguments(&command.split(' ').skip(1).collect(), &read("deploy/lagscope.yaml"));
 }
 
 #[test]

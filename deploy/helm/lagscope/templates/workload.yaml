@@ -2,7 +2,9 @@
 {{- if and $sharded (ne (int .Values.replicas) 1) }}
 {{- fail "shards and replicas cannot be combined; install the chart twice for two copies of each shard" }}
 {{- end }}
-{{- $claims := and .Values.state.enabled .Values.state.persistence.enabled }}
+{{- /* An upgrade with --reuse-values lacks the keys that the old release did not have. */}}
+{{- $state := mergeOverwrite (dict "enabled" true "size" "1Gi" "persistence" (dict "enabled" false)) (deepCopy (.Values.state | default dict)) }}
+{{- $claims := and $state.enabled $state.persistence.enabled }}
 {{- /* Pods have numbers only in a StatefulSet, and replica 0 alone sends notifications. */}}
 {{- $oneNotifies := and (gt (int .Values.replicas) 1) (not (empty .Values.config.notify)) }}
 {{- $numbered := or $sharded $claims $oneNotifies }}
@@ -26,8 +28,8 @@ spec:
       metadata: {name: state}
       spec:
         accessModes: [ReadWriteOnce]
-        resources: {requests: {storage: {{ .Values.state.size | quote }}}}
-        {{- with .Values.state.persistence.storageClassName }}
+        resources: {requests: {storage: {{ $state.size | quote }}}}
+        {{- with $state.persistence.storageClassName }}
         storageClassName: {{ . | quote }}
         {{- end }}
   {{- end }}
@@ -63,7 +65,7 @@ spec:
             {{- if $sharded }}
             - --shard=$(POD_NAME)/{{ .Values.shards }}
             {{- end }}
-            {{- if .Values.state.enabled }}
+            {{- if $state.enabled }}
             - --state.dir=/var/lib/lagscope
             {{- end }}
             {{- if $oneNotifies }}
@@ -98,7 +100,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/lagscope/config, readOnly: true}
-            {{- if .Values.state.enabled }}
+            {{- if $state.enabled }}
             - {name: state, mountPath: /var/lib/lagscope}
             {{- end }}
             # For Kerberos's ticket cache.
@@ -109,9 +111,9 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ include "lagscope.name" . }}}
-        {{- if and .Values.state.enabled (not $claims) }}
+        {{- if and $state.enabled (not $claims) }}
         - name: state
-          emptyDir: {sizeLimit: {{ .Values.state.size | quote }}}
+          emptyDir: {sizeLimit: {{ $state.size | quote }}}
         {{- end }}
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
