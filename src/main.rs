@@ -49,6 +49,7 @@ fn main() -> ExitCode {
 }
 
 fn run(settings: Settings, command: Option<Command>) -> Outcome {
+    let command = command.map(|command| command.with_default_url(&settings.given));
     let _tickets = librdkafka::prepare_process(settings.kerberos())?;
     let (log_level, _flush) = logging::start(&settings.log, command.is_some())?;
     for warning in &settings.warnings {

@@ -30,7 +30,7 @@ groups:
             {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q}
             unless (kafka_consumergroup_lag_cause{cause='rebalancing'} and ignoring (cause) kafka_consumergroup_lag_cause{cause='crash_loop'}))"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
-          runbook: docs/alerts.md#kafkagroupstopped
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupstopped'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -50,7 +50,7 @@ groups:
             {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q}
             unless (kafka_consumergroup_lag_cause{cause='rebalancing'} and ignoring (cause) kafka_consumergroup_lag_cause{cause='crash_loop'}))"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
-          runbook: docs/alerts.md#kafkagroupfallingbehind
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupfallingbehind'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -65,7 +65,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} does not read a partition of {{ $labels.topic }}, and records wait there.
-          runbook: docs/alerts.md#kafkapartitionunassigned
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkapartitionunassigned'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -80,7 +80,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} is a required group, and does not exist.
-          runbook: docs/alerts.md#kafkagroupmissing
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupmissing'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -95,7 +95,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has a commit past the end of {{ $labels.topic }}, so it may skip the records that are arriving.
-          runbook: docs/alerts.md#kafkacommitpastend
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkacommitpastend'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -109,7 +109,7 @@ groups:
         annotations:
           summary: >-
             The commits of {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} on {{ $labels.topic }} have expired, with records unread.
-          runbook: docs/alerts.md#kafkagroupoffsetsexpired
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupoffsetsexpired'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -123,7 +123,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has no members, and records wait. Kafka will forget its commits in {{ $value | humanizeDuration }}.
-          runbook: docs/alerts.md#kafkagroupoffsetsabouttoexpire
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupoffsetsabouttoexpire'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -139,7 +139,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has members but never commits on {{ $labels.topic }}, so its lag cannot be judged.
-          runbook: docs/alerts.md#kafkagroupnevercommits
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupnevercommits'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -156,7 +156,7 @@ groups:
         annotations:
           summary: >-
             {{ $value }} group(s){{ with $labels.cluster }} in {{ . }}{{ end }} look abandoned.
-          runbook: docs/alerts.md#kafkagroupsabandoned
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupsabandoned'
           page: >-
             {{ $externalLabels.lagscope_url }}/?q=abandoned{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -170,7 +170,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has moved back on {{ $labels.topic }} and is reading records again.
-          runbook: docs/alerts.md#kafkagrouprewound
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagrouprewound'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -187,7 +187,7 @@ groups:
             {{- range printf "max by (topic, cause) (kafka_consumergroup_lag_cause{job=%q,cluster=%q,consumergroup=%q}
             unless (kafka_consumergroup_lag_cause{cause='rebalancing'} and ignoring (cause) kafka_consumergroup_lag_cause{cause='crash_loop'}))"
             $labels.job $labels.cluster $labels.consumergroup | query | sortByLabel "topic" }} {{ .Labels.cause }} on {{ .Labels.topic }}.{{ end }}
-          runbook: docs/alerts.md#kafkagrouplate
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagrouplate'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -201,7 +201,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has more unread on {{ $labels.topic }} than its backlog_threshold.
-          runbook: docs/alerts.md#kafkagroupbacklog
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkagroupbacklog'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -220,7 +220,7 @@ groups:
           summary: >-
             Records on {{ $labels.topic }} that {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has not read {{ if gt $value 0.0 }}expire in
             {{ $value | humanizeDuration }}{{ else }}are due to be deleted{{ end }}.
-          runbook: docs/alerts.md#kafkadataabouttoexpire
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkadataabouttoexpire'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -238,7 +238,7 @@ groups:
         annotations:
           summary: >-
             {{ $value | humanize }} offsets on {{ $labels.topic }} were deleted before {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} read them.
-          runbook: docs/alerts.md#kafkadatalost
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkadatalost'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -253,7 +253,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has skipped about {{ $value | printf "%.0f" }} records on {{ $labels.topic }} in the last 15 minutes.
-          runbook: docs/alerts.md#kafkarecordsskipped
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkarecordsskipped'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -271,7 +271,9 @@ groups:
         annotations:
           summary: >-
             Nothing has been written to {{ $labels.topic }}{{ with $labels.cluster }} in {{ . }}{{ end }} for its silence_window.
-          runbook: docs/alerts.md#kafkaproducersilent
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaproducersilent'
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?topic={{ $labels.topic | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaUnexpectedConsumerHost
         expr: max without (instance, pod, node, pod_template_hash) (kafka_consumergroup_unexpected_members) > 0
@@ -281,7 +283,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.consumergroup }}{{ with $labels.cluster }} in {{ . }}{{ end }} has {{ $value }} member(s) outside its allowed_hosts.
-          runbook: docs/alerts.md#kafkaunexpectedconsumerhost
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaunexpectedconsumerhost'
           page: >-
             {{ $externalLabels.lagscope_url }}/?group={{ $labels.consumergroup | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
@@ -305,7 +307,7 @@ groups:
         annotations:
           summary: >-
             {{ $value }} partition(s){{ with $labels.cluster }} in {{ . }}{{ end }} have a replica that is out of sync.
-          runbook: docs/alerts.md#kafkaunderreplicatedpartitions
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaunderreplicatedpartitions'
 
       - alert: KafkaUnderMinInSyncReplicas
         expr: max without (instance, pod, node, pod_template_hash) (kafka_topic_under_min_isr_partitions) > 0
@@ -315,7 +317,9 @@ groups:
         annotations:
           summary: >-
             {{ $value }} partition(s) of {{ $labels.topic }}{{ with $labels.cluster }} in {{ . }}{{ end }} have too few replicas in sync, and refuse writes with acks=all.
-          runbook: docs/alerts.md#kafkaundermininsyncreplicas
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaundermininsyncreplicas'
+          page: >-
+            {{ $externalLabels.lagscope_url }}/?topic={{ $labels.topic | urlquery }}{{ with $labels.cluster }}&cluster={{ . | urlquery }}{{ end }}
 
       - alert: KafkaDiskFilling
         expr: |
@@ -333,7 +337,7 @@ groups:
         annotations:
           summary: >-
             The disk of {{ $labels.dir }} on broker {{ $labels.id }}{{ with $labels.cluster }} in {{ . }}{{ end }} is filling up: {{ $value | printf "%.0f" }}% is free.
-          runbook: docs/alerts.md#kafkadiskfilling
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkadiskfilling'
 
       - alert: KafkaUnreachable
         expr: max without (instance, pod, node, pod_template_hash) (kafka_up) == 0
@@ -343,7 +347,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.job }} can reach no broker{{ with $labels.cluster }} in {{ . }}{{ end }}, so lag is unknown.
-          runbook: docs/alerts.md#kafkaunreachable
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaunreachable'
 
       - alert: LagscopeCollectionIncomplete
         expr: |
@@ -355,7 +359,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.job }} cannot read some groups or partitions{{ with $labels.cluster }} in {{ . }}{{ end }}, so their lag is unknown.
-          runbook: docs/alerts.md#lagscopecollectionincomplete
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#lagscopecollectionincomplete'
 
       - alert: LagscopeDown
         expr: |
@@ -371,7 +375,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.job }} is not being scraped, so lag alerts cannot fire.
-          runbook: docs/alerts.md#lagscopedown
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#lagscopedown'
 
       - alert: LagscopeStateNotSaved
         expr: min without (instance, pod, node, pod_template_hash) (lagscope_state_healthy) == 0
@@ -381,7 +385,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.job }} cannot save its state, so a restart would make it forget.
-          runbook: docs/alerts.md#lagscopestatenotsaved
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#lagscopestatenotsaved'
 
       - alert: LagscopeReloadFailed
         expr: min without (instance, pod, node, pod_template_hash) (lagscope_config_last_reload_successful) == 0
@@ -391,7 +395,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.job }} cannot use its changed settings, and keeps the old ones.
-          runbook: docs/alerts.md#lagscopereloadfailed
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#lagscopereloadfailed'
 
       - alert: LagscopeNotificationsStuck
         expr: max without (instance, pod, node, pod_template_hash) (lagscope_notifications_queued) > 0
@@ -401,4 +405,4 @@ groups:
         annotations:
           summary: >-
             {{ $labels.job }} cannot deliver notifications to {{ $labels.notifier }}.
-          runbook: docs/alerts.md#lagscopenotificationsstuck
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#lagscopenotificationsstuck'

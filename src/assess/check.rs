@@ -127,8 +127,7 @@ fn lost(lag: &TopicLag, now: Now) -> Option<State> {
 /// What was written to a topic between two reports, and how fast.
 pub fn written(before: &Report, after: &Report, topic: &str) -> Option<(i64, Rates)> {
     let progress = |report: &Report| {
-        let mut logs = Topic::find(&report.topics, topic)?.partitions.iter();
-        let written = logs.try_fold(0_i64, |sum, log| sum.checked_add(log.end?))?;
+        let written = Topic::find(&report.topics, topic)?.written()?;
         Some(Progress { at: report.observed.moment, written, ..Progress::default() })
     };
     let (then, now) = (progress(before)?, progress(after)?);

@@ -243,7 +243,7 @@ impl History {
         self.is_judged = true;
         for (topic, (_, history)) in report.topics.iter_mut().zip(&self.topics) {
             (topic.silent, topic.settings) = (history.silent(now), history.settings);
-            topic.sizes = history.storage.sizes.clone();
+            (topic.sizes, topic.write_rate) = (history.storage.sizes.clone(), history.write_rate.per_second);
             for (partition, log) in topic.partitions.iter_mut().zip(&history.logs) {
                 partition.stable = log.stable();
             }

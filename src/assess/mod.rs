@@ -17,6 +17,7 @@ pub mod rates;
 mod simulator;
 mod storage;
 mod verdict;
+mod write_rate;
 
 pub use age::{Log, Lookup, RecordRead, Siblings, StampCheck, TopicHistory};
 pub use cluster::{History, MOST_QUIET_TOPICS, Watched};

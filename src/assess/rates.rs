@@ -20,7 +20,8 @@ pub fn between(earlier: &Progress, later: &Progress) -> Option<Rates> {
 pub fn along(points: &[Point]) -> Vec<Option<Rates>> {
     let at = |(index, point): (usize, &Point)| {
         point.lag?;
-        between(&points[index.saturating_sub(CHART_SMOOTHING)].progress, &point.progress)
+        // The first point has nothing before it, and a group that does not move has only two.
+        between(&points[index.saturating_sub(CHART_SMOOTHING)].progress, &points.get(index.max(1))?.progress)
     };
     points.iter().enumerate().map(at).collect()
 }

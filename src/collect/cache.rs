@@ -56,8 +56,8 @@ pub struct Cache {
 
 impl Latest {
     /// Whether a new collection with so much time could do no better.
-    fn is_enough_for(&self, patience: Duration) -> bool {
-        self.cut_short_to.is_none_or(|had| patience <= had + had / 4)
+    fn is_enough_for(&self, wait: Duration) -> bool {
+        self.cut_short_to.is_none_or(|had| wait <= had + had / 4)
     }
 }
 
@@ -66,22 +66,22 @@ impl Cache {
         Self { state: watch::Sender::default(), timing }
     }
 
-    /// A report within `patience`, if that is shorter than the usual timeout. `None` if nothing was read by then.
-    pub async fn report(&self, patience: Option<Duration>) -> Option<Arc<Report>> {
-        let patience = patience.map_or(self.timing.timeout, |patience| patience.min(self.timing.timeout));
+    /// A report within `wait`, if that is shorter than the usual timeout. `None` if nothing was read by then.
+    pub async fn report(&self, wait: Option<Duration>) -> Option<Arc<Report>> {
+        let wait = wait.map_or(self.timing.timeout, |wait| wait.min(self.timing.timeout));
         let (now, (reply, answer)) = (Instant::now(), oneshot::channel());
         self.state.send_if_modified(|state| {
             // Nobody waits for a cluster that is down: its task is already retrying it.
             let is_current = |latest: &&Latest| now < latest.at + self.timing.cache_ttl || !latest.report.kafka_up();
-            let latest = state.latest.as_ref().filter(is_current).filter(|latest| latest.is_enough_for(patience));
+            let latest = state.latest.as_ref().filter(is_current).filter(|latest| latest.is_enough_for(wait));
             if let Some(latest) = latest.filter(|_| !state.outdated) {
                 drop(reply.send(Arc::clone(&latest.report)));
                 return false;
             }
-            state.waiting.push(Request { deadline: now + patience, reply });
+            state.waiting.push(Request { deadline: now + wait, reply });
             true
         });
-        timeout_at(now + patience, answer).await.ok()?.ok()
+        timeout_at(now + wait, answer).await.ok()?.ok()
     }
 
     /// Ends when somebody wants a collection.

@@ -20,7 +20,7 @@ use crate::assess::{self, History, Watched};
 use crate::config::{self, Effort, Rules, Scope};
 use crate::kafka::{Client, Engine, GroupRef};
 use crate::model::{
-    BrokerId, Error, ErrorKind, Failures, Group, Metadata, Name, Report, ShardRole, Snapshot, Stage, Topic,
+    BrokerId, Error, ErrorKind, Failures, Group, Metadata, Name, Report, ShardRole, Snapshot, Stage, Timestamp, Topic,
 };
 
 /// When each stage must be over, as a part of the whole time. What one leaves unused goes to the next.
@@ -51,6 +51,7 @@ pub struct Collector<C> {
     recheck: Recheck,
     lookups: Lookups,
     failure_log: FailureLog,
+    last_reached_at: Option<Timestamp>,
     pub counters: Counters,
 }
 
@@ -100,6 +101,7 @@ impl<C: Client> Collector<C> {
             recheck: Recheck::default(),
             lookups,
             failure_log: FailureLog::default(),
+            last_reached_at: None,
             counters,
         }
     }
@@ -150,6 +152,8 @@ impl<C: Client> Collector<C> {
         let had_time = self.lookups.add_to(&mut report, &self.client, lookups_by, hurry).await;
         assess::labels::add(&mut report, &self.rules);
         (report.finished_at, report.duration) = (wall_clock(), began.elapsed());
+        self.last_reached_at = report.kafka_up().then_some(report.finished_at).or(self.last_reached_at);
+        report.last_reached_at = self.last_reached_at;
         self.counters.count_collection(&report.failures);
         self.failure_log.record(&report.failures, Instant::now());
         event_log::record(&report);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::session::{Common, GROUPS, Session, print_failures};
 use super::table::{Format, Table, print_json, row};
-use super::terminal::{print_stderr, print_stdout, progress};
+use super::terminal::{print_stderr, print_stdout};
 use super::{Outcome, remote};
 use crate::assess::check::{self, State};
 use crate::config::{GoDuration, Rules, Seconds, Secret, Settings, Span};
@@ -21,6 +21,8 @@ const COLUMNS: [&str; 8] =
 
 const REMOTE_COLUMNS: [&str; 7] = ["GROUP", "TOPIC", "STATE", "LAG", "LAG-SECONDS", "CAUSE", "CLUSTER"];
 
+const NO_GROUP: &str = "no group matches, or none can be seen; check the filters and the rights";
+
 #[derive(Args, Debug)]
 pub struct Options {
     /// CRITICAL if a group's lag on a topic is above this [default: the rules', or 500]
@@ -32,7 +34,7 @@ pub struct Options {
     /// Sample twice, this far apart, for rates; a topic to which nothing is produced in between is silent
     #[arg(long, value_name = "DURATION")]
     window: Option<GoDuration>,
-    /// Give the verdicts of the lagscope that runs here, and so has history: http://[USER:PASSWORD@]HOST:9308
+    /// Give the verdicts of a running lagscope, which knows the history: http://[USER:PASSWORD@]HOST:9308
     #[arg(long, conflicts_with_all = ["backlog_threshold", "max_lag_seconds", "window"])]
     pub(super) url: Option<Secret>,
     #[command(flatten)]
@@ -48,6 +50,10 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let silence = options.window.map(|window| Span(window.millis()));
     let rules = Arc::new(cluster.rules.adjusted(options.backlog_threshold, options.max_lag_seconds, silence));
     cluster.rules = Arc::clone(&rules);
+    let selects_groups = !cluster.scope.groups.allows_all();
+    // A team that names its groups is not asking about the topics of others.
+    let names_topics = !cluster.scope.topics.allows_all() || settings.given.contains("topic.consumed-only");
+    cluster.scope.consumed_only |= settings.given.contains("group.filter") && selects_groups && !names_topics;
     let sampled = sample(Session::open(cluster, settings.effort)?, options.window.map(|window| window.0)).await;
     let (before, report) = match sampled {
         Ok(reports) => reports,
@@ -68,6 +74,9 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         print_stderr(&format!("error: {cause}"));
         trouble = true;
     }
+    if selects_groups && !trouble && table.rows.iter().all(|row| row[0].is_null()) {
+        return conclude(State::Unknown, NO_GROUP, &table, options.common.output);
+    }
     if trouble && !states.contains(&State::Unknown) {
         states.push(State::Unknown);
     }
@@ -78,7 +87,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
 async fn ask(url: &str, options: &Options, settings: &Settings) -> Outcome {
     let (mut table, format) = (Table::new(&REMOTE_COLUMNS), options.common.output);
     let wanted = options.common.target.cluster.iter().map(|cluster| ("cluster", cluster.as_str()));
-    let Verdicts { mut rows, errors } = match remote::get(url, "check", wanted).await {
+    let Verdicts { mut rows, errors, .. } = match remote::get(url, "check", wanted).await {
         Ok(verdicts) => verdicts,
         Err(cause) => return conclude(State::Unknown, &cause, &table, format),
     };
@@ -108,19 +117,14 @@ fn summarize(states: &[State], table: &Table, format: Format) -> Outcome {
         .collect();
     match states.iter().max() {
         Some(&worst) => conclude(worst, &summary.join(", "), table, format),
-        None => {
-            conclude(State::Unknown, "no group or topic can be seen; check the filters and the rights", table, format)
-        }
+        None => conclude(State::Unknown, NO_GROUP, table, format),
     }
 }
 
 async fn sample(mut session: Session, window: Option<Duration>) -> Result<(Option<Report>, Report), String> {
     let first = session.collect().await?;
     let Some(window) = window else { return Ok((None, first)) };
-    let waiting = progress(format!("Watching for {}", humantime::format_duration(window)));
-    tokio::time::sleep(window).await;
-    drop(waiting);
-    Ok((Some(first), session.collect().await?))
+    Ok((Some(first), session.collect_after(window).await?))
 }
 
 /// A row for each group on each of its topics, and one for each topic.

@@ -1,19 +1,19 @@
 //! `lagscope delete-records`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use super::session::{Common, Session, bounds, print_failures};
-use super::table::{Format, Table, row};
+use super::table::{Format, Table, print_json, row};
 use super::terminal::{self, print_stderr, progress};
 use crate::config::{Effort, Scope, Settings, read};
-use crate::kafka::At;
 use crate::kafka::librdkafka::Admin;
-use crate::model::{Report, Stage};
+use crate::kafka::{At, Client};
+use crate::model::{Name, Report, Stage};
 
 const COLUMNS: [&str; 7] =
     ["TOPIC", "PARTITION", "LOG-START-OFFSET", "DELETE-BEFORE", "RECORDS", "UNREAD-BY", "LOW-WATERMARK"];
@@ -48,13 +48,18 @@ struct Entry {
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let entries = read(&options.offset_json_file)?;
     let mut cluster = options.common.target.choose(&mut settings)?;
+    let is_spared =
+        |entry: &&Entry| settings.given.has_typed_filter("topic") && !cluster.scope.topics.allows(&entry.topic);
+    if let Some(Entry { topic, .. }) = entries.iter().find(is_spared) {
+        return Err(format!("the file names {topic:?}, which the topic filter leaves out; nothing was deleted"));
+    }
     // The plan must name every group that stands to lose, whatever the exporter's filters are.
     cluster.scope = Scope { named_groups: cluster.scope.named_groups, ..Scope::default() };
     let mut session = Session::open(cluster, Effort::NONE)?;
     let report = session.collect().await?;
 
     let mut table = Table::new(&COLUMNS[..6 + usize::from(options.execute && options.common.output != Format::Table)]);
-    let mut cuts = Vec::new();
+    let (mut cuts, mut unread_lists) = (Vec::new(), Vec::new());
     for Entry { topic, partition, offset } in entries {
         let (start, end) = bounds(&report, &topic, partition).map_err(|cause| cause + "; nothing was deleted")?;
         if !(-1..=end).contains(&offset) {
@@ -63,14 +68,23 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
             ));
         }
         let cut = At { topic: topic.into(), partition, at: if offset == -1 { end } else { offset.max(start) } };
-        table.rows.push(row![&*cut.topic, partition, start, cut.at, cut.at - start, unread_by(&report, &cut, start)]);
+        let unread = unread_by(&report, &cut, start);
+        let listed: Vec<String> = unread.iter().map(|it| format!("{}({})", it.group, it.records)).collect();
+        let listed = (!listed.is_empty()).then(|| listed.join(","));
+        table.rows.push(row![&*cut.topic, partition, start, cut.at, cut.at - start, listed]);
+        unread_lists.push(unread);
         cuts.push(cut);
     }
     if print_failures(&report, &[Stage::Groups, Stage::Commits, Stage::ZooKeeper]) > 0 {
         print_stderr("Groups that could not be read are missing from UNREAD-BY.");
     }
+    for topic in only_compacted(&cuts, &report, &session).await {
+        print_stderr(&format!(
+            "warning: Kafka will refuse to delete records of {topic}: its cleanup.policy is compact, without delete"
+        ));
+    }
     if !options.execute || options.common.output == Format::Table {
-        table.print(options.common.output)?;
+        print(&table, &unread_lists, options.common.output)?;
     }
     if !options.execute {
         print_stderr("Nothing was deleted. Add --execute to do it.");
@@ -95,7 +109,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         }
     }
     if options.common.output != Format::Table {
-        table.print(options.common.output)?;
+        print(&table, &unread_lists, options.common.output)?;
     }
     Ok(u8::from(outcomes.iter().any(Result::is_err)))
 }
@@ -114,12 +128,41 @@ fn read(path: &Path) -> Result<Vec<Entry>, String> {
     }
 }
 
-/// `group(records)` for each group on the topic that has yet to read some of what would go.
-fn unread_by(report: &Report, cut: &At, start: i64) -> Option<String> {
+#[derive(Serialize)]
+struct Unread<'a> {
+    group: &'a str,
+    records: i64,
+}
+
+/// Each group on the topic that has not yet read some of the records that would be deleted.
+fn unread_by<'a>(report: &'a Report, cut: &At, start: i64) -> Vec<Unread<'a>> {
     let losers = report.groups.iter().filter_map(|group| {
         let commit = group.topic(&cut.topic)?.partition(cut.partition).and_then(|partition| partition.commit());
-        let unread = cut.at - commit.unwrap_or(start).max(start);
-        (unread > 0).then(|| format!("{}({unread})", group.name))
+        let records = cut.at - commit.unwrap_or(start).max(start);
+        (records > 0).then_some(Unread { group: &group.name, records })
     });
-    Some(losers.collect::<Vec<_>>().join(",")).filter(|text| !text.is_empty())
+    losers.collect()
+}
+
+/// Only as far as the login may read the topics' settings.
+async fn only_compacted(cuts: &[At], report: &Report, session: &Session) -> Vec<Name> {
+    let Some(broker) = report.brokers.first() else { return Vec::new() };
+    let topics = Vec::from_iter(cuts.iter().map(|cut| cut.topic.clone()).collect::<BTreeSet<_>>());
+    let settings = session.client().topic_settings(broker.id, &topics, session.deadline()).await;
+    topics
+        .into_iter()
+        .zip(settings)
+        .filter_map(|(topic, settings)| settings.ok()?.only_compacted.then_some(topic))
+        .collect()
+}
+
+fn print(table: &Table, unread_lists: &[Vec<Unread<'_>>], format: Format) -> Result<(), String> {
+    if format != Format::Json {
+        return table.print(format);
+    }
+    let mut objects = table.objects();
+    for (index, unread) in unread_lists.iter().enumerate() {
+        objects[index]["unread_by_groups"] = serde_json::json!(unread);
+    }
+    print_json(&objects)
 }

@@ -40,7 +40,10 @@ const STATE: [&str; 5] = ["GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "S
 #[derive(Args, Debug)]
 #[command(group = ArgGroup::new("which").required(true), group = ArgGroup::new("view"))]
 pub struct Options {
-    /// The group; may be repeated
+    /// The groups
+    #[arg(value_name = "GROUP", group = "which")]
+    names: Vec<String>,
+    /// The same as GROUP; may be repeated
     #[arg(long, group = "which")]
     group: Vec<String>,
     /// Every consumer group
@@ -65,7 +68,8 @@ pub struct Options {
     common: Common,
 }
 
-pub async fn run(options: Options, mut settings: Settings) -> Outcome {
+pub async fn run(mut options: Options, mut settings: Settings) -> Outcome {
+    options.group.append(&mut options.names);
     let mut cluster = options.common.target.choose(&mut settings)?;
     cluster.scope.consumed_only = true;
     if !options.all_groups {

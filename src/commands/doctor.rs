@@ -3,10 +3,14 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use clap::Args;
 use futures_util::future::join_all;
+use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::Outcome;
+use super::session::Target;
+use super::table::{TextFormat, print_json};
 use super::terminal::print_stdout;
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Sasl, Settings, TokenSource};
@@ -23,10 +27,26 @@ enum Verdict {
 
 struct Finding(Verdict, String);
 
-pub async fn run(settings: Settings) -> Outcome {
-    let mut healthy = true;
-    for cluster in settings.clusters {
-        print_stdout(&format!("Cluster {}", cluster.name))?;
+#[derive(Args, Debug)]
+pub struct Options {
+    /// Only this one of the clusters in --config.file [default: all]
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// How to print it
+    #[arg(long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    output: TextFormat,
+}
+
+pub async fn run(options: Options, mut settings: Settings) -> Outcome {
+    let clusters = match options.cluster {
+        None => settings.clusters,
+        cluster => vec![Target { cluster }.choose(&mut settings)?],
+    };
+    let print_text = |line: &str| if options.output == TextFormat::Text { print_stdout(line) } else { Ok(()) };
+    let (mut healthy, mut findings) = (true, Vec::new());
+    for cluster in clusters {
+        let name = cluster.name.clone();
+        print_text(&format!("Cluster {name}"))?;
         for Finding(verdict, text) in examine(cluster).await {
             healthy &= verdict != Verdict::Failed;
             let word = match verdict {
@@ -34,26 +54,30 @@ pub async fn run(settings: Settings) -> Outcome {
                 Verdict::Doubtful => "note",
                 Verdict::Failed => "FAIL",
             };
-            print_stdout(&format!("  {word:4}  {text}"))?;
+            print_text(&format!("  {word:4}  {text}"))?;
+            findings.push(json!({"cluster": name, "result": word.to_lowercase(), "text": text}));
         }
     }
-    print_stdout(if healthy { "Lag can be read." } else { "Some lag cannot be read; start with the first FAIL." })?;
+    print_text(if healthy { "Lag can be read." } else { "Some lag cannot be read; start with the first FAIL." })?;
+    if options.output == TextFormat::Json {
+        print_json(&json!({"healthy": healthy, "findings": findings}))?;
+    }
     Ok(u8::from(!healthy))
 }
 
 async fn examine(cluster: Cluster) -> Vec<Finding> {
-    let (servers, patience) = (cluster.connection.servers.clone(), cluster.connection.timeout);
+    let (servers, limit) = (cluster.connection.servers.clone(), cluster.connection.timeout);
     let mut collector = match Collector::start(cluster, Effort::NONE) {
         Ok(collector) => collector,
         Err(cause) => return vec![Finding(Verdict::Failed, cause)],
     };
     let dialer = Dialer::new(&collector.client().access().await, Arc::new(|_| ()));
     let (mut findings, advertised): (Vec<Finding>, Vec<Vec<Broker>>) =
-        join_all(servers.iter().map(|address| reach(&dialer, None, address, patience))).await.into_iter().unzip();
-    let report = collector.collect(Instant::now() + patience).await;
+        join_all(servers.iter().map(|address| reach(&dialer, None, address, limit))).await.into_iter().unzip();
+    let report = collector.collect(Instant::now() + limit).await;
     // librdkafka leaves a server as soon as it knows the brokers, so it may report none if it can reach none.
     let brokers = [&report.brokers].into_iter().chain(&advertised).find(|brokers| !brokers.is_empty());
-    let each = brokers.into_iter().flatten().map(|broker| reach(&dialer, Some(broker.id), &broker.address, patience));
+    let each = brokers.into_iter().flatten().map(|broker| reach(&dialer, Some(broker.id), &broker.address, limit));
     findings.extend(join_all(each).await.into_iter().map(|(finding, _)| finding));
     // Whatever has failed so far would only be said again.
     let explained = findings.iter().any(|finding| finding.0 == Verdict::Failed);
@@ -65,22 +89,22 @@ async fn examine(cluster: Cluster) -> Vec<Finding> {
         report.brokers.iter().find(|broker| !report.failures.iter().any(|failure| is_fault(failure, broker.id)))
     {
         findings.extend(visible(&report));
-        findings.extend(timeout(patience, dialer.may_describe_cluster(&broker.address)).await.ok().flatten().map(
+        findings.extend(timeout(limit, dialer.may_describe_cluster(&broker.address)).await.ok().flatten().map(
             |granted| {
                 let loss = "there are no sizes and no forecast by size, and groups that are denied cannot be counted";
                 optional("Describe on the cluster", usize::from(granted), 1, loss)
             },
         ));
-        findings.extend(cluster_extras(collector.client(), broker, Instant::now() + patience).await);
-        findings.extend(topic_rights(collector.client(), broker.id, &report, Instant::now() + patience).await);
+        findings.extend(optional_on_cluster(collector.client(), broker, Instant::now() + limit).await);
+        findings.extend(topic_rights(collector.client(), broker.id, &report, Instant::now() + limit).await);
     }
     findings
 }
 
 /// Also gives the brokers that are advertised there. `broker` is `None` for an address from the settings.
-async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, patience: Duration) -> (Finding, Vec<Broker>) {
+async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, limit: Duration) -> (Finding, Vec<Broker>) {
     let begun = Mutex::new(Vec::new());
-    let outcome = timeout(patience, dialer.try_out(address, &|step| lock(&begun).push(step))).await;
+    let outcome = timeout(limit, dialer.try_out(address, &|step| lock(&begun).push(step))).await;
     let outcome = outcome.unwrap_or_else(|_| Err(Error::new(ErrorKind::Timeout, "no answer in time")));
     let subject =
         broker.map_or_else(|| format!("server {address}"), |id| format!("broker {id}, advertised as {address}"));
@@ -151,7 +175,7 @@ fn visible(report: &Report) -> [Finding; 2] {
     })
 }
 
-async fn cluster_extras(client: &Engine, broker: &Broker, deadline: Instant) -> Vec<Finding> {
+async fn optional_on_cluster(client: &Engine, broker: &Broker, deadline: Instant) -> Vec<Finding> {
     let sizes = match client.log_dirs(broker, Some(&[]), deadline).await {
         // The finding about Describe on the cluster covers a denial.
         Err(error) if error.kind != ErrorKind::Denied => {
@@ -183,7 +207,12 @@ async fn topic_rights(client: &Engine, broker: BrokerId, report: &Report, deadli
             rights.len(),
             "there are no topic settings, and a forecast comes only after retention is seen to delete",
         ),
-        optional("Read on topics", count(|may| may.read), rights.len(), "no record is read to settle a doubt"),
+        optional(
+            "Read on topics",
+            count(|may| may.read),
+            rights.len(),
+            "lagscope cannot tell a last unread record from a transaction marker",
+        ),
     ]
 }
 

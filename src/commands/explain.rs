@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use tokio::time::{Instant, sleep_until};
 
 use super::incidents::read_saved;
 use super::session::{Session, Target};
-use super::table::{Format, Table, print_json, row};
+use super::table::{Format, Table, TextFormat, print_json, row};
 use super::terminal::{print_stdout, progress, visible};
 use super::{Outcome, remote};
-use crate::config::{Effort, Filter, GoDuration, Secret, Settings};
+use crate::config::{Cluster, Effort, Filter, GoDuration, Secret, Settings};
 use crate::export::explain::{Explanation, explain, no_incident_at, not_found};
 use crate::export::incident::{parse_time, timestamp};
-use crate::export::words::{clock, date_and_clock, span};
+use crate::export::words::{clock, date_and_clock, some_of, span};
 use crate::state::reading;
 
 const STEP: Duration = Duration::from_secs(1);
@@ -22,11 +22,16 @@ const LINE_WIDTH: usize = 100;
 const QUESTION_WIDTH: usize = 24;
 
 #[derive(Args, Debug)]
+#[command(group = ArgGroup::new("which").required(true))]
 pub struct Options {
     /// The consumer group
-    group: String,
-    /// Ask the lagscope that runs here, and so has history: http://[USER:PASSWORD@]HOST:9308
-    #[arg(long, env = "LAGSCOPE_URL", hide_env = true)]
+    #[arg(value_name = "GROUP", group = "which")]
+    name: Option<String>,
+    /// The same as GROUP
+    #[arg(long, group = "which")]
+    group: Option<String>,
+    /// Ask a running lagscope, which knows the history: http://[USER:PASSWORD@]HOST:9308 [env: LAGSCOPE_URL]
+    #[arg(long)]
     pub(super) url: Option<Secret>,
     /// What was said at this time of an incident: 2026-01-31T03:15:00Z, 03:15, or 2h for that long ago
     #[arg(long, value_name = "TIME")]
@@ -35,10 +40,16 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "12s")]
     watch: GoDuration,
     /// How to print it
-    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"], ignore_case = true)]
-    output: String,
+    #[arg(long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    output: TextFormat,
     #[command(flatten)]
     target: Target,
+}
+
+impl Options {
+    fn group(&self) -> &str {
+        self.name.as_deref().or(self.group.as_deref()).unwrap_or_default()
+    }
 }
 
 pub async fn run(options: Options, settings: Settings) -> Outcome {
@@ -47,52 +58,65 @@ pub async fn run(options: Options, settings: Settings) -> Outcome {
         (None, Some(time)) => recall(time, &options, settings).await?,
         (None, None) => watch(&options, settings).await?,
     };
-    if options.at.is_some() && !options.output.eq_ignore_ascii_case("json") {
+    if options.at.is_some() && options.output == TextFormat::Text {
         print_stdout(&format!("As it was at {}:", date_and_clock(timestamp(&explanation.as_of))))?;
     }
-    if options.output.eq_ignore_ascii_case("json") {
-        print_json(&serde_json::json!(explanation))
-    } else {
-        print(&explanation)
-    }
-    .map(|()| 0)
+    if options.output == TextFormat::Json { print_json(&serde_json::json!(explanation)) } else { print(&explanation) }
+        .map(|()| 0)
 }
 
 async fn ask(url: &str, options: &Options) -> Result<Explanation, String> {
     let cluster = options.target.cluster.iter().map(|cluster| ("cluster", cluster.as_str()));
     let at = options.at.iter().map(|time| ("at", time.as_str()));
-    remote::get(url, "explain", cluster.chain(at).chain([("group", options.group.as_str())])).await
+    remote::get(url, "explain", cluster.chain(at).chain([("group", options.group())])).await
 }
 
 async fn recall(time: &str, options: &Options, settings: Settings) -> Result<Explanation, String> {
     let at = parse_time(time, jiff::Timestamp::now().as_millisecond())?;
-    let (cluster, group) = (options.target.cluster.clone(), options.group.clone());
+    let (cluster, group) = (options.target.cluster.clone(), options.group().to_owned());
     let found = read_saved(settings.state.dir, move |connection| {
         reading::explanation(connection, cluster.as_deref(), &group, at)
     });
-    found.await?.ok_or_else(|| no_incident_at(&options.group, at))
+    found.await?.ok_or_else(|| no_incident_at(options.group(), at))
 }
 
 async fn watch(options: &Options, mut settings: Settings) -> Result<Explanation, String> {
     let mut cluster = options.target.choose(&mut settings)?;
     let (name, mut everything) = (cluster.name.clone(), cluster.clone());
-    cluster.scope.only_groups(std::slice::from_ref(&options.group));
+    cluster.scope.only_groups(&[options.group()]);
     cluster.scope.consumed_only = true;
     let mut session = Session::open(cluster, settings.effort)?;
     let mut report = session.collect().await?;
+    if report.group(options.group()).is_some_and(|group| group.topics.is_empty())
+        && !everything.scope.topics.allows_all()
+    {
+        refuse_filtered(options.group(), everything.clone()).await?;
+    }
     let end = Instant::now() + options.watch.0;
-    while Instant::now() < end && report.group(&options.group).is_some() {
+    while Instant::now() < end && report.group(options.group()).is_some() {
         let left = end - Instant::now();
         let waiting = progress(format!("Watching for {} more", span(left.as_millis() as i64)));
         sleep_until(end.min(Instant::now() + STEP)).await;
         drop(waiting);
         report = session.collect().await?;
     }
-    if let Some(group) = report.present_or_absent_group(&options.group) {
+    if let Some(group) = report.present_or_absent_group(options.group()) {
         return Ok(explain(&name, &report, group));
     }
     everything.scope.topics = Filter::nothing();
-    Err(not_found(&options.group, &[&Session::open(everything, Effort::NONE)?.collect().await?]))
+    Err(not_found(options.group(), &[&Session::open(everything, Effort::NONE)?.collect().await?]))
+}
+
+/// For a group that seems to read nothing, while a topic filter is set.
+async fn refuse_filtered(name: &str, mut cluster: Cluster) -> Result<(), String> {
+    cluster.scope.only_groups(&[name]);
+    (cluster.scope.topics, cluster.scope.consumed_only) = (Filter::default(), true);
+    let report = Session::open(cluster, Effort::NONE)?.collect().await?;
+    let Some(group) = report.group(name).filter(|group| !group.topics.is_empty()) else { return Ok(()) };
+    Err(format!(
+        "the group {name:?} reads only {}, which the topic filter leaves out; check --topic.filter and --topic.exclude, also in the environment and in --config.file",
+        some_of(group.topics.iter().map(|lag| &lag.topic))
+    ))
 }
 
 fn print(explanation: &Explanation) -> Result<(), String> {

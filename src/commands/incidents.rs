@@ -16,9 +16,9 @@ use crate::state::{self, reading};
 
 #[derive(Args, Debug)]
 pub struct Options {
-    /// Ask the lagscope that runs here, and not the files in --state.dir: http://[USER:PASSWORD@]HOST:9308
-    #[arg(long, env = "LAGSCOPE_URL", hide_env = true)]
-    url: Option<Secret>,
+    /// Ask a running lagscope, and not the files in --state.dir: http://[USER:PASSWORD@]HOST:9308 [env: LAGSCOPE_URL]
+    #[arg(long)]
+    pub(super) url: Option<Secret>,
     /// Only those of this group
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
@@ -68,7 +68,7 @@ pub async fn run(options: Options, settings: Settings) -> Outcome {
     };
     match common.output {
         Format::Json => print_json(&serde_json::json!(records))?,
-        Format::Table if records.is_empty() => print_stdout("No incident is known that fits.")?,
+        Format::Table if records.is_empty() => print_stdout("No incident matches.")?,
         format => table(&records).print(format)?,
     }
     if records.len() == limit {

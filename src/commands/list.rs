@@ -35,16 +35,31 @@ fn group_type(text: &str) -> Result<GroupType, &'static str> {
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let mut cluster = options.common.target.choose(&mut settings)?;
-    cluster.scope.topics = Filter::nothing();
+    // The exporter's file often filters topics, and would hide groups here for no reason that shows.
+    let by_topic = !cluster.scope.topics.allows_all()
+        && ["topic.filter", "topic.exclude"].iter().any(|flag| settings.given.contains(flag));
+    cluster.scope.consumed_only = true;
+    if !by_topic {
+        cluster.scope.topics = Filter::nothing();
+    }
     let report = Session::open(cluster, Effort::NONE)?.collect().await?;
 
     let states = options.state.as_deref().unwrap_or_default();
     // Like Kafka's tool, it lists the other kinds only when asked.
     let consumers = [GroupType::Classic, GroupType::Consumer, GroupType::ZooKeeper];
     let types = options.group_type.as_deref().filter(|types| !types.is_empty());
-    let shared = report.share_groups.iter().map(|group| (&group.name, &group.description));
-    let groups =
-        report.groups.iter().map(|group| (&group.name, &group.description)).chain(shared).filter(|(_, description)| {
+    let shared = report
+        .share_groups
+        .iter()
+        .filter(|group| !by_topic || group.commits.as_ref().is_none_or(|topics| !topics.is_empty()))
+        .map(|group| (&group.name, &group.description));
+    let groups = report
+        .groups
+        .iter()
+        .filter(|group| !by_topic || !group.commits_known || !group.topics.is_empty())
+        .map(|group| (&group.name, &group.description))
+        .chain(shared)
+        .filter(|(_, description)| {
             description.as_ref().map_or(states.is_empty() && types.is_none(), |description| {
                 !description.foreign
                     && types.unwrap_or(&consumers).contains(&description.group_type)

@@ -1,6 +1,7 @@
 //! The commands. Each has a file, and all share the exporter's settings and connection code.
 
 mod check;
+mod commits;
 mod delete_records;
 mod describe;
 mod doctor;
@@ -10,7 +11,6 @@ mod list;
 mod notify;
 mod offsets;
 mod remote;
-mod reset;
 mod session;
 mod table;
 mod terminal;
@@ -20,9 +20,10 @@ use std::ffi::OsString;
 
 use clap::Subcommand;
 
+use self::commits::{delete, delete_offsets, reset};
 pub use self::terminal::print_stderr;
 use crate::assess;
-use crate::config::{self, Settings};
+use crate::config::{self, Given, Settings};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -33,16 +34,16 @@ pub enum Command {
     /// Try out the webhooks in the settings
     #[command(subcommand)]
     Notify(Notify),
-    /// Check that every broker can be reached and logged in to, and each right; say what to change
-    Doctor,
+    /// Test the connection, the login and the rights on every broker, and say what to change
+    Doctor(doctor::Options),
     /// Check backlogs, lateness, loss and silence once, with the exit status of a monitoring plugin
     Check(check::Options),
-    /// List and describe consumer groups, and reset their offsets
+    /// List, describe and delete consumer groups, and change their offsets
     #[command(subcommand)]
     Groups(Groups),
     /// Print TOPIC:PARTITION:OFFSET for the start or end of each log, or for a time
     Offsets(offsets::Options),
-    /// Delete the records before given offsets; shows its plan unless told to --execute
+    /// Delete the records before given offsets. Only shows a plan, unless you add --execute
     DeleteRecords(delete_records::Options),
     /// Write numbered records to a topic and read them back
     Verify(verify::Options),
@@ -56,8 +57,12 @@ pub enum Groups {
     List(list::Options),
     /// Show a group's lag, its members or its state
     Describe(describe::Options),
-    /// Move an inactive group's offsets; shows its plan unless told to --execute
+    /// Move the offsets of a group that has no members. Only shows a plan, unless you add --execute
     ResetOffsets(reset::Options),
+    /// Delete groups that are not in use. Only shows a plan, unless you add --execute
+    Delete(delete::Options),
+    /// Delete a group's commits on a topic that it no longer reads. Only shows a plan, unless you add --execute
+    DeleteOffsets(delete_offsets::Options),
 }
 
 #[derive(Debug, Subcommand)]
@@ -69,17 +74,44 @@ pub enum Notify {
 /// The exit status; or why the command failed.
 pub type Outcome = Result<u8, String>;
 
+impl config::Commands for Command {
+    fn uses(command: &str, flag: &str) -> bool {
+        const KAFKA: &[&str] = &["config.file", "kafka.", "collect.timeout", "log.level"];
+        const GROUPS: &[&str] = &["group.filter", "group.exclude"];
+        const TOPICS: &[&str] = &["topic.filter", "topic.exclude"];
+        const ZOOKEEPER: &[&str] = &["zookeeper.", "use."];
+        let starts: &[&[&str]] = match command {
+            "explain" => &[KAFKA, TOPICS, ZOOKEEPER, &["records.", "state.dir"]],
+            "incidents" => &[&["config.file", "state.dir"]],
+            "test" => &[&["config.file", "web.external-url"]],
+            "check" => &[KAFKA, ZOOKEEPER, &["group.", "topic.", "records.", "mysql.url"]],
+            "doctor" | "list" => &[KAFKA, TOPICS, ZOOKEEPER, &["group."]],
+            "describe" => &[KAFKA, TOPICS, ZOOKEEPER, &["group.", "records."]],
+            "reset-offsets" => &[KAFKA, TOPICS, &["group."]],
+            "delete" => &[KAFKA, GROUPS],
+            "delete-offsets" => &[KAFKA, GROUPS, TOPICS],
+            "delete-records" => &[KAFKA, TOPICS, ZOOKEEPER, &["group.name"]],
+            "offsets" => &[KAFKA, TOPICS],
+            "verify" | "produce" | "consume" => &[KAFKA],
+            _ => &[],
+        };
+        starts.concat().iter().any(|start| flag.starts_with(start))
+    }
+}
+
 impl Command {
     pub async fn run(self, settings: Settings) -> Outcome {
         match self {
             Self::Explain(options) => explain::run(options, settings).await,
             Self::Incidents(options) => incidents::run(options, settings).await,
             Self::Notify(Notify::Test(options)) => notify::test(options, settings).await,
-            Self::Doctor => doctor::run(settings).await,
+            Self::Doctor(options) => doctor::run(options, settings).await,
             Self::Check(options) => check::run(options, settings).await,
             Self::Groups(Groups::List(options)) => list::run(options, settings).await,
             Self::Groups(Groups::Describe(options)) => describe::run(options, settings).await,
             Self::Groups(Groups::ResetOffsets(options)) => reset::run(options, settings).await,
+            Self::Groups(Groups::Delete(options)) => delete::run(options, settings).await,
+            Self::Groups(Groups::DeleteOffsets(options)) => delete_offsets::run(options, settings).await,
             Self::Offsets(options) => offsets::run(options, settings).await,
             Self::DeleteRecords(options) => delete_records::run(options, settings).await,
             Self::Verify(options) => verify::run(options, settings).await,
@@ -89,6 +121,22 @@ impl Command {
                 terminal::write(&script).map(|()| 0)
             }
         }
+    }
+
+    /// Takes `--url` from the environment, unless the command line names another place to look.
+    pub fn with_default_url(mut self, given: &Given) -> Self {
+        const SAVED: &[&str] = &["state.dir"];
+        let (url, rivals): (_, &[&str]) = match &mut self {
+            Self::Explain(options) if options.at.is_some() => (&mut options.url, SAVED),
+            Self::Explain(options) => (&mut options.url, &["kafka.server", "kafka.properties", "config.file"]),
+            Self::Incidents(options) => (&mut options.url, SAVED),
+            Self::Groups(Groups::Delete(options)) => (&mut options.url, &[]),
+            _ => return self,
+        };
+        if url.is_none() && !rivals.iter().any(|flag| given.is_typed(flag)) {
+            *url = std::env::var("LAGSCOPE_URL").ok().filter(|url| !url.is_empty()).map(|url| url.as_str().into());
+        }
+        self
     }
 
     pub fn uses_kafka(&self) -> bool {

@@ -10,9 +10,9 @@ use tokio::time::Instant;
 use super::table::Format;
 use super::terminal::{print_stderr, progress};
 use crate::collect::Collector;
-use crate::config::{Cluster, Effort, Filter, Scope, Settings, nearest};
+use crate::config::{Cluster, Effort, Filter, Scope, Settings, similar};
 use crate::kafka::{At, Client, Engine};
-use crate::model::{BrokerId, Millis, Name, Partition, Report, Stage, Tier, Topic};
+use crate::model::{BrokerId, Millis, Name, Partition, Report, Stage, Stamped, Tier, Topic};
 
 /// The stages without which offsets are unknown.
 pub const LOGS: &[Stage] = &[Stage::Metadata, Stage::Offsets];
@@ -35,6 +35,12 @@ pub struct Common {
     /// How to print it
     #[arg(long, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     pub output: Format,
+}
+
+impl Common {
+    pub fn is_for_people(&self) -> bool {
+        self.output == Format::Table
+    }
 }
 
 impl Target {
@@ -83,20 +89,32 @@ impl Session {
         Ok(report)
     }
 
-    /// For each partition, the first offset stamped at or after the time, if there is one.
-    pub async fn offsets_at(
+    pub async fn collect_after(&mut self, wait: Duration) -> Result<Report, String> {
+        let waiting = progress(format!("Watching for {}", humantime::format_duration(wait)));
+        tokio::time::sleep(wait).await;
+        drop(waiting);
+        self.collect().await
+    }
+
+    /// For each partition, the first record stamped at or after the time, if there is one.
+    pub async fn records_at(
         &self,
         report: &Report,
         partitions: &[(Name, i32)],
         time: Millis,
-    ) -> Vec<Result<Option<i64>, String>> {
-        let mut answers = vec![Err("the partition has no leader".to_owned()); partitions.len()];
+    ) -> Vec<Result<Option<Stamped>, String>> {
+        let queries = partitions.iter().cloned().map(|(topic, partition)| At { topic, partition, at: time });
+        self.look_up(report, queries.collect()).await
+    }
+
+    pub async fn look_up(&self, report: &Report, queries: Vec<At>) -> Vec<Result<Option<Stamped>, String>> {
+        let mut answers = vec![Err("the partition has no leader".to_owned()); queries.len()];
         let mut by_leader: BTreeMap<BrokerId, (Vec<usize>, Vec<At>)> = BTreeMap::new();
-        for (index, (topic, partition)) in partitions.iter().cloned().enumerate() {
-            if let Some(leader) = log(report, &topic, partition).ok().and_then(|log| log.leader) {
+        for (index, query) in queries.into_iter().enumerate() {
+            if let Some(leader) = log(report, &query.topic, query.partition).ok().and_then(|log| log.leader) {
                 let (indexes, times) = by_leader.entry(leader).or_default();
                 indexes.push(index);
-                times.push(At { topic, partition, at: time });
+                times.push(query);
             }
         }
         let asked = by_leader
@@ -104,8 +122,7 @@ impl Session {
             .map(|(&leader, (_, times))| self.client().lookups(leader, Tier::Local, times, self.deadline()));
         for ((indexes, _), found) in by_leader.values().zip(join_all(asked).await) {
             for (&index, found) in indexes.iter().zip(found) {
-                answers[index] =
-                    found.map(|found| found.map(|record| record.offset)).map_err(|error| error.to_string());
+                answers[index] = found.map_err(|error| error.to_string());
             }
         }
         answers
@@ -120,10 +137,7 @@ pub fn print_failures(report: &Report, stages: &[Stage]) -> u8 {
 
 pub fn topic<'a>(report: &'a Report, name: &str) -> Result<&'a Topic, String> {
     Topic::find(&report.topics, name).ok_or_else(|| {
-        let likely = nearest(
-            name,
-            report.topics.iter().map(|topic| &*topic.name).filter(|other| strsim::jaro_winkler(name, other) > 0.8),
-        );
+        let likely = similar(name, report.topics.iter().map(|topic| &*topic.name));
         let hint = likely.map(|likely| format!("; did you mean {likely:?}?")).unwrap_or_default();
         format!("there is no topic {name:?} that this login may describe{hint}")
     })

@@ -15,6 +15,15 @@ pub enum Format {
     Csv,
 }
 
+/// For output that is no table.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum TextFormat {
+    // So that one LAGSCOPE_OUTPUT suits every command.
+    #[value(alias = "table")]
+    Text,
+    Json,
+}
+
 /// `row![a, b]` makes cells of anything that JSON can hold; `None` is unknown.
 macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$(serde_json::json!($cell)),*] };

@@ -5,16 +5,50 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::error::ContextKind;
-use clap::{Arg, Command, CommandFactory, FromArgMatches, Subcommand};
+use clap::parser::ValueSource;
+use clap::{Arg, Command, CommandFactory, FromArgMatches, Subcommand, ValueHint};
 
 use super::flags::Flags;
 use super::{Error, read};
 
-/// The names of the flags that were set, on the command line or in the environment.
-pub type Given = HashSet<String>;
+/// The names of the flags that were set.
+#[derive(Clone, Debug)]
+pub struct Given {
+    /// On the command line or in the environment.
+    all: HashSet<String>,
+    /// On the command line.
+    typed: HashSet<String>,
+}
+
+impl Given {
+    pub fn contains(&self, flag: &str) -> bool {
+        self.all.contains(flag)
+    }
+
+    pub fn is_typed(&self, flag: &str) -> bool {
+        self.typed.contains(flag)
+    }
+
+    /// `kind` is `group` or `topic`.
+    pub fn has_typed_filter(&self, kind: &str) -> bool {
+        self.is_typed(&format!("{kind}.filter")) || self.is_typed(&format!("{kind}.exclude"))
+    }
+
+    pub fn has_section(&self, section: &str) -> bool {
+        self.all.iter().any(|flag| flag.split_once('.').is_some_and(|(first, _)| first == section))
+    }
+}
+
+pub trait Commands: Subcommand {
+    /// Whether one of the exporter's flags has an effect in a command. Its help hides the others.
+    fn uses(command: &str, flag: &str) -> bool;
+}
+
+/// The flags of commands that have an environment variable. None of them says what to change, or to change it.
+const FROM_ENVIRONMENT: [&str; 6] = ["output", "cluster", "backlog-threshold", "max-lag-seconds", "window", "limit"];
 
 /// How the flags start that commands take too.
-const SHARED: [&str; 20] = [
+const SHARED: [&str; 19] = [
     "config.file",
     "kafka.server",
     "kafka.properties",
@@ -25,8 +59,7 @@ const SHARED: [&str; 20] = [
     "group.filter",
     "group.exclude",
     "group.name",
-    "topic.filter",
-    "topic.exclude",
+    "topic.",
     "collect.timeout",
     "records.",
     "log.level",
@@ -43,7 +76,7 @@ struct Argument {
     origin: Option<String>,
 }
 
-pub fn parse<C: Subcommand>(arguments: impl IntoIterator<Item = OsString>) -> Result<(Flags, Given, Option<C>), Error> {
+pub fn parse<C: Commands>(arguments: impl IntoIterator<Item = OsString>) -> Result<(Flags, Given, Option<C>), Error> {
     let command = command_line::<C>();
     let mut expanded = Vec::new();
     for text in arguments {
@@ -58,34 +91,68 @@ pub fn parse<C: Subcommand>(arguments: impl IntoIterator<Item = OsString>) -> Re
             argument.text = rewritten.into();
         }
     }
+    let flags: Vec<String> = command.get_arguments().map(|arg| arg.get_id().to_string()).collect();
     let matches = command
         .try_get_matches_from(expanded.iter().map(|argument| &argument.text))
         .map_err(|error| with_origin(error, &expanded))?;
     let chosen = matches.subcommand().map(|_| C::from_arg_matches(&matches)).transpose()?;
-    Ok((Flags::from_arg_matches(&matches)?, matches.ids().map(ToString::to_string).collect(), chosen))
+    let all: HashSet<String> = matches.ids().map(ToString::to_string).collect();
+    // The matches also hold flags of commands, which cannot be looked up from here.
+    let typed = flags.into_iter().filter(|id| matches.value_source(id) == Some(ValueSource::CommandLine)).collect();
+    Ok((Flags::from_arg_matches(&matches)?, Given { all, typed }, chosen))
 }
 
-pub fn command_line<C: Subcommand>() -> Command {
+pub fn command_line<C: Commands>() -> Command {
     let exporter = command();
-    // A command's own flags would drown among these.
-    let is_login = |arg: &&Arg| ["tls.", "sasl."].iter().any(|start| arg.get_id().as_str().starts_with(start));
-    let hidden: Vec<Arg> = exporter.get_arguments().filter(is_login).map(|arg| arg.clone().hide(true)).collect();
-    let note = "The --tls.* and --sasl.* flags of lagscope --help work here too.";
-    let with_commands = C::augment_subcommands(exporter).mut_subcommands(|command| {
-        command.args(&hidden).after_help(note).mut_subcommands(|inner| inner.after_help(note))
-    });
+    let shared: Vec<Arg> = exporter.get_arguments().filter(|arg| arg.is_global_set()).cloned().collect();
+    let with_commands = C::augment_subcommands(exporter).mut_subcommands(|command| finish::<C>(command, &shared));
     // Adding commands has replaced the summary with their own.
     with_commands.about(env!("CARGO_PKG_DESCRIPTION")).long_about(None).bin_name("lagscope")
 }
 
+/// Gives a command its defaults from the environment, and a help with only the flags that matter to it.
+fn finish<C: Commands>(command: Command, shared: &[Arg]) -> Command {
+    let name = command.get_name().to_owned();
+    let mut variables = Vec::new();
+    let command = command.mut_args(|arg| {
+        let Some(variable) = arg.get_long().filter(|flag| FROM_ENVIRONMENT.contains(flag)).map(variable) else {
+            return with_hint(arg);
+        };
+        let value = std::env::var_os(&variable).filter(|value| !value.is_empty());
+        variables.push(variable);
+        // As a default, it gives way to a flag that it would conflict with.
+        value.into_iter().fold(with_hint(arg), Arg::default_value)
+    });
+    // A command's own flags would drown among the many for TLS and SASL.
+    let notes = [
+        C::uses(&name, "kafka.server")
+            .then(|| "The --tls.* and --sasl.* flags of lagscope --help work here too.".into()),
+        (!variables.is_empty()).then(|| format!("Defaults can come from the environment: {}.", variables.join(", "))),
+    ];
+    command
+        .after_help(notes.into_iter().flatten().collect::<Vec<String>>().join("\n"))
+        .args(shared.iter().map(|arg| arg.clone().hide(!C::uses(&name, arg.get_id().as_str()))))
+        .mut_subcommands(|inner| finish::<C>(inner, shared))
+}
+
+fn variable(flag: &str) -> String {
+    format!("LAGSCOPE_{}", flag.to_uppercase().replace(['.', '-'], "_"))
+}
+
+/// Shells offer file names for any value of which they know nothing.
+fn with_hint(arg: Arg) -> Arg {
+    let is_unknown = arg.get_action().takes_values() && arg.get_value_hint() == ValueHint::Unknown;
+    if is_unknown { arg.value_hint(ValueHint::Other) } else { arg }
+}
+
 fn command() -> Command {
     Flags::command().no_binary_name(true).max_term_width(120).mut_args(|arg| {
-        let variable = format!("LAGSCOPE_{}", arg.get_id().as_str().to_uppercase().replace(['.', '-'], "_"));
+        let variable = variable(arg.get_id().as_str());
         // Templates leave variables set but empty.
         let arg =
             if std::env::var_os(&variable).is_some_and(|value| value.is_empty()) { arg } else { arg.env(variable) };
         let shared = SHARED.iter().any(|start| arg.get_id().as_str().starts_with(start));
-        let arg = arg.hide_env(true).global(shared);
+        let arg = with_hint(arg).hide_env(true).global(shared);
         if is_switch(&arg) { arg.num_args(0..=1).require_equals(true).default_missing_value("true") } else { arg }
     })
 }

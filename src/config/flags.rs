@@ -16,8 +16,8 @@ const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("BUIL
 
 const GRAMMAR: &str = "\
 A switch is turned off with --no-NAME. @FILE stands for the arguments in FILE, one on each line.
-Every flag has an environment variable: LAGSCOPE_KAFKA_SERVER for --kafka.server.
-A flag beats the environment, which beats the file.";
+Every flag above has an environment variable: LAGSCOPE_KAFKA_SERVER for --kafka.server.
+A flag wins over the environment, and the environment wins over the file.";
 
 /// A Prometheus exporter for Kafka consumer lag
 #[derive(Debug, Parser)]
@@ -50,7 +50,7 @@ pub struct Flags {
     pub status: Status,
     #[command(flatten, next_help_heading = "Remembering and notifying")]
     pub state: State,
-    /// Of several replicas, only number 0 sends notifications; a pod's name that ends in its number will do
+    /// The number of this replica, or a pod name that ends in it. Only number 0 sends notifications
     #[arg(id = "notify.replica", long, value_name = "NAME")]
     pub notify_replica: Option<Ordinal>,
     #[command(flatten, next_help_heading = "Serving")]

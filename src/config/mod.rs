@@ -30,7 +30,7 @@ use std::time::Duration;
 use crate::model::{Millis, Name};
 
 pub use addresses::{Ensemble, ListenAddress};
-pub use arguments::command_line;
+pub use arguments::{Commands, Given, command_line};
 pub use connection::Connection;
 pub use file::checksum;
 pub use notifier::Notifier;
@@ -42,7 +42,7 @@ pub use rules::{Policy, Rules};
 pub use sasl::{Issuer, Kerberos, Proof, Sasl, TokenSource};
 pub use shard::Shard;
 pub use tls::{Identity, Store, Tls};
-pub use values::{Detail, EngineChoice, Extensions, GoDuration, LogFormat, LogLevel, Seconds, Secret, Span, nearest};
+pub use values::{Detail, EngineChoice, Extensions, GoDuration, LogFormat, LogLevel, Seconds, Secret, Span, similar};
 pub use web::{WebAccess, WebSource, WebTls};
 
 /// Label names that identify series in kafka_exporter's families, which a constant label cannot take.
@@ -50,6 +50,7 @@ pub const RESERVED_LABELS: [&str; 5] = ["address", "consumergroup", "id", "parti
 
 #[derive(Debug)]
 pub struct Settings {
+    pub given: Given,
     pub check_only: bool,
     pub config_file: Option<PathBuf>,
     /// Of that file as it was read.
@@ -162,8 +163,8 @@ impl Scope {
         self.shard.owns(name) && (self.groups.allows(name) || self.named_groups.iter().any(|named| **named == *name))
     }
 
-    pub fn only_groups(&mut self, names: &[String]) {
-        (self.groups, self.named_groups) = (Filter::nothing(), names.iter().map(|name| name.as_str().into()).collect());
+    pub fn only_groups(&mut self, names: &[impl AsRef<str>]) {
+        (self.groups, self.named_groups) = (Filter::nothing(), names.iter().map(|name| name.as_ref().into()).collect());
         self.required_groups.retain(|name| self.named_groups.contains(name));
     }
 }
@@ -179,9 +180,7 @@ pub enum Error {
 
 impl Settings {
     /// Also returns the command that was chosen, if any.
-    pub fn load<C: clap::Subcommand>(
-        arguments: impl IntoIterator<Item = OsString>,
-    ) -> Result<(Self, Option<C>), Error> {
+    pub fn load<C: Commands>(arguments: impl IntoIterator<Item = OsString>) -> Result<(Self, Option<C>), Error> {
         let (flags, given, command) = arguments::parse(arguments)?;
         let source = flags.config_file.as_deref().map(file::Source::read).transpose().map_err(Error::Invalid)?;
         Ok((resolve::settings(flags, &given, source.as_ref()).map_err(Error::Invalid)?, command))

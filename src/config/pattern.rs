@@ -122,6 +122,11 @@ impl Filter {
         Self { allows_nothing: false, include, exclude: exclude.filter(|pattern| !pattern.0.as_str().is_empty()) }
     }
 
+    pub fn allows_all(&self) -> bool {
+        let includes_all = self.include.as_ref().is_none_or(|pattern| matches!(pattern.0.as_str(), "" | ".*"));
+        !self.allows_nothing && includes_all && self.exclude.is_none()
+    }
+
     pub fn allows(&self, name: &str) -> bool {
         !self.allows_nothing
             && self.include.as_ref().is_none_or(|include| include.matches(name))

@@ -50,7 +50,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         ("sasl", clusters.iter().any(|cluster| cluster.connection.login.sasl.is_some())),
     ] {
         let switch = format!("{section}.enabled");
-        if !in_use && !given.contains(&switch) && given.iter().any(|flag| flag.starts_with(&format!("{section}."))) {
+        if !in_use && !given.contains(&switch) && given.has_section(section) {
             warnings.push(format!("the --{section}.* flags do nothing without --{switch}"));
         }
     }
@@ -69,6 +69,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
     let limits = limits(&web)?;
     let metrics = flags.metrics.or(file.metrics);
     Ok(Settings {
+        given: given.clone(),
         check_only: Switch::or(flags.config_check, false),
         config_file: flags.config_file,
         config_checksum: source.map(Source::checksum),

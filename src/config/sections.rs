@@ -42,9 +42,9 @@ section!(Web {
     "web.telemetry-path" "PATH" telemetry_path: UrlPath,
     /// TLS and users for this port, in the format of Prometheus's exporters
     "web.config.file" "FILE" config_file: PathBuf,
-    /// Past this many connections, the one that has gone longest without a request is closed; 0 is no limit [default: 512]
+    /// With more connections than this, the one that has been idle longest is closed; 0 is no limit [default: 512]
     "web.max-connections" "N" max_connections: Count,
-    /// Past this many scrapes under way, the answer is 503; 0 is no limit [default: 128]
+    /// With more scrapes than this at one time, the answer is 503; 0 is no limit [default: 128]
     "web.max-requests" "N" max_requests: Count,
     /// How long a client may take to send a request, or to read the answer [default: 90s]
     "web.client-timeout" "DURATION" client_timeout: GoDuration,
@@ -60,9 +60,9 @@ section!(Cache {
 });
 
 section!(Collect {
-    /// Make do with what has been read after this long [default: 8s]
+    /// Stop reading after this long, and report what has been read [default: 8s]
     "collect.timeout" "DURATION" timeout: GoDuration,
-    /// Collect unasked after this long without a scrape; 0s is never [default: 30s]
+    /// Collect by itself if no scrape has come for this long; 0s is never [default: 30s]
     "collect.max-idle" "DURATION" max_idle: GoDuration,
 });
 
@@ -74,17 +74,17 @@ section!(Metrics {
 });
 
 section!(LagSeconds {
-    /// Timestamp lookups that each broker may be asked for; 0 is off [default: 500]
+    /// The most timestamp lookups a second on each broker; 0 is off [default: 500]
     "lag-seconds.lookups-per-second" "N" lookups_per_second: Count,
 });
 
 section!(Records {
-    /// auto reads single records to settle doubts, where allowed; or never [default: auto]
+    /// auto reads a single record when offsets are not enough, if the login may; or never [default: auto]
     "records.read" "WHEN" read: ReadRecords,
 });
 
 section!(Status {
-    /// How long lag may wait for a commit; never suits batch jobs [default: learned, 2m to 15m]
+    /// A group with lag is stopped after this long without a commit; use never for batch jobs [default: learned, 2m to 15m]
     "status.stall-after" "DURATION" stall_after: Span,
 });
 
@@ -107,7 +107,7 @@ section!(State {
     "state.dir" "DIR" dir: PathBuf,
     /// How long past incidents are kept [default: 30d]
     "state.retention" "DURATION" retention: Span,
-    /// Past this size, the oldest incidents are dropped [default: 256MiB]
+    /// Above this size, the oldest incidents are deleted [default: 256MiB]
     "state.max-size" "SIZE" max_size: ByteSize,
 });
 
@@ -154,7 +154,7 @@ section!(Tls {
     "tls.key-password-file" "FILE" key_password_file: PathBuf,
     /// Verify every broker's certificate against this name
     "tls.server-name" "NAME" server_name: String,
-    /// Accept a trusted certificate whatever name it bears
+    /// Accept a trusted certificate with any host name
     "tls.skip-hostname-check" "BOOL" skip_hostname_check: Switch,
     /// Accept any certificate
     "tls.insecure-skip-tls-verify" "BOOL" insecure_skip_tls_verify: Switch,

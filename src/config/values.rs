@@ -14,6 +14,12 @@ pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
     candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
+/// The same, but only if it is close.
+pub fn similar<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    nearest(given, candidates)
+        .filter(|candidate| strsim::jaro_winkler(&given.to_lowercase(), &candidate.to_lowercase()) > 0.8)
+}
+
 /// Picks by name, in any letter case.
 pub fn choose<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     if let Some(&(_, value)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::page::ClusterView;
 use crate::assess::check::{self, State};
-use crate::model::{GroupReport, Report, TopicLag};
+use crate::model::{Cause, GroupReport, Report, TopicLag};
 
 pub struct Words {
     /// For a table.
@@ -46,6 +46,23 @@ pub struct Verdicts {
     pub rows: Vec<Row>,
     /// Why some groups may be missing from the rows.
     pub errors: Vec<String>,
+    #[serde(default)]
+    pub clusters: Vec<WatchedCluster>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct WatchedCluster {
+    pub name: String,
+    /// Kafka's own id for it.
+    pub id: Option<String>,
+    pub abandoned: Vec<AbandonedGroup>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct AbandonedGroup {
+    pub group: String,
+    /// Those on which it was watched.
+    pub topics: Vec<String>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -69,6 +86,17 @@ impl Verdicts {
             };
             verdicts.rows.extend(report.present_and_absent_groups().flat_map(|group| rows(name, report, group)));
             verdicts.errors.extend(check::blind_spots(report).map(|failure| format!("cluster {name}: {failure}")));
+            let abandoned =
+                report.groups.iter().filter(|group| group.verdict.cause == Some(Cause::Abandoned) && !group.required);
+            let abandoned = abandoned.map(|group| AbandonedGroup {
+                group: group.name.to_string(),
+                topics: group.topics.iter().map(|lag| lag.topic.to_string()).collect(),
+            });
+            verdicts.clusters.push(WatchedCluster {
+                name: (*name).into(),
+                id: report.cluster_id.clone(),
+                abandoned: abandoned.collect(),
+            });
         }
         verdicts
     }

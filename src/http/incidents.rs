@@ -3,7 +3,7 @@
 use hyper::StatusCode;
 use hyper::http::request::Parts;
 
-use super::people::{Refusal, parameter};
+use super::query::{Refusal, parameter};
 use crate::export::explain::{Explanation, no_incident_at};
 use crate::export::incident::{IncidentRecord, Query, WholeIncident, parse_time};
 use crate::state::{Store, reading};

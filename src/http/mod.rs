@@ -1,11 +1,13 @@
 //! The HTTP server: listening, limits and shutdown.
 
+mod api;
 mod auth;
 mod body;
 mod burrow;
 mod connection_limit;
 mod incidents;
-mod people;
+mod pages;
+mod query;
 mod routes;
 mod scale;
 mod tls;

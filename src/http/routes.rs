@@ -12,7 +12,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::Semaphore;
 
 use super::body::{self, Body, PLAIN, reply};
-use super::{Burrow, incidents, people, scale};
+use super::{Burrow, api, incidents, pages, query, scale};
 use crate::collect::{Cluster, Clusters};
 use crate::config::Detail;
 use crate::export::metrics;
@@ -23,7 +23,7 @@ use crate::state::Store;
 const SCRAPE_MARGIN: Duration = Duration::from_millis(500);
 
 /// Less would leave no time to read anything.
-const LEAST_PATIENCE: Duration = Duration::from_millis(500);
+const LEAST_WAIT: Duration = Duration::from_millis(500);
 
 pub struct Routes {
     pub clusters: Clusters,
@@ -56,15 +56,15 @@ impl Routes {
             path if path == self.telemetry_path => self.metrics(&clusters, &request).await,
             // Neither waits for Kafka: an outage is when the exporter must stay up and be scraped.
             "/healthz" | "/readyz" => health(&clusters),
-            "/" => people::page(&clusters, store, &request, &self.telemetry_path).await,
-            "/api/v1/explain" => people::explanation(&clusters, store, &request).await,
+            "/" => pages::answer(&clusters, store, &request, &self.telemetry_path).await,
+            "/api/v1/explain" => api::explanation(&clusters, store, &request).await,
             "/api/v1/scale" => scale::answer(&clusters, &request).await,
-            "/api/v1/check" => people::verdicts(&clusters, &request).await,
+            "/api/v1/check" => api::verdicts(&clusters, &request).await,
             "/api/v1/incidents" => {
-                people::json_reply(async { incidents::list(store, incidents::query(&request)?).await }.await)
+                api::json_reply(async { incidents::list(store, incidents::query(&request)?).await }.await)
             }
             path => match path.strip_prefix("/api/v1/incidents/") {
-                Some(id) => people::json_reply(incidents::one(store, id.into()).await),
+                Some(id) => api::json_reply(incidents::one(store, id.into()).await),
                 None => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
             },
         }
@@ -89,9 +89,9 @@ impl Routes {
     }
 
     async fn metrics(&self, clusters: &[Cluster], request: &Parts) -> Response<Body> {
-        let wanted: Vec<String> = people::parameters(request, "cluster").collect();
+        let wanted: Vec<String> = query::parameters(request, "cluster").collect();
         if let Some(unknown) = wanted.iter().find(|&name| !clusters.iter().any(|cluster| cluster.name == *name)) {
-            return not_found(people::no_such_cluster(unknown, clusters) + "\n");
+            return not_found(query::no_such_cluster(unknown, clusters) + "\n");
         }
         let Ok(permit) = Arc::clone(&self.readers).try_acquire_owned() else {
             return reply(
@@ -100,11 +100,10 @@ impl Routes {
                 body::whole("too many scrapes at once; see --web.max-requests\n"),
             );
         };
-        let patience = patience(&request.headers);
-        let clusters =
-            clusters.iter().filter(|cluster| wanted.is_empty() || wanted.iter().any(|name| *name == cluster.name));
+        let wait = scrape_wait(&request.headers);
+        let clusters = clusters.iter().filter(|cluster| wanted.is_empty() || wanted.contains(&cluster.name));
         let views = clusters.map(|cluster| async move {
-            let report = cluster.cache.report(patience).await;
+            let report = cluster.cache.report(wait).await;
             metrics::ClusterView { labels: cluster.labels.clone(), report, counters: cluster.counters.clone() }
         });
         // The permit lasts as long as the page that is being read.
@@ -136,10 +135,10 @@ fn not_found(text: String) -> Response<Body> {
 }
 
 /// How long Prometheus can wait for a report, if it says.
-fn patience(headers: &HeaderMap) -> Option<Duration> {
+fn scrape_wait(headers: &HeaderMap) -> Option<Duration> {
     let seconds = headers.get("x-prometheus-scrape-timeout-seconds")?.to_str().ok()?.parse().ok()?;
     let timeout = Duration::try_from_secs_f64(seconds).ok().filter(|timeout| !timeout.is_zero())?;
-    Some(timeout.saturating_sub(SCRAPE_MARGIN).max(LEAST_PATIENCE))
+    Some(timeout.saturating_sub(SCRAPE_MARGIN).max(LEAST_WAIT))
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
@@ -186,7 +185,7 @@ mod tests {
             ("soon", None),
         ] {
             assert_eq!(
-                patience(&headers("x-prometheus-scrape-timeout-seconds", text)),
+                scrape_wait(&headers("x-prometheus-scrape-timeout-seconds", text)),
                 millis.map(Duration::from_millis),
                 "{text}"
             );

@@ -8,7 +8,7 @@ use hyper::{Response, StatusCode};
 use serde_json::json;
 
 use super::body::{self, Body, reply};
-use super::people::{self, parameter, parameters};
+use super::query::{self, parameter, parameters};
 use crate::assess::for_group_without_commits;
 use crate::collect::Cluster;
 use crate::export::scale::{Scale, Subject, why_unknown};
@@ -35,7 +35,7 @@ async fn scale(clusters: &[Cluster], request: &Parts) -> Result<Scale, Refusal> 
     let name = parameter(request, "group").ok_or_else(|| bad("name a group, as in ?group=checkout"))?;
     let per_pod = parameter(request, "members_per_pod").map_or(Ok(NonZero::<usize>::MIN), |text| text.parse());
     let per_pod = per_pod.map_err(|_| bad("members_per_pod must be a whole number from 1 up"))?;
-    let views = people::views(clusters, request, Duration::MAX).await.map_err(Refusal::BadRequest)?;
+    let views = query::views(clusters, request, Duration::MAX).await.map_err(Refusal::BadRequest)?;
     let has_group = |report: &Report| report.group(&name).is_some();
     let with_group: Vec<_> = views.iter().filter(|view| view.report.as_deref().is_some_and(has_group)).collect();
     let view = match (&with_group[..], &views[..]) {

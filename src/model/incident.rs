@@ -10,7 +10,7 @@ use super::{Cause, Millis, Moment, Now, Rates};
 /// The trouble of one group on one topic, from its onset until it recovers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Incident {
-    /// When the trouble began. `None` if that was before the watching began.
+    /// When the problem started. `None` if that was before the watching began.
     pub onset: Option<Moment>,
     /// When the status ceased to be OK.
     pub opened: Moment,

@@ -48,6 +48,8 @@ pub struct Rights {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TopicSettings {
     pub compacted: bool,
+    /// Its policy has no `delete`, so brokers refuse to delete its records.
+    pub only_compacted: bool,
     /// `None` if records are not deleted by time.
     pub retention: Option<Millis>,
     /// Of each partition. `None` if records are not deleted by size.
@@ -65,6 +67,7 @@ impl TopicSettings {
         let limit = |text: &str| text.parse().ok().filter(|&limit: &i64| limit >= 0 && policy.contains("delete"));
         Self {
             compacted: policy.contains("compact"),
+            only_compacted: policy.contains("compact") && !policy.contains("delete"),
             retention: limit(retention),
             retention_bytes: limit(retention_bytes),
             tiered: tiered.eq_ignore_ascii_case("true"),

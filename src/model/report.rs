@@ -16,6 +16,8 @@ pub struct Report {
     /// When the offsets had been read: the "now" of ages, waits and rates.
     pub observed: Now,
     pub finished_at: Timestamp,
+    /// When a broker last answered, if one ever has.
+    pub last_reached_at: Option<Timestamp>,
     pub duration: Duration,
     /// False if any offset or group could not be read.
     pub complete: bool,

@@ -40,6 +40,8 @@ pub struct Topic {
     pub partitions: Vec<Partition>,
     /// Whether no end has moved for the silence window.
     pub silent: Option<bool>,
+    /// Offsets a second, over about the last minute.
+    pub write_rate: Option<f32>,
     /// Only where the login may read them.
     pub settings: Option<TopicSettings>,
     pub sizes: LogSizes,
@@ -55,6 +57,7 @@ impl Topic {
             id: None,
             partitions,
             silent: None,
+            write_rate: None,
             settings: None,
             sizes: LogSizes::default(),
             owned_by_other_shard: false,
@@ -68,6 +71,11 @@ impl Topic {
 
     pub fn size(&self) -> Option<i64> {
         self.sizes.total(self.partitions.len()).filter(|_| !self.partitions.is_empty())
+    }
+
+    /// The sum of its logs' ends.
+    pub fn written(&self) -> Option<i64> {
+        self.partitions.iter().try_fold(0_i64, |sum, log| sum.checked_add(log.end?))
     }
 
     /// Partitions that refuse writes with `acks=all`.
@@ -143,6 +151,18 @@ pub struct Group {
     pub commits: Option<Vec<TopicCommits>>,
     /// Only of share groups, which go into the report as they are.
     pub labels: Labels,
+}
+
+impl Group {
+    /// Of a share group, on one topic or on all. `None` if any of it is unknown.
+    pub fn share_lag(&self, topic: Option<&str>) -> Option<i64> {
+        let topics = self.commits.as_ref()?.iter().filter(|it| topic.is_none_or(|topic| *it.topic == *topic));
+        topics.flat_map(|topic| &topic.commits).try_fold(0_i64, |sum, commit| sum.checked_add(commit.share_lag()?))
+    }
+
+    pub fn topics(&self) -> impl Iterator<Item = &Name> {
+        self.commits.iter().flatten().map(|commits| &commits.topic)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -43,7 +43,7 @@ const NO_SUCH_TABLE: u16 = 1146;
 const UNFIT_ROW: [u16; 5] = [1062, 1264, 1265, 1366, 1406];
 
 /// For each step, so that a large sample on a slow link still gets through.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Database(Opts);
 
@@ -122,7 +122,7 @@ impl Database {
 }
 
 async fn timely<T>(step: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    tokio::time::timeout(PATIENCE, step)
+    tokio::time::timeout(TIMEOUT, step)
         .await
         .unwrap_or_else(|_| Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into()))
 }

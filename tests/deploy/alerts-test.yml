@@ -3,7 +3,7 @@ rule_files: [../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: a dead group pages once, and a rewound or slow one does not
-    external_labels: {lagscope_url: "https://tools.example/lag"}
+    external_labels: {lagscope_url: "https://tools.example/lag", lagscope_docs_url: "https://git.example/docs"}
     interval: 1m
     input_series:
       - series: 'kafka_consumergroup_attention{job="lagscope",instance="a",cluster="prod",consumergroup="billing",topic="orders",level="page",problem="stopped"}'
@@ -29,7 +29,7 @@ tests:
           - exp_labels: {job: lagscope, cluster: prod, consumergroup: billing, severity: critical}
             exp_annotations:
               summary: billing in prod has stopped consuming. no_members on orders.
-              runbook: docs/alerts.md#kafkagroupstopped
+              runbook: https://git.example/docs/alerts.md#kafkagroupstopped
               page: https://tools.example/lag/?group=billing&cluster=prod
       - {eval_time: 18m, alertname: KafkaGroupStopped, exp_alerts: []}
 
@@ -395,6 +395,7 @@ tests:
             exp_annotations:
               summary: Nothing has been written to orders for its silence_window.
               runbook: docs/alerts.md#kafkaproducersilent
+              page: /?topic=orders
 
   - name: a stranger in the group
     interval: 1m
@@ -598,6 +599,7 @@ tests:
             exp_annotations:
               summary: 2 partition(s) of orders have too few replicas in sync, and refuse writes with acks=all.
               runbook: docs/alerts.md#kafkaundermininsyncreplicas
+              page: /?topic=orders
 
   - name: a disk warns if it is nearly full or will be soon, and not if it is only well used
     interval: 1m

@@ -1,6 +1,6 @@
 //! The commands that change a cluster, beside Kafka's own tools.
 
-use crate::support::{Kafka, eventually, rows};
+use crate::support::{Exporter, Kafka, Ran, eventually, free_port, rows};
 
 const TOOL: &str = "consumer.group.ConsumerGroupCommand";
 
@@ -19,6 +19,7 @@ fn each_reset_ends_where_kafkas_tool_ends() {
     kafka.run("commit reset-ours reset 0 5\ncommit reset-java reset 0 5");
     for flags in [
         "--all-topics --shift-by -2",
+        "--topic reset --to-current",
         "--topic reset:0 --to-latest",
         "--topic reset --to-earliest",
         "--topic reset:0,1 --to-offset 7",
@@ -87,6 +88,10 @@ fn records_are_deleted_past_a_commit_and_the_loss_is_seen_cleared_and_restored()
     };
     let cut = r#"{"topic": "story", "partition": 0, "offset": 50}"#;
     assert_eq!(rows(&delete(cut, "").expect(0, &["Add --execute"]).out, 9)[1], "story 0 0 50 50 story(20)");
+    delete(cut, "--output json").expect(0, &[r#""unread_by_groups":[{"group":"story","records":20}]"#]);
+    delete(cut, "--execute --topic.exclude story").expect(1, &["the topic filter leaves out"]);
+    kafka.run("topic keyed-story 1 cleanup.policy=compact");
+    delete(r#"{"topic":"keyed-story","partition":0,"offset":-1}"#, "").expect(0, &["Kafka will refuse"]);
     for (second, cause) in [
         (r#"{"topic":"story","partition":1,"offset":11}"#, "out of range for story-1"),
         (r#"{"topic":"story","partition":2,"offset":1}"#, "no partition 2"),
@@ -121,4 +126,100 @@ fn records_are_deleted_past_a_commit_and_the_loss_is_seen_cleared_and_restored()
     kafka.ours("groups reset-offsets --group story --from-file story.csv --execute").expect(0, &[]);
     exporter.await_page("group_lost_offsets 20");
     eventually(|| if commits(kafka, "story") == before { Ok(()) } else { Err("not restored".into()) });
+}
+
+#[test]
+fn a_reset_changes_only_what_was_asked_and_says_what_it_costs() {
+    let kafka = Kafka::shared();
+    kafka.run("topic only-a 1\ntopic only-b 1\nproduce only-a 0 20\nproduce only-b 0 20");
+    kafka.run("commit only-one only-a 0 5\ncommit only-one only-b 0 5\ncommit only-two only-a 0 9\ncommit only-three only-b 0 1");
+    let reset = |flags: &str| kafka.ours(&format!("groups reset-offsets {flags}"));
+    let all = || ["only-one", "only-two", "only-three"].map(|group| commits(kafka, group));
+    let before = all();
+
+    reset("--group only-one --all-topics --to-earliest --topic.exclude only-b --execute --save-to only.csv")
+        .expect(0, &["leaves out the topic \"only-b\"", "reads 5 records again"]);
+    assert!(all()[0].contains(&"only-a 0 0".into()) && all()[0].contains(&"only-b 0 5".into()));
+    reset("--group only-two --from-file only.csv --execute").expect(1, &["it is for \"only-one\""]);
+    reset("--from-file only.csv --execute").expect(0, &[]);
+    reset("--group only-oen --topic only-a --to-earliest").expect(0, &["makes a new one", "Did you mean \"only-one\""]);
+    reset("--group only-one --topic only-a --to-datetime 2999-01-01T00:00:00.000")
+        .expect(0, &["no record is as late", "skips 15 unread records"]);
+    assert_eq!(all(), before);
+
+    // Kafka's tool takes several groups back to where our export saw them.
+    let exported = reset("--group only-one --group only-two --all-topics --to-current --export").out;
+    std::fs::write(kafka.dir.join("only-both.csv"), exported).unwrap();
+    reset("--all-groups --topic only-a --to-latest --execute").expect(0, &["only-one skips 15", "only-two skips 11"]);
+    assert!(all()[1].contains(&"only-a 0 20".into()) && all()[2] == before[2]);
+    let file = kafka.dir.join("only-both.csv");
+    kafka.theirs(&format!(
+        "{TOOL} --reset-offsets --group only-one --group only-two --from-file {} --execute",
+        file.display()
+    ));
+    assert_eq!(all(), before);
+
+    let first_release = "# Saved by lagscope before a reset; -1 is no commit\nonly-a,0,3\nonly-b,0,-1\n";
+    std::fs::write(kafka.dir.join("only-old.csv"), first_release).unwrap();
+    reset("--group only-one --from-file only-old.csv --execute").expect(0, &["names no group"]);
+    assert_eq!(all()[0][1..], ["only-a 0 3"]);
+}
+
+#[test]
+fn only_a_group_that_is_not_in_use_is_deleted_and_that_can_be_undone() {
+    let kafka = Kafka::shared();
+    kafka.run(
+        "topic gone-a 1\ntopic gone-b 1\ntopic gone-c 1\nproduce gone-a 0 10\nproduce gone-b 0 10
+        commit gone-idle gone-a 0 4\ncommit gone-live gone-b 0 2\nconsumer gone-live gone-live gone-a
+        traffic gone-c 50\nconsumer gone-alone gone-alone gone-c assign=1",
+    );
+    kafka
+        .exporter_for("gone", &[])
+        .await_page("group_info{consumergroup=\"gone-live\",state=\"Stable\"} 1\ngroup_lag x4");
+    let groups = |line: &str| kafka.ours(&format!("groups {line}"));
+    let exists = || kafka.theirs(&format!("{TOOL} --list")).contains("gone-idle");
+    for (line, cause) in [
+        ("delete --group gone-idle --group gone-live --watch 0s", "its state is Stable"),
+        ("delete --group gone-idle --group gone-alone --watch 4s", "has just moved"),
+        ("delete --group gone-idel --watch 0s", "no group \"gone-idel\""),
+        ("delete --abandoned", "--url"),
+        ("delete-offsets --group gone-live --topic gone-a --watch 0s", "still read gone-a"),
+        ("delete-offsets --group gone-alone --topic gone-c --watch 4s", "has just moved"),
+    ] {
+        groups(&format!("{line} --execute")).expect(1, &[cause]);
+    }
+    kafka.run("stop gone-alone\nstop gone-c");
+    let plan = groups("delete --group gone-idle --watch 0s").expect(0, &["Add --execute"]);
+    assert!(rows(&plan.out, 5).contains(&"gone-idle gone-a 0 4 6".into()) && exists());
+
+    let before = commits(kafka, "gone-idle");
+    groups("delete --group gone-idle --watch 0s --execute --save-to gone.csv").expect(0, &["was deleted"]);
+    assert!(!exists());
+    groups("reset-offsets --from-file gone.csv --execute").expect(0, &[]);
+    assert_eq!(commits(kafka, "gone-idle"), before);
+
+    groups("delete-offsets --group gone-live --topic gone-b --watch 0s --execute").expect(0, &["were deleted"]);
+    let left = commits(kafka, "gone-live").join("\n");
+    assert!(left.contains("gone-a") && !left.contains("gone-b"), "{left}");
+    kafka.run("stop gone-live");
+}
+
+#[test]
+fn abandoned_groups_are_deleted_only_where_the_exporter_has_seen_all_of_them() {
+    let kafka = Kafka::shared();
+    kafka.run(
+        "topic tidy-old 1\ntopic tidy-new 1\ntopic unwatched-tidy 1\nproduce tidy-old 0 10 age=2592000000\nproduce tidy-new 0 10
+        commit tidy-left tidy-old 0 1\ncommit tidy-kept tidy-old 0 1\ncommit tidy-recent tidy-new 0 1
+        commit tidy-partly tidy-old 0 1\ncommit tidy-partly unwatched-tidy 0 0",
+    );
+    let exporter = kafka.exporter_for("tidy", &[]);
+    exporter.await_page("group_attention{problem=\"abandoned\"} x3");
+    let delete = |exporter: &Exporter| {
+        let mut command = kafka.lagscope("groups delete --abandoned --group.exclude kept --watch 0s --execute");
+        Ran::of(command.env("LAGSCOPE_URL", &exporter.address))
+    };
+    delete(&Exporter::start(&["--kafka.server", &format!("127.0.0.1:{}", free_port())]))
+        .expect(1, &["does not watch this"]);
+    delete(&exporter).expect(0, &["\"tidy-left\" was deleted", "unwatched-tidy, which the exporter does not watch"]);
+    assert_eq!(kafka.ours("groups list --group.filter ^tidy-").out, "tidy-kept\ntidy-partly\ntidy-recent\n");
 }

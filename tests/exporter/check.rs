@@ -23,7 +23,11 @@ fn the_exit_status_follows_the_worst_finding() {
         (&format!("{only} --backlog-threshold 499"), 2, &["CRITICAL"]),
         (&format!("{only} --max-lag-seconds 100"), 2, &["1 late"]),
         (&format!("{only} --max-lag-seconds 1h"), 0, &["OK"]),
-        ("--topic.filter=^checked-none --group.filter=^checked-none", 3, &["UNKNOWN - no group or topic"]),
+        ("--topic.filter=^checked-none --group.filter=^checked-none", 3, &["UNKNOWN - no group matches"]),
+        ("--topic.filter=^checked$ --group.filter=^checked-none", 3, &["UNKNOWN - no group matches"]),
+        ("--group.filter=^checked-500", 0, &["OK - 2 fine"]),
+        ("--topic.filter=^checked --group.filter=^checked-500 --topic.consumed-only", 0, &["OK - 2 fine"]),
+        ("--topic.filter=^checked --group.filter=^checked-500 --topic.silence-window=3h", 0, &["OK - 3 fine"]),
         ("--no-such-flag", 3, &["--no-such-flag"]),
     ] {
         kafka.ours(&format!("check {flags}")).expect(status, parts);

@@ -65,6 +65,9 @@ fn offsets_are_those_of_kafkas_tool() {
         "--topic ends-.* --time earliest --partitions 0",
         "--topic ends-a --time 1500",
         "--topic ends-a --time -1",
+        "--topic ends-a --time max-timestamp",
+        "--topic-partitions ends-a:-1,ends-ab:0",
+        "--topic-partitions ends-.*:0-,__consumer_offsets --exclude-internal-topics",
     ] {
         let theirs = kafka.theirs(&format!("GetOffsetShell {flags}"));
         assert!(theirs.starts_with("ends-a:0:"), "{theirs}");

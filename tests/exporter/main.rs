@@ -6,6 +6,7 @@ mod browser;
 mod burrow;
 mod changes;
 mod check;
+mod command_line;
 mod cut_off;
 mod drill;
 mod edges;

@@ -31,6 +31,7 @@ state:
   # Keep it well above config.state.max_size, which is 256MiB.
   size: 1Gi
   # A volume claim for each pod, which outlasts upgrades too. It makes the workload a StatefulSet.
+  # Kubernetes does not let a StatefulSet's claims change: to change these later, delete the StatefulSet, then upgrade.
   persistence:
     enabled: false
     storageClassName: ""

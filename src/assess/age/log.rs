@@ -5,14 +5,14 @@ use super::peers::Siblings;
 use super::search::LogState;
 use crate::model::{Age, FirstRecord, Millis, Moment, Now, Stamped, Timestamp};
 
-/// Sightings of the end that are kept: the first and the latest.
+/// Samples of the end that are kept: the first and the latest.
 const ENDS_KEPT: usize = 6;
 
 #[derive(Debug, Default)]
 pub struct Log {
-    /// The latest sighting of the end, and the one before it.
-    pub(super) end: Option<Sighting>,
-    pub(super) previous_end: Option<Sighting>,
+    /// The latest sample of the end, and the one before it.
+    pub(super) end: Option<EndSample>,
+    pub(super) previous_end: Option<EndSample>,
     /// The end was read in this collection.
     seen: bool,
     pub(super) may_have_gaps: bool,
@@ -25,7 +25,7 @@ pub struct Log {
 
 /// The end of a log, and when it was read.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Sighting {
+pub(super) struct EndSample {
     at: Timestamp,
     pub offset: i64,
 }
@@ -35,7 +35,7 @@ pub(super) struct Sighting {
 pub(super) struct Behind {
     pub ages: Ages,
     /// Records before each of these ends existed by its time.
-    ends: Vec<Sighting>,
+    ends: Vec<EndSample>,
     /// When its stamps were last seen to agree with the times of arrival, unless they have disagreed since.
     pub agreed_at: Option<Timestamp>,
 }
@@ -51,7 +51,7 @@ impl Log {
     pub(super) fn observe(&mut self, offsets: Option<(Option<i64>, i64)>, may_have_gaps: bool, now: Now) {
         (self.seen, self.may_have_gaps) = (offsets.is_some(), may_have_gaps);
         let Some((_, end)) = offsets else { return };
-        self.previous_end = self.end.replace(Sighting { at: now.wall, offset: end });
+        self.previous_end = self.end.replace(EndSample { at: now.wall, offset: end });
         match self.previous_end {
             None => self.quiet_since = if end == 0 { Moment(Millis::MIN) } else { now.moment },
             Some(previous) if previous.offset != end => (self.quiet_since, self.moved) = (now.moment, true),
@@ -62,7 +62,7 @@ impl Log {
     }
 
     fn state(&self) -> Option<LogState> {
-        let Sighting { at: now, offset: end } = self.end.filter(|_| self.seen)?;
+        let EndSample { at: now, offset: end } = self.end.filter(|_| self.seen)?;
         Some(LogState { end, may_have_gaps: self.may_have_gaps, now })
     }
 
@@ -70,7 +70,7 @@ impl Log {
         Some(self.state()?.end)
     }
 
-    /// The time of the sighting before this collection's, if the end has moved since.
+    /// The time of the sample before this collection's, if the end has moved since.
     pub(super) fn moved_since(&self) -> Option<Timestamp> {
         self.previous_end.filter(|previous| self.end().is_some_and(|end| end != previous.offset)).map(|it| it.at)
     }

@@ -5,6 +5,7 @@ use std::num::NonZero;
 use super::arrivals::{Arrival, Arrivals, Outcome, StampCheck};
 use super::log::Log;
 use crate::assess::storage::Storage;
+use crate::assess::write_rate::WriteRate;
 use crate::model::{Millis, Moment, Now, Partition, Stamped, Tier, Timestamp, Topic, TopicAccess, TopicSettings};
 
 /// How long a topic's settings and tier, our rights on it, and timestamps in a compacted log, are believed.
@@ -40,6 +41,7 @@ pub struct TopicHistory {
     /// Its settings are wanted even if no group is behind on it.
     pub always_wants_settings: bool,
     pub storage: Storage,
+    pub write_rate: WriteRate,
     local_starts_asked_at: Option<Moment>,
     /// When its records were last seen to be offloaded, or its lookups to be slow.
     seemed_remote_at: Option<Moment>,
@@ -93,6 +95,7 @@ impl TopicHistory {
     pub fn observe(&mut self, topic: &Topic, access: Option<TopicAccess>, now: Now) {
         self.id = topic.id.or(access.and_then(|access| access.id)).or(self.id);
         self.access = access.map(|access| (now.moment, access)).or(self.access);
+        self.write_rate.observe(topic.written().filter(|_| !topic.partitions.is_empty()), now.moment);
         self.logs.reserve_exact(topic.partitions.len().saturating_sub(self.logs.len()));
         self.logs.resize_with(self.logs.len().max(topic.partitions.len()), Log::default);
         let may_have_gaps = self.may_have_gaps();

@@ -68,14 +68,14 @@ pub fn density(partition: &PartitionLag) -> Option<f64> {
 }
 
 pub fn has_stopped(partition: &PartitionLag, history: &CommitHistory, lag: &TopicLag) -> bool {
-    let patience = STILL_AFTER.max(PERIODS_MISSED * history.habit.period().unwrap_or(0));
+    let longest_pause = STILL_AFTER.max(PERIODS_MISSED * history.habit.period().unwrap_or(0));
     // Consumers take partitions in turn, so one may wait while others are read.
     let others_are_read = lag.rates.is_some_and(|rates| rates.consumed > 0.0);
     match partition.status {
         _ if history.waiting_since().is_none() => false,
         Some(Status::Stop | Status::Stall) => true,
         Some(Status::Warn) if !history.has_moved() => true,
-        _ => history.waited() > patience && !others_are_read,
+        _ => history.waited() > longest_pause && !others_are_read,
     }
 }
 

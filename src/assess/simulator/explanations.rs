@@ -50,7 +50,7 @@ fn a_consumer_that_exits_looks_stopped_from_the_first() {
             if scrape.is_alarm() { "has stopped: no consumer is running" } else { "is OK for now, but looks stopped" };
         assert_says(scrape, &[headline, "2 members left"], &["Add consumers", "slowed", "delete the group"]);
     }
-    assert_says(scrapes.last().unwrap(), &["wrote 40/s and it read 0/s", "The trouble began 9 min 45 s ago"], &[]);
+    assert_says(scrapes.last().unwrap(), &["wrote 40/s and it read 0/s", "The problem started 9 min 45 s ago"], &[]);
 }
 
 #[test]

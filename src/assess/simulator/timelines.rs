@@ -362,7 +362,7 @@ fn a_stall_outlasts_a_log_that_gets_shorter() {
 fn trouble_from_before_the_first_scrape_has_no_known_cause_or_onset() {
     let last = watch(0, |_, world| world.set_capacity(10.0)).pop().unwrap();
     assert_eq!((last.group().verdict.status, last.group().verdict.cause), (Some(Status::Warn), Some(Cause::Unknown)));
-    assert_says(&last, &["before the watching began"], &[]);
+    assert_says(&last, &["before lagscope began to watch"], &[]);
 }
 
 #[test]

@@ -26,7 +26,7 @@ const ROUND_TIME: Duration = Duration::from_millis(100);
 const REMOTE_ROUND: usize = 8;
 
 /// A remote tier that keeps a round waiting this long is left alone, until the broker has given up on that round too.
-const REMOTE_PATIENCE: Duration = Duration::from_secs(1);
+const SLOW_REMOTE_ROUND: Duration = Duration::from_secs(1);
 const REMOTE_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Budgets {
@@ -84,7 +84,9 @@ impl BrokerBudget {
 
     pub fn note_round(&mut self, tier: Tier, size: usize, took: Duration, timed_out: bool) {
         match (tier, timed_out) {
-            (Tier::Remote, true) if took >= REMOTE_PATIENCE => self.remote_paused_until = Instant::now() + REMOTE_PAUSE,
+            (Tier::Remote, true) if took >= SLOW_REMOTE_ROUND => {
+                self.remote_paused_until = Instant::now() + REMOTE_PAUSE
+            }
             (Tier::Remote, _) => {}
             (Tier::Local, true) => self.round = LOOKUPS_PER_REQUEST,
             (Tier::Local, false) => {
@@ -148,7 +150,7 @@ mod tests {
             }
             assert!(expected.contains(&broker.round), "{each} µs each: {}", broker.round);
 
-            broker.note_round(Tier::Remote, REMOTE_ROUND, REMOTE_PATIENCE, true);
+            broker.note_round(Tier::Remote, REMOTE_ROUND, SLOW_REMOTE_ROUND, true);
             let allowed =
                 [1, 31].map(|wait| broker.allowance(Tier::Remote, Instant::now() + Duration::from_secs(wait)));
             assert_eq!(allowed, [0, REMOTE_ROUND]);

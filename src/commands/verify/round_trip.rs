@@ -33,11 +33,11 @@ struct Ledger {
 }
 
 pub fn run(job: &Job, format: Format) -> Outcome {
-    let (limit, patience) = (job.limit.unwrap_or(1000), job.access.settings.timeout);
-    if limit > MOST_RECORDS || job.ends.is_empty() {
-        return Err(format!("a round trip takes at most {MOST_RECORDS} records, and a topic that has partitions"));
+    let (limit, timeout) = (job.limit.unwrap_or(1000), job.access.settings.timeout);
+    if !(1..=MOST_RECORDS).contains(&limit) || job.ends.is_empty() {
+        return Err(format!("a round trip takes from 1 to {MOST_RECORDS} records, and a topic that has partitions"));
     }
-    let mut producer = Producer::new(&job.access, patience)?;
+    let mut producer = Producer::new(&job.access, timeout)?;
     let mut consumer = Consumer::from(&job.access, &job.ends)?;
     // Tells our records from those of other writers.
     let mark = format!("lagscope-verify-{}-", jiff::Timestamp::now().as_nanosecond());
@@ -46,8 +46,8 @@ pub fn run(job: &Job, format: Format) -> Outcome {
     let (began, mut ledger, mut last_news) = (Instant::now(), Ledger::default(), Instant::now());
     loop {
         let limit = if job.should_stop() { ledger.fates.len() as u64 } else { limit };
-        // The producer gives up on a record after `patience`, and its word must be heard first.
-        if ledger.settled as u64 >= limit || last_news.elapsed() > patience + Duration::from_secs(2) {
+        // The producer gives up on a record after `timeout`, and its word must be heard first.
+        if ledger.settled as u64 >= limit || last_news.elapsed() > timeout + Duration::from_secs(2) {
             break;
         }
         while let next = ledger.fates.len() as u64

@@ -20,21 +20,22 @@ pub fn next_step(diagnosis: Diagnosis, facts: &GroupFacts<'_>) -> String {
     let Loss { deleted, skipped } = Loss::of_group(facts.group, facts.now);
     let past_end = facts.partitions.iter().any(|view| view.lag.past_end() > Some(0));
     let step = match diagnosis {
+        Diagnosis::Found(Cause::Abandoned) if deleted > 0 => return found(Cause::Abandoned, facts) + " Then tell its owners of the loss.",
         Diagnosis::Found(Cause::Abandoned) => return found(Cause::Abandoned, facts),
         Diagnosis::Unreadable | Diagnosis::PartlyUnreadable => "Run lagscope doctor to see which broker or right is missing.".into(),
-        Diagnosis::NoCommits | Diagnosis::NeverCommits => "If it should commit, check enable.auto.commit, or that the application calls commit.".into(),
+        Diagnosis::NoCommits | Diagnosis::NeverCommits => "If it should commit, check enable.auto.commit, or that the application calls commit. A topic filter of lagscope can also hide its commits.".into(),
         Diagnosis::Vanished(Vanishing::CommitsExpired) => found(Cause::OffsetsExpired, facts),
-        Diagnosis::Vanished(_) => "If that was not meant, tell the group's owners which records were not read.".into(),
+        Diagnosis::Vanished(_) => "If that was a mistake, tell the group's owners which records were not read.".into(),
         Diagnosis::Found(Cause::ProducerSurge | Cause::ConsumerSlowdown | Cause::HotPartition | Cause::SlowMember | Cause::Unknown)
         | Diagnosis::Recovering(_)
-        | Diagnosis::CatchingUp if facts.catch_up().is_some() => "Wait: it reads faster than is written.".into(),
+        | Diagnosis::CatchingUp if facts.catch_up().is_some() => "Wait: it reads faster than the producers write.".into(),
         Diagnosis::Found(cause) => found(cause, facts),
         Diagnosis::Suspected { cause: Cause::OpenTransaction, .. } => found(Cause::OpenTransaction, facts),
         Diagnosis::Suspected { overdue_in: Some(wait), .. } => format!("None yet: this can be a restart. It becomes ERR in {} unless it commits.", span(wait)),
         Diagnosis::Suspected { cause: Cause::NoMembers, .. } => "Check whether the application is running. One that uses assign() has no members, and may commit rarely.".into(),
         Diagnosis::Recovering(_) | Diagnosis::CatchingUp => "None yet: see whether the lag falls.".into(),
         Diagnosis::Suspected { .. } | Diagnosis::Growing | Diagnosis::TooEarly => "None yet: look again in a few minutes.".into(),
-        Diagnosis::SteadilyLate => "It reads as fast as is written, so it will stay late. If that is too late, give it more capacity for a while.".into(),
+        Diagnosis::SteadilyLate => "It reads only as fast as the producers write, so it will stay late. If that is too late, add consumers for a while.".into(),
         Diagnosis::KeepingUp | Diagnosis::CaughtUp if past_end => found(Cause::CommitPastEnd, facts),
         Diagnosis::KeepingUp | Diagnosis::CaughtUp if deleted > 0 => "Then reset its offsets to the earliest.".into(),
         Diagnosis::KeepingUp | Diagnosis::CaughtUp if skipped > 0 => "Then raise the topic's retention, so that it does not happen again.".into(),
@@ -74,7 +75,7 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
         }
         Cause::Unknown => "Look in the application's log to see whether it is working.",
         Cause::NoMembers if suspects.iter().all(|view| view.topic.unsubscribed) => {
-            "Start the application that read this topic. If the group has left it for good, set ignore_unsubscribed."
+            "Start the application that read this topic. If the group no longer needs it, run lagscope groups delete-offsets, or set ignore_unsubscribed."
         }
         Cause::NoMembers if !facts.group.members().is_empty() => {
             "Find out why its members do not take these partitions."
@@ -86,7 +87,7 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
             "Find out why the application exited, and start it again."
         }
         Cause::NoMembers => {
-            "Check whether the application is running, and start it if not. If it is retired, delete the group."
+            "Check whether the application is running, and start it if not. If nobody needs it, remove it with lagscope groups delete."
         }
         Cause::CrashLoop => {
             "Look in the application's log. Either the record at that offset crashes it, or a batch takes longer than max.poll.interval.ms."
@@ -97,7 +98,7 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
             "Make the consumers take the partition. First commit its earliest offset: with auto.offset.reset=latest they would skip what waits there."
         }
         Cause::CommitPastEnd => {
-            "Find out who committed past the end, or whether the topic was made anew; then reset the offsets."
+            "Find out who committed past the end, or whether the topic was deleted and created again; then reset the offsets."
         }
         Cause::OffsetsExpired => {
             "Set its offsets with lagscope groups reset-offsets before it starts again, or it will start from auto.offset.reset."
@@ -105,7 +106,9 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
         Cause::Missing => {
             "Check that the application is deployed, and that its group.id is right. If it is retired, take it out of required_groups."
         }
-        Cause::Abandoned => "If nobody needs it, delete the group. If it should be running, start it.",
+        Cause::Abandoned => {
+            "If nobody needs it, delete the group with lagscope groups delete. If it should be running, start it."
+        }
     };
     fixed.into()
 }

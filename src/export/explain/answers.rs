@@ -36,8 +36,8 @@ fn ago(facts: &GroupFacts<'_>, at: Moment) -> String {
 
 fn onset(facts: &GroupFacts<'_>) -> Vec<String> {
     let sentence = |incident: &Incident| match incident.onset {
-        Some(onset) => format!("The trouble began {}.", ago(facts, onset)),
-        None => "It was in trouble before the watching began.".into(),
+        Some(onset) => format!("The problem started {}.", ago(facts, onset)),
+        None => "The problem started before lagscope began to watch.".into(),
     };
     facts.incident().map(sentence).into_iter().collect()
 }
@@ -46,7 +46,7 @@ fn since(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let Some(worst) = facts.suspects().first().copied() else { return Vec::new() };
     let commit = match worst.lag.samples.oldest_first()[..] {
         [only] if only.at < facts.now.moment => Some(format!(
-            "The commit on {} has not moved in the {} watched.",
+            "The commit on {} has not moved in the {} that lagscope has watched it.",
             worst.name(),
             span(facts.now.moment - only.at)
         )),
@@ -94,7 +94,7 @@ fn evidence(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     });
     let incident = facts.incident();
     let joins = incident.filter(|_| diagnosis == Diagnosis::Found(Cause::CrashLoop)).map(|incident| {
-        format!("Members have joined at least {} since the trouble began.", counted(incident.joins, "time"))
+        format!("Members have joined at least {} since the problem started.", counted(incident.joins, "time"))
     });
     let by_rates = matches!(
         facts.group.verdict.cause,
@@ -108,7 +108,7 @@ fn evidence(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
             };
             let (writes, reads) =
                 (change("writes", before.produced, during.produced), change("reads", before.consumed, during.consumed));
-            format!("When the trouble began, {writes} and {reads}.")
+            format!("When the problem started, {writes} and {reads}.")
         });
     let rates = facts.rates().map(|Rates { produced, consumed, over }| {
         format!("Over the last {}, producers wrote {} and it read {}.", span(over), rate(produced), rate(consumed))
@@ -125,8 +125,13 @@ fn catch_up(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> String {
     match facts.catch_up() {
         _ if diagnosis.is_standstill() => "Not until it commits again.".into(),
         Some(wait) => format!("In about {}, at the present rates.", span(wait)),
-        None if facts.is_not_gaining() => "Not at these rates: it reads no faster than is written.".into(),
-        None => "That cannot be told until lag has been falling for a while.".into(),
+        None if facts.is_not_gaining() => match facts.rates() {
+            Some(it) => {
+                format!("Not at these rates: it reads {}, and {} are written.", rate(it.consumed), rate(it.produced))
+            }
+            None => "Not at these rates.".into(),
+        },
+        None => "That is not known until the lag has been falling for a while.".into(),
     }
 }
 
@@ -154,22 +159,22 @@ fn reality(facts: &GroupFacts<'_>, lagging: bool) -> Vec<String> {
     let overstated = [
         facts
             .sum(|view| view.lag.lost())
-            .map(|lost| format!("{} of it is deleted records, which can never be read.", count(lost))),
+            .map(|lost| format!("{} of the lag is deleted records, which can never be read.", count(lost))),
         facts.sum(|view| view.lag.readable_lag().filter(|_| !view.lag.has_unread())).map(|markers| {
             format!(
-                "{} of it is only transaction markers or aborted records, which no consumer is given.",
+                "{} of the lag is transaction markers or aborted records. Consumers never get those.",
                 count(markers)
             )
         }),
         facts.sum(|view| Some(view.unstable())).map(|held| {
             format!(
-                "{} of it is behind an open transaction, which a read_committed consumer must wait for.",
+                "{} of the lag is behind an open transaction. A read_committed consumer must wait until that ends.",
                 count(held)
             )
         }),
         facts
             .sum(|view| view.lag.lag().filter(|_| view.topic.unsubscribed))
-            .map(|left| format!("{} of it is on a topic that no member subscribes to any more.", count(left))),
+            .map(|left| format!("{} of the lag is on a topic that no member reads any more.", count(left))),
         facts
             .partitions
             .iter()
@@ -183,11 +188,11 @@ fn reality(facts: &GroupFacts<'_>, lagging: bool) -> Vec<String> {
         }),
         (uncommitted > 0).then(|| {
             let held = backlog.map(|backlog| format!(", holding {}", counted(backlog, "record"))).unwrap_or_default();
-            format!("It leaves out {} without a commit{held}.", counted(uncommitted, "partition"))
+            format!("The lag does not count {} without a commit{held}.", counted(uncommitted, "partition"))
         }),
     ];
     let plain = (lagging && overstated.iter().all(Option::is_none))
-        .then(|| "Yes: nothing suggests transaction markers, deleted records or commits left behind.".into());
+        .then(|| "Yes. There is no sign of transaction markers, deleted records or old commits in it.".into());
     plain.into_iter().chain(overstated.into_iter().chain(understated).flatten()).collect()
 }
 

@@ -122,7 +122,9 @@ pub fn no_incident_at(group: &str, at: Timestamp) -> String {
 /// Why there is no explanation for a name.
 pub fn not_found(name: &str, reports: &[&Report]) -> String {
     if reports.iter().flat_map(|report| &report.share_groups).any(|group| *group.name == *name) {
-        return format!("{name:?} is a share group, which has lag but no status; see kafka_sharegroup_lag");
+        return format!(
+            "{name:?} is a share group, which has lag but no status; see its page, or kafka_sharegroup_lag"
+        );
     }
     let wanted: String = name.to_lowercase().chars().take(100).collect();
     let mut alike: Vec<(f64, &str)> = reports

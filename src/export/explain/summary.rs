@@ -71,7 +71,7 @@ fn matter(diagnosis: Diagnosis, facts: &GroupFacts<'_>) -> String {
             format!("is steadily {}late", facts.group.max_age.map(|age| span(age) + " ").unwrap_or_default())
         }
         Diagnosis::KeepingUp if facts.partitions.iter().any(|view| view.has_moved()) => "is keeping up".into(),
-        Diagnosis::KeepingUp => "is only just behind, and has yet to be seen committing".into(),
+        Diagnosis::KeepingUp => "is only just behind, and has not been seen to commit yet".into(),
         Diagnosis::CaughtUp => "has nothing left to read".into(),
     }
 }
@@ -111,10 +111,10 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
         Cause::NoMembers if group.last_member_at.is_none() => "has stopped: it has no members, and does not commit",
         Cause::NoMembers => "has stopped: no consumer is running",
         Cause::StuckMember => "is stuck: a member is alive but no longer commits",
-        Cause::Rebalancing => "is held up by a rebalance",
+        Cause::Rebalancing => "is delayed by a rebalance",
         Cause::Rewound => "was rewound, and reads records a second time",
         Cause::OpenTransaction => "waits behind a producer's open transaction",
-        Cause::ProducerSurge => "fell behind because producers surged",
+        Cause::ProducerSurge => "fell behind because producers write more than before",
         Cause::ConsumerSlowdown => "fell behind because its consumers slowed down",
         Cause::HotPartition => "fell behind on partitions that get far more records than the rest",
         Cause::SlowMember => "fell behind because one member is slow",
@@ -122,8 +122,8 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
         Cause::Missing => "is a required group, and does not exist",
         Cause::Abandoned => "looks abandoned: it has not been seen alive, and its unread records are old",
         Cause::Unknown if sure => "has stopped, and its members cannot be seen",
-        Cause::Unknown if facts.is_not_gaining() => "is not keeping up, for no reason that shows yet",
-        Cause::Unknown => "is late, for no reason that shows yet",
+        Cause::Unknown if facts.is_not_gaining() => "is not keeping up, and the reason is not known yet",
+        Cause::Unknown => "is late, and the reason is not known yet",
     };
     fixed.into()
 }

@@ -142,7 +142,7 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_lag",
-        "The end of the log less the commit, never below 0; absent without a commit.",
+        "The end of the log minus the commit, never below 0; absent without a commit.",
         Source::GroupPartition(|partition| known(partition.lag()?)),
     ),
     Family::new(
@@ -168,12 +168,12 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_lag_uncertainty_seconds",
-        "How far lag in seconds may be out; only if that is more than 1 s and 1%.",
+        "How far lag in seconds may be from the true value; only if that is more than 1 s and 1%.",
         Source::GroupTopic(|lag| seconds(lag.age_uncertainty()?)),
     ),
     Family::new(
         "kafka_consumergroup_status",
-        "1 OK, 2 WARN, 3 ERR; absent if it cannot be told, or not yet.",
+        "1 OK, 2 WARN, 3 ERR; absent while it is not known.",
         Source::Group(|group| known(group.verdict.status? as i64)),
     ),
     Family::new(
@@ -222,7 +222,7 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_catch_up_seconds",
-        "How long the lag will take to clear; only while behind and gaining.",
+        "How long the lag will take to clear; only while the lag is falling.",
         Source::GroupTopic(|lag| seconds(lag.catch_up?)),
     ),
     Family::new(
@@ -292,7 +292,7 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_consumergroup_unknown_partitions",
-        "Commits whose lag could not be worked out; only above 0.",
+        "Commits whose lag could not be calculated; only above 0.",
         Source::GroupTopic(|lag| above_zero(lag.unknown_partitions())),
     ),
     Family::new(
@@ -309,7 +309,7 @@ pub static FAMILIES: &[Family] = &[
     .shown_from(Detail::Partition),
     Family::new(
         "kafka_consumergroupzookeeper_lag_zookeeper",
-        "Log end less the offset in ZooKeeper, even where a commit in Kafka overrides that.",
+        "The end of the log minus the offset in ZooKeeper, even if the group also has a commit in Kafka.",
         Source::ZooKeeperPartition(|partition| known(partition.lag()?)),
     ),
     Family::new(
@@ -319,12 +319,12 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "kafka_sharegroup_start_offset",
-        "The offset before which the share group has dealt with every record.",
+        "The share group has finished every record before this offset.",
         Source::SharePartition(|commit| known(commit.offset()?)),
     ),
     Family::new(
         "kafka_sharegroup_lag",
-        "Records that the share group has yet to deal with, as the broker counts them.",
+        "Records that the share group has not finished yet, as the broker counts them.",
         Source::SharePartition(|commit| known(commit.share_lag()?)),
     ),
     Family::new(
@@ -349,7 +349,7 @@ pub static FAMILIES: &[Family] = &[
     ),
     Family::new(
         "lagscope_denied_groups",
-        "Those of the unknown groups that this login may not describe.",
+        "Groups that could not be read because this login lacks the right Describe.",
         Source::Cluster(|report| known(report?.denied_groups())),
     ),
     Family::new("lagscope_collections_total", "Collections made.", Source::Counter(|counters| &counters.collections)),

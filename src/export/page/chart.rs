@@ -70,7 +70,7 @@ fn figure(caption: Markup, lines: &[&Line], label: fn(f64) -> String) -> Markup 
                     .times { span { (clock(*first)) } span { (clock(*last)) } }
                 }
             } @else {
-                p.unknown { "Not enough has been seen yet." }
+                p.unknown { "There is nothing to draw until the lag has been read twice." }
             }
         }
     }

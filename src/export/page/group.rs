@@ -2,61 +2,58 @@
 
 use maud::{Markup, html};
 
-use super::{Content, badge, chart, group_badge, label_links, link, or_unknown};
-use crate::assess::GroupFacts;
+use super::parts::{MOST_ROWS, badge, group_badge, head, link, members, or_unknown, subtitle, topic_link, topic_links};
+use super::{Content, chart};
+use crate::assess::{GroupFacts, PartitionView, is_idle};
 use crate::export::explain::{EventView, Explanation, explain};
 use crate::export::words::{clock, count, counted, span};
-use crate::model::{GroupReport, Report};
-
-const SHOWN: usize = 200;
+use crate::model::{Age, GroupReport, GroupType, Report};
 
 pub fn group(cluster: &str, report: &Report, group: &GroupReport) -> Content {
-    let (explanation, points) = (explain(cluster, report, group), group.points());
-    let (partitions, members) = (GroupFacts::new(report, group).partitions, group.members());
+    let explanation = explain(cluster, report, group);
+    let partitions = GroupFacts::new(report, group).partitions;
+    let kind = match group.description.as_ref().map(|description| description.group_type) {
+        Some(GroupType::Streams) => "Streams group",
+        _ => "Consumer group",
+    };
     let main = html! {
         h1 { bdi { (group.name) } " " (group_badge(group)) }
-        p.quiet { "Cluster " (cluster) " · as of " (clock(report.observed.wall)) }
+        p.quiet { (subtitle(kind, cluster, report, &group.labels)) }
         p {
             a href=(link(&[("incidents", ""), ("group", &group.name), ("cluster", cluster)])) { "Its incidents" }
-            (label_links(group.labels.iter(), |pair| link(&[("q", pair)])))
+            (topic_links(cluster, group.topics.iter().map(|lag| &lag.topic)))
         }
         (card(&explanation))
         (events(&explanation.events))
-        (chart::live(&points, report.observed))
+        @if !is_idle(group) { (chart::live(&group.points(), report.observed)) }
         @if !partitions.is_empty() {
-            h2 { (counted(partitions.len(), "partition")) @if partitions.len() > SHOWN { "; the worst " (SHOWN) } }
+            h2 { (counted(partitions.len(), "partition")) @if partitions.len() > MOST_ROWS { "; the worst " (MOST_ROWS) } }
             table {
-                thead { tr { th { "Status" } th { "Partition" } th.number.wide { "Commit" } th.number.wide { "End" } th.number { "Lag" } th.number { "Late by" } th.wide { "Owner" } } }
-                tbody { @for view in partitions.iter().take(SHOWN) {
-                    @let owner = view.owner.map(|owner| format!("{} {}", owner.client_id, owner.address()));
-                    tr {
-                        td { (badge(view.lag.status, view.lag.watching)) }
-                        th scope="row" { (view.name()) @if let Some(owner) = &owner { span.narrow.quiet { (owner) } } }
-                        td.number.wide { (or_unknown(view.lag.commit().map(count))) }
-                        td.number.wide { (or_unknown(view.lag.end().map(count))) }
-                        td.number { (or_unknown(view.lag.lag().map(count))) }
-                        td.number { (or_unknown(view.lag.age().map(|age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely)))) }
-                        td.wide { (or_unknown(owner.or(group.description.as_ref().map(|_| "none".into())))) }
-                    }
-                } }
+                (head(&["Status", "Partition", "Commit", "End", "Lag", "Late by", "Owner"], 2..6))
+                tbody { @for view in partitions.iter().take(MOST_ROWS) { (partition(cluster, group, view)) } }
             }
         }
-        h2 { @if group.description.is_some() { (counted(members.len(), "member")) } @else { "Members: " (or_unknown(None)) } }
-        @if !members.is_empty() {
-            table {
-                thead { tr { th { "Client" } th { "Host" } th.number { "Partitions" } th.wide { "Member id" } } }
-                tbody { @for member in members.iter().take(SHOWN) {
-                    tr {
-                        th scope="row" { bdi { (member.client_id) } }
-                        td { (member.address()) }
-                        td.number { (member.assignment.iter().map(|(_, partitions)| partitions.len()).sum::<usize>()) }
-                        td.wide.quiet { bdi { (member.id) } }
-                    }
-                } }
-            }
-        }
+        (members(group.description.as_ref()))
     };
     Content { title: group.name.to_string(), main }
+}
+
+fn partition(cluster: &str, group: &GroupReport, view: &PartitionView<'_>) -> Markup {
+    let late = |age: Age| if age.uncertainty().is_some() { "about " } else { "" }.to_owned() + &span(age.likely);
+    html! {
+        tr {
+            td.status { (badge(view.lag.status, view.lag.watching)) }
+            th scope="row" { (topic_link(cluster, &view.topic.topic)) "-" (view.lag.partition) }
+            td.number.wide { (or_unknown(view.lag.commit().map(count))) }
+            td.number.wide { (or_unknown(view.lag.end().map(count))) }
+            td.number data-name="lag" { (or_unknown(view.lag.lag().map(count))) }
+            td.number data-name="late by" { (or_unknown(view.lag.age().map(late))) }
+            td data-name="owner" {
+                @if let Some(owner) = view.owner { bdi { (owner.client_id) } " " span.host { (owner.address()) } }
+                @else { (or_unknown(group.description.as_ref().map(|_| "none".into()))) }
+            }
+        }
+    }
 }
 
 pub fn card(explanation: &Explanation) -> Markup {

@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::{Content, badge, chart, group, label_links, link};
+use super::parts::{badge, head, label_links, link, topic_link};
+use super::{Content, chart, group};
 use crate::export::incident::{IncidentRecord, Query, WholeIncident, timestamp};
 use crate::export::words::{count, counted, date_and_clock, span};
 use crate::model::Status;
@@ -38,19 +39,18 @@ pub fn incident_list(records: &[IncidentRecord], query: &Query, is_saved: bool) 
         }
         @if !records.is_empty() {
             table {
-                thead { tr { th { "Worst" } th { "Group" } th.wide { "Cause" } th { "Began" } th.wide { "Outcome" } th.number.wide { "Peak lag" } } }
+                (head(&["Worst", "Group", "Cause", "Began", "Outcome", "Peak lag"], 5..6))
                 tbody { @for record in records {
                     @let cause = record.cause.replace('_', " ");
                     tr {
-                        td { (status(record)) }
+                        td.status { (status(record)) }
                         th scope="row" {
                             a href=(link(&[("incident", &record.id)])) { bdi { (record.group) } }
-                            " " span.quiet { (record.topic.as_deref().unwrap_or_default()) }
-                            span.narrow.quiet { (cause) ", " (outcome(record)) }
+                            @if let Some(topic) = &record.topic { span.quiet { " on " (topic_link(&record.cluster, topic)) } }
                         }
-                        td.wide { a href=(link(&[("incidents", ""), ("cause", &record.cause)])) { (cause) } }
+                        td { a href=(link(&[("incidents", ""), ("cause", &record.cause)])) { (cause) } }
                         td { (date_and_clock(timestamp(record.since()))) }
-                        td.wide { (outcome(record)) }
+                        td { (outcome(record)) }
                         td.number.wide { (count(record.peak_lag)) }
                     }
                 } }
@@ -65,7 +65,7 @@ pub fn incident(WholeIncident { record, details }: &WholeIncident) -> Content {
     let main = html! {
         h1 { "Incident of " bdi { (record.group) } " " (status(record)) }
         p.quiet {
-            "Cluster " (record.cluster) @if let Some(topic) = &record.topic { " · topic " (topic) }
+            "Cluster " (record.cluster) @if let Some(topic) = &record.topic { " · topic " (topic_link(&record.cluster, topic)) }
             " · " (record.cause.replace('_', " ")) " · began " @if record.onset.is_none() { "before " } (date_and_clock(timestamp(record.since())))
             " · " (outcome(record)) " · peak lag " (count(record.peak_lag))
         }

@@ -4,6 +4,10 @@ mod chart;
 mod group;
 mod incidents;
 mod overview;
+mod parts;
+mod search;
+mod share_group;
+mod topic;
 
 use std::sync::{Arc, LazyLock};
 
@@ -12,9 +16,12 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::group::group;
 pub use self::incidents::{incident, incident_list};
-pub use self::overview::overview;
-use crate::assess;
-use crate::model::{GroupReport, Report, Status};
+pub use self::overview::{Listing, overview};
+use self::parts::link;
+pub use self::share_group::share_group;
+pub use self::topic::topic;
+use crate::export::words::{clock, span};
+use crate::model::Report;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -45,14 +52,34 @@ pub fn missing(heading: &str, message: &str) -> Content {
     }
 }
 
-pub fn document(content: Content, search: &str, telemetry_path: &str) -> String {
+/// For a name that is in several clusters. `kind` is `group` or `topic`.
+pub fn choice(kind: &str, name: &str, clusters: &[&str]) -> Content {
+    let main = html! {
+        h1 { "Choose a cluster" }
+        p { "There is a " (kind) " " bdi { (name) } " in each of these:" }
+        ul.names { @for cluster in clusters { li { a href=(link(&[(kind, name), ("cluster", cluster)])) { (cluster) } } } }
+    };
+    Content { title: "Choose a cluster".into(), main }
+}
+
+/// What is around the content of every page.
+pub struct Frame<'a> {
+    pub search: &'a str,
+    /// The one that the address asks for.
+    pub cluster: Option<&'a str>,
+    pub clusters: &'a [ClusterView<'a>],
+    pub telemetry_path: &'a str,
+}
+
+pub fn document(content: Content, frame: &Frame<'_>) -> String {
+    let outages: Vec<Markup> = frame.clusters.iter().filter_map(outage).collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (content.title) " · lagscope" }
+                title { @if !outages.is_empty() { "Kafka is unreachable · " } (content.title) " · lagscope" }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(STYLE)) }
                 noscript { meta http-equiv="refresh" content="15"; }
@@ -61,14 +88,15 @@ pub fn document(content: Content, search: &str, telemetry_path: &str) -> String 
                 header {
                     a.home href="?" { "lagscope" }
                     form role="search" {
-                        input type="search" name="q" value=(search) placeholder="Search groups and topics" aria-label="Search groups and topics" autocomplete="off";
+                        input type="search" name="q" value=(frame.search) placeholder="Search groups and topics" aria-label="Search groups and topics" autocomplete="off";
+                        @if let Some(cluster) = frame.cluster { input type="hidden" name="cluster" value=(cluster); }
                     }
                     a.view href="?incidents" { "Incidents" }
                     label { input #live type="checkbox" checked; " Refresh" }
                 }
-                p #stale role="alert" hidden { "lagscope does not answer. The figures below are old." }
-                main { (content.main) }
-                footer { "lagscope " (env!("CARGO_PKG_VERSION")) " · " a href={ "." (telemetry_path) } { "Metrics" } }
+                p #stale role="status" hidden {}
+                main { @for outage in &outages { (outage) } (content.main) }
+                footer { "lagscope " (env!("CARGO_PKG_VERSION")) " · " a href={ "." (frame.telemetry_path) } { "Metrics" } }
                 script { (PreEscaped(SCRIPT)) }
             }
         }
@@ -76,31 +104,15 @@ pub fn document(content: Content, search: &str, telemetry_path: &str) -> String 
     page.into_string()
 }
 
-fn link(pairs: &[(&str, &str)]) -> String {
-    form_urlencoded::Serializer::for_suffix("?".to_owned(), 1).extend_pairs(pairs).finish()
-}
-
-/// Each label as a link to what has it. `target` is given `NAME=VALUE`.
-fn label_links<'a>(labels: impl Iterator<Item = (&'a str, &'a str)>, target: impl Fn(&str) -> String) -> Markup {
-    html! { @for pair in labels.map(|(name, value)| format!("{name}={value}")) { " · " a href=(target(&pair)) { bdi { (pair) } } } }
-}
-
-/// A word and a shape, so that colour is never all there is.
-fn badge(status: Option<Status>, watching: bool) -> Markup {
-    let (class, shape) = match status {
-        Some(Status::Ok) => ("ok", "✓"),
-        Some(Status::Warn) => ("warn", "▲"),
-        Some(_) => ("err", "✕"),
-        None if watching => ("none", "…"),
-        None => ("none", "?"),
-    };
-    html! { span.badge.(class) { span aria-hidden="true" { (shape) " " } (status.map_or(if watching { "watching" } else { "unknown" }, Status::label)) } }
-}
-
-fn group_badge(group: &GroupReport) -> Markup {
-    html! { @if assess::is_idle(group) { span.badge.none { "no commits" } } @else { (badge(group.verdict.status, group.verdict.watching)) } }
-}
-
-fn or_unknown(text: Option<String>) -> Markup {
-    html! { @if let Some(text) = text { (text) } @else { span.unknown { "unknown" } } }
+fn outage(cluster: &ClusterView<'_>) -> Option<Markup> {
+    let report = cluster.report.as_ref().filter(|report| !report.kafka_up())?;
+    Some(html! {
+        p.outage {
+            "No broker of the cluster " (cluster.name) " answers, so its lag is unknown. "
+            @match report.last_reached_at {
+                Some(at) => { "The last numbers are " (span(report.finished_at - at)) " old, from " (clock(at)) "." }
+                None => "None has answered since lagscope started.",
+            }
+        }
+    })
 }

@@ -1,99 +1,126 @@
-//! Every cluster, and its groups with the worst first.
+//! Every cluster, its groups with the worst first, and its topics.
 
 use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use super::{ClusterView, Content, chart, group_badge, link, or_unknown};
-use crate::assess::{Loss, is_idle, rank};
-use crate::export::words::{clock, count, counted, span};
-use crate::model::{Group, GroupReport, Labels, Report};
+use super::parts::{group_cells, group_link, head, link, or_unknown, topic_link};
+use super::search::Search;
+use super::{ClusterView, Content, chart};
+use crate::assess::{Loss, rank};
+use crate::export::words::{clock, count, counted};
+use crate::model::{Cause, GroupReport, Report, Status, Topic};
 
 /// Of each list. More would slow the page and tell nobody more; the search finds the rest.
 const SHOWN: usize = 100;
 
-/// The groups from `skip` on whose name or topics hold `search`, or whose status, cause or `LABEL=VALUE` it is.
-pub fn overview(clusters: &[ClusterView<'_>], search: &str, skip: usize) -> Content {
-    let wanted = search.trim().to_lowercase();
-    let fits = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
-    let labelled =
-        |labels: &Labels| labels.iter().any(|(name, value)| format!("{name}={value}").to_lowercase() == wanted);
-    let reports = || clusters.iter().filter_map(|cluster| Some((cluster.name, cluster.report.as_deref()?)));
-    let mut groups: Vec<(&str, &Report, &GroupReport)> = reports()
-        .flat_map(|(name, report)| report.present_and_absent_groups().map(move |group| (name, report, group)))
-        .collect();
-    let troubled = groups.iter().filter(|(.., group)| group.verdict.cause.is_some()).count();
-    groups.retain(|(.., group)| {
-        let named = |word: &str| word.eq_ignore_ascii_case(&wanted);
-        fits(&group.name)
-            || labelled(&group.labels)
-            || group.topics.iter().any(|topic| labelled(&topic.labels))
-            || group
-                .topics
-                .iter()
-                .any(|topic| fits(&topic.topic) || topic.verdict.cause.is_some_and(|cause| named(cause.label())))
-            || group.verdict.cause.is_some_and(|cause| named(cause.label()))
-            || group.verdict.status.is_some_and(|status| named(status.label()))
-            || group.verdict.watching && named("watching")
-    });
-    groups.sort_by_cached_key(|(_, report, group)| {
-        Reverse((
-            rank(group, Loss::of_group(group, report.observed).total() > 0),
-            group.max_age.map(|age| age / 10_000),
-            group.lag.map(i64::checked_ilog2),
-        ))
-    });
+/// What the address asks for.
+pub struct Listing<'a> {
+    pub search: &'a str,
+    pub cluster: Option<&'a str>,
+    pub skip: usize,
+}
 
-    let several = clusters.len() > 1;
-    let shared: Vec<(&str, &Group)> = reports()
-        .flat_map(|(name, report)| report.share_groups.iter().map(move |group| (name, group)))
-        .filter(|(_, group)| fits(&group.name) || labelled(&group.labels))
-        .collect();
-    let topics = reports().flat_map(|(name, report)| report.topics.iter().map(move |topic| (name, topic)));
-    let silent: Vec<_> = topics
-        .filter(|(_, topic)| {
-            topic.silent == Some(true) && !topic.is_internal() && (fits(&topic.name) || labelled(&topic.labels))
+struct Row<'a> {
+    cluster: &'a str,
+    report: &'a Report,
+    group: &'a GroupReport,
+}
+
+pub fn overview(clusters: &[ClusterView<'_>], listing: &Listing<'_>) -> Content {
+    let (search, several) = (Search::new(listing.search), clusters.len() > 1);
+    let reports = || clusters.iter().filter_map(|cluster| Some((cluster.name, cluster.report.as_deref()?)));
+    let mut rows: Vec<Row<'_>> = reports()
+        .flat_map(|(cluster, report)| {
+            report.present_and_absent_groups().map(move |group| Row { cluster, report, group })
         })
         .collect();
-    let page = |skip: usize| link(&[("q", search), ("skip", &skip.to_string())]);
+    let troubled = rows.iter().filter(|row| row.group.verdict.cause.is_some() && !row.is_abandoned()).count();
+    rows.retain(|row| search.finds_group(row.group, row.report.observed));
+    rows.sort_by_cached_key(Row::order);
+    let (abandoned, rows): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| search.is_empty() && row.is_abandoned());
+
+    let skip = listing.skip.min(rows.len().saturating_sub(1) / SHOWN * SHOWN);
+    let page = |search: &str, skip: usize| {
+        let skip = skip.to_string();
+        link(
+            &[("q", search), ("skip", &skip)]
+                .into_iter()
+                .chain(listing.cluster.map(|name| ("cluster", name)))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let place = |cluster: &str| html! { @if several { " in " (cluster) } };
+    let share_groups = reports().flat_map(|(cluster, report)| {
+        let found = report.share_groups.iter().filter(|group| search.finds_share_group(group));
+        found.map(move |group| html! { (group_link(cluster, &group.name)) (place(cluster)) ": lag " (or_unknown(group.share_lag(None).map(count))) })
+    });
+    let share_groups: Vec<Markup> = share_groups.collect();
+    let mut topics: Vec<_> =
+        reports().flat_map(|(cluster, report)| report.topics.iter().map(move |topic| (cluster, topic))).collect();
+    topics.retain(|(_, topic)| search.finds_topic(topic) && !(search.is_empty() && topic.is_internal()));
+    let (silent, others): (Vec<_>, Vec<_>) = topics.into_iter().partition(|(_, topic)| topic.silent == Some(true));
+    let topic_names = |topics: &[(&str, &Topic)]| {
+        names(topics.iter().map(|(cluster, topic)| html! { (topic_link(cluster, &topic.name)) (place(cluster)) }))
+    };
+
     let main = html! {
         h1.unseen { "Consumer groups" }
         .clusters { @for cluster in clusters { (health(cluster)) } }
-        h2 { (counted(groups.len(), "group")) @if !wanted.is_empty() { " with “" (search) "”" } @else if groups.len() > 1 { ", worst first" } }
-        @if !groups.is_empty() {
-            table.groups {
-                thead { tr { th { "Status" } th { "Group" } th.wide { "Cause" } th.number { "Lag" } th.number { "Late by" } th.wide { "Lag over time" } } }
-                tbody { @for &(cluster, report, group) in groups.iter().skip(skip).take(SHOWN) { (row(cluster, several, report, group)) } }
-            }
-        }
+        h2 { (counted(rows.len(), "group")) @if !search.is_empty() { " with “" (listing.search) "”" } @else if rows.len() > 1 { ", worst first" } }
+        @if !search.is_empty() && reports().any(|(_, report)| !report.kafka_up()) { p { "The search may miss some, because Kafka cannot be read." } }
+        (table(&rows[skip..], several))
         nav {
-            @if skip > 0 { a href=(page(skip.saturating_sub(SHOWN))) { "← Worse" } }
-            @if groups.len().saturating_sub(skip) > SHOWN { a href=(page(skip + SHOWN)) { "The next " (SHOWN) " →" } }
+            @if skip > 0 { a href=(page(listing.search, skip.saturating_sub(SHOWN))) { "← Worse" } }
+            @if rows.len() - skip > SHOWN { a href=(page(listing.search, skip + SHOWN)) { "The next " (SHOWN) " →" } }
         }
-        @if !shared.is_empty() {
-            h2 { (counted(shared.len(), "share group")) }
-            ul.names { @for (cluster, group) in shared.iter().take(SHOWN) {
-                li { bdi { (group.name) } @if several { " in " (cluster) } ": lag " (or_unknown(share_lag(group).map(count))) }
-            } }
-        }
-        @if !silent.is_empty() {
-            h2 { (counted(silent.len(), "silent topic")) }
-            ul.names {
-                @for (cluster, topic) in silent.iter().take(SHOWN) { li { (topic.name) @if several { " in " (cluster) } } }
-                @if silent.len() > SHOWN { li { "and " (silent.len() - SHOWN) " more" } }
+        @if !abandoned.is_empty() {
+            details #abandoned {
+                summary { (counted(abandoned.len(), "abandoned group")) }
+                p.quiet { "Nobody seems to run them. To remove them, run " code { "lagscope groups delete --abandoned" } "." }
+                (table(&abandoned, several))
+                @if abandoned.len() > SHOWN { nav { a href=(page("abandoned", SHOWN)) { "The next " (SHOWN) " →" } } }
             }
         }
+        @if !share_groups.is_empty() { h2 { (counted(share_groups.len(), "share group")) } (names(share_groups.into_iter())) }
+        @if !silent.is_empty() { h2 { (counted(silent.len(), "silent topic")) } (topic_names(&silent)) }
+        @if !others.is_empty() { h2 { (counted(others.len(), if silent.is_empty() { "topic" } else { "other topic" })) } (topic_names(&others)) }
     };
     Content { title: if troubled > 0 { format!("{troubled} in trouble") } else { "Groups".into() }, main }
 }
 
-fn share_lag(group: &Group) -> Option<i64> {
-    group
-        .commits
-        .as_ref()?
-        .iter()
-        .flat_map(|topic| &topic.commits)
-        .try_fold(0_i64, |sum, commit| sum.checked_add(commit.share_lag()?))
+impl Row<'_> {
+    fn is_abandoned(&self) -> bool {
+        self.group.verdict.cause == Some(Cause::Abandoned)
+    }
+
+    /// Healthy groups stay in the order of their names, and others move only when they get twice as late.
+    fn order(&self) -> impl Ord + use<> {
+        let age = self.group.max_age.filter(|_| self.group.verdict.status != Some(Status::Ok));
+        let has_loss = Loss::of_group(self.group, self.report.observed).total() > 0;
+        (Reverse((rank(self.group, has_loss), age.and_then(i64::checked_ilog2))), self.group.name.clone())
+    }
+}
+
+fn table(rows: &[Row<'_>], several: bool) -> Markup {
+    html! {
+        @if !rows.is_empty() {
+            table {
+                (head(&["Status", "Group", "Cause", "Lag", "Late by", "Lag over time"], 3..5))
+                tbody { @for Row { cluster, report, group } in rows.iter().take(SHOWN) {
+                    tr {
+                        (group_cells(cluster, several, group, report.observed))
+                        td.wide { (chart::sparkline(&group.points(), report.observed)) }
+                    }
+                } }
+            }
+        }
+    }
+}
+
+fn names(items: impl ExactSizeIterator<Item = Markup>) -> Markup {
+    let more = items.len().saturating_sub(SHOWN);
+    html! { ul.names { @for item in items.take(SHOWN) { li { (item) } } @if more > 0 { li { "and " (more) " more; search for them" } } } }
 }
 
 fn health(cluster: &ClusterView<'_>) -> Markup {
@@ -113,30 +140,6 @@ fn health(cluster: &ClusterView<'_>) -> Markup {
                 }
                 @for failure in report.failures.iter().take(3) { p { "lagscope " (failure) "." } }
             }
-        }
-    }
-}
-
-fn row(cluster: &str, several: bool, report: &Report, group: &GroupReport) -> Markup {
-    let loss = Loss::of_group(group, report.observed).total();
-    let cause = html! {
-        @if let Some(cause) = group.verdict.cause { (cause.label().replace('_', " ")) " " }
-        @if loss > 0 { span.loss { (counted(loss, "record")) " lost" } }
-    };
-    html! {
-        tr {
-            td { (group_badge(group)) }
-            th scope="row" {
-                a href=(link(&[("group", &group.name), ("cluster", cluster)])) { bdi { (group.name) } }
-                @if several { " " span.quiet { (cluster) } }
-                span.narrow.quiet { (cause) }
-            }
-            td.wide { (cause) }
-            @if is_idle(group) { td {} td {} } @else {
-                td.number { (or_unknown(group.lag.map(count))) }
-                td.number { (or_unknown(group.max_age.map(span))) }
-            }
-            td.wide { (chart::sparkline(&group.points(), report.observed)) }
         }
     }
 }

@@ -51,6 +51,22 @@ impl Admin {
         self.change(group, partitions, deadline, send, read).await
     }
 
+    pub async fn delete_group(&self, group: &str, deadline: Instant) -> Result<()> {
+        let group = ffi::c_string(group)?;
+        // SAFETY: as in `commit`.
+        let send = |call: Call| unsafe {
+            let mut request = rd::rd_kafka_DeleteGroup_new(group.as_ptr());
+            rd::rd_kafka_DeleteGroups(call.client, &raw mut request, 1, call.options, call.queue);
+            rd::rd_kafka_DeleteGroup_destroy(request);
+        };
+        // SAFETY: the event is this call's result, and nothing of it is kept.
+        let read = |event: Event| unsafe {
+            let result = rd::rd_kafka_event_DeleteGroups_result(event);
+            of_group(ffi::items(rd::rd_kafka_DeleteGroups_result_groups, result)).map(drop)
+        };
+        self.0.request(None, deadline, send, read).await
+    }
+
     /// Gives each partition's new low watermark.
     pub async fn delete_records(&self, before: &[At], deadline: Instant) -> Vec<Result<i64>> {
         // SAFETY: as in `commit`.

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 mod admin;
-mod census;
+mod classic_groups;
 mod commits;
 mod ffi;
 mod groups;
@@ -95,13 +95,14 @@ impl Client for Engine {
     }
 
     /// Neither of librdkafka's two listings is enough. The newer has types and an error per broker, but hides all
-    /// but consumer groups. The census has every group with its members, but calls KIP-848 groups dead.
+    /// but consumer groups. The list of classic groups has every group with its members, but calls KIP-848 groups dead.
     async fn list_groups(&self, brokers: &[BrokerId], deadline: Instant) -> Listing {
         let per_broker = join_all(brokers.iter().map(|&broker| groups::list(&self.handle, broker, deadline)));
-        let (per_broker, (census, census_error)) = join(per_broker, census::take(&self.handle, deadline)).await;
+        let (per_broker, (classic, classic_error)) =
+            join(per_broker, classic_groups::describe_all(&self.handle, deadline)).await;
 
         let mut found: HashMap<(BrokerId, Name), Option<Description>> =
-            census.into_iter().map(|group| ((group.coordinator, group.name), group.description)).collect();
+            classic.into_iter().map(|group| ((group.coordinator, group.name), group.description)).collect();
         let mut errors = Vec::new();
         for (&broker, listed) in brokers.iter().zip(per_broker) {
             match listed {
@@ -115,7 +116,7 @@ impl Client for Engine {
             }
         }
         if errors.is_empty() {
-            errors.extend(census_error.map(|error| (None, error)));
+            errors.extend(classic_error.map(|error| (None, error)));
         }
         let groups = found.into_iter().map(|((coordinator, name), description)| ListedGroup {
             name,

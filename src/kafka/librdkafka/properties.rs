@@ -12,7 +12,7 @@ pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
     let connection = &access.settings;
     let mut config = ClientConfig::new();
     // Dropping a silent connection soon keeps a frozen broker from being picked for metadata again.
-    let patience_ms = connection.timeout.as_millis().clamp(1_000, 300_000);
+    let timeout_ms = connection.timeout.as_millis().clamp(1_000, 300_000);
     config
         .set("bootstrap.servers", [&connection.servers, known].concat().join(","))
         .set("client.id", connection.client_id())
@@ -20,9 +20,9 @@ pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
         .set("enable.auto.commit", "false")
         .set("enable.metrics.push", "false")
         .set("socket.keepalive.enable", "true")
-        .set("socket.timeout.ms", patience_ms.to_string())
+        .set("socket.timeout.ms", timeout_ms.to_string())
         // A name's other addresses are tried only after this.
-        .set("socket.connection.setup.timeout.ms", patience_ms.clamp(5_000, 30_000).to_string())
+        .set("socket.connection.setup.timeout.ms", timeout_ms.clamp(5_000, 30_000).to_string())
         .set("reconnect.backoff.max.ms", "500")
         .set("security.protocol", security_protocol(connection))
         .set_log_level(RDKafkaLogLevel::Debug);

@@ -43,8 +43,17 @@ impl ProducerContext for Events {
     fn delivery(&self, outcome: &DeliveryResult<'_>, (): ()) {
         drop(self.0.send(match outcome {
             Ok(message) => Event::Acknowledged(record(message)),
-            Err((error, message)) => Event::NotSent { value: record(message).value, cause: error.to_string() },
+            Err((error, message)) => Event::NotSent { value: record(message).value, cause: why_not_sent(error) },
         }));
+    }
+}
+
+fn why_not_sent(error: &KafkaError) -> String {
+    match error.rdkafka_error_code() {
+        Some(RDKafkaErrorCode::InvalidRecord) => {
+            format!("{error}. These records have no key, so a compacted topic refuses them; choose another topic")
+        }
+        _ => error.to_string(),
     }
 }
 
@@ -101,9 +110,9 @@ impl<C: FromClientConfigAndContext<Events>> Endpoint<C> {
 }
 
 impl Producer {
-    /// Each record has `patience` to be acknowledged by all replicas.
-    pub fn new(access: &Access, patience: Duration) -> Result<Self, String> {
-        let millis = patience.as_millis().clamp(100, 3_600_000).to_string();
+    /// Each record has `timeout` to be acknowledged by all replicas.
+    pub fn new(access: &Access, timeout: Duration) -> Result<Self, String> {
+        let millis = timeout.as_millis().clamp(100, 3_600_000).to_string();
         Endpoint::new(access, |config| config.remove("group.id").set("message.timeout.ms", millis)).map(Self)
     }
 

@@ -23,7 +23,7 @@ impl Browser {
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
-        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}}}});
+        let wanted = json!({"capabilities": {"alwaysMatch": {"acceptInsecureCerts": true, "goog:chromeOptions": {"args": arguments}, "goog:loggingPrefs": {"browser": "ALL"}}}});
         let url = format!("http://127.0.0.1:{port}/session");
         let session = eventually(|| post(&url, &wanted));
         Self { session: format!("{url}/{}", session["sessionId"].as_str().unwrap()), _driver: driver }
@@ -46,6 +46,19 @@ impl Browser {
             let answer = post(&format!("{}/execute/sync", self.session), &script)?;
             (answer[0] == true).then_some(()).ok_or(format!("{expression} in {}", answer[1]))
         });
+    }
+
+    pub fn open(&self, url: &str) {
+        self.call("url", json!({"url": url}));
+    }
+
+    #[track_caller]
+    pub fn await_text(&self, parts: &[&str]) {
+        self.await_true(&format!("{}.every(part => document.body.innerText.includes(part))", json!(parts)));
+    }
+
+    pub fn emulate(&self, what: &str, parameters: Value) {
+        self.call("goog/cdp/execute", json!({"cmd": format!("Emulation.{what}"), "params": parameters}));
     }
 
     /// Types wherever the focus is.

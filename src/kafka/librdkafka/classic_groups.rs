@@ -17,7 +17,7 @@ use crate::model::{Description, Error, GroupState, ListedGroup, Member};
 const HANDOVER: Duration = Duration::from_millis(50);
 
 /// The groups that were found, and an error if some may be missing.
-pub async fn take(handle: &Arc<Handle>, deadline: Instant) -> (Vec<ListedGroup>, Option<Error>) {
+pub async fn describe_all(handle: &Arc<Handle>, deadline: Instant) -> (Vec<ListedGroup>, Option<Error>) {
     let call = |handle: &Handle, timeout_ms: c_int| list(handle, (timeout_ms - HANDOVER.as_millis() as c_int).max(1));
     handle.blocking(deadline, call).await.unwrap_or_else(|error| (Vec::new(), Some(error)))
 }

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use jiff::{SpanRelativeTo, Timestamp};
 
 use crate::config::GoDuration;
-use crate::model::Millis;
+use crate::model::{Millis, Name};
 
 #[derive(Args, Debug)]
 #[group(required = true, multiple = false)]
@@ -19,6 +19,9 @@ pub struct Targets {
     /// To the end of each log
     #[arg(long)]
     to_latest: bool,
+    /// To where they are now; with --export, this copies a group's offsets
+    #[arg(long)]
+    to_current: bool,
     /// To this offset
     #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
     to_offset: Option<i64>,
@@ -31,21 +34,34 @@ pub struct Targets {
     /// To the first record from this long ago: PT1H30M, or 1h30m
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     by_duration: Option<Millis>,
-    /// To the offsets in a file with lines of TOPIC,PARTITION,OFFSET
+    /// To the offsets in a file with lines of [GROUP,]TOPIC,PARTITION,OFFSET
     #[arg(long, value_name = "FILE")]
-    from_file: Option<PathBuf>,
+    pub from_file: Option<PathBuf>,
 }
 
-pub enum Given {
+/// Where a group's offset on one partition is to go.
+#[derive(Clone)]
+pub struct Entry {
+    pub group: Name,
+    pub topic: Name,
+    pub partition: i32,
+    pub target: Target,
+}
+
+pub enum Destination {
     Each(Target),
     Time(Millis),
-    File(PathBuf),
+    File(Vec<Entry>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Target {
     Earliest,
     Latest,
+    /// The end of the log, because no record is as late as the time that was asked for.
+    AfterLastRecord,
+    /// Without a commit, the end of the log, as with Kafka's tool.
+    Current,
     /// Or the nearest that is in the log, as with Kafka's tool.
     Near(i64),
     Shift(i64),
@@ -54,16 +70,23 @@ pub enum Target {
 }
 
 impl Targets {
-    pub fn resolve(&self) -> Result<Given, String> {
+    /// For every flag but `--from-file`.
+    pub fn resolve(&self) -> Result<Destination, String> {
         let time = self.to_datetime.or(self.by_duration.map(|ago| Timestamp::now().as_millisecond() - ago));
         let each = [
             self.to_earliest.then_some(Target::Earliest),
             self.to_latest.then_some(Target::Latest),
+            self.to_current.then_some(Target::Current),
             self.to_offset.map(Target::Near),
             self.shift_by.map(Target::Shift),
         ];
-        let given = each.into_iter().flatten().next().map(Given::Each).or(time.map(|time| Given::Time(time.max(0))));
-        given.or(self.from_file.clone().map(Given::File)).ok_or("say where to, as with --to-earliest".into())
+        let time = time.map(|time| Destination::Time(time.max(0)));
+        each.into_iter()
+            .flatten()
+            .next()
+            .map(Destination::Each)
+            .or(time)
+            .ok_or("say where to, as with --to-earliest".into())
     }
 }
 
@@ -76,6 +99,13 @@ impl Target {
     ) -> Result<(Option<i64>, Option<String>), &'static str> {
         let wanted = match self {
             Self::Exactly(offset) => return Ok(((offset >= 0).then_some(offset), None)),
+            Self::AfterLastRecord => {
+                return Ok((
+                    Some(end),
+                    Some(format!("no record is as late as that time; using the end of the log, {end}")),
+                ));
+            }
+            Self::Current => return Ok((old.or(Some(end)), None)),
             Self::Earliest => start,
             Self::Latest => end,
             Self::Near(offset) => offset,
@@ -87,6 +117,25 @@ impl Target {
             (new != wanted)
                 .then(|| format!("{wanted} is outside the log, which runs from {start} to {end}; using {new}")),
         ))
+    }
+}
+
+/// What a new offset means for the records that are in the log.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Effect {
+    pub skips: i64,
+    pub replays: i64,
+}
+
+impl Effect {
+    /// Without a commit, every record counts as unread.
+    pub fn of(old: Option<i64>, new: i64, (start, end): (i64, i64)) -> Self {
+        let [old, new] = [old.unwrap_or(start), new].map(|offset| offset.min(end).max(start));
+        Self { skips: (new - old).max(0), replays: (old - new).max(0) }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self { skips: self.skips.saturating_add(other.skips), replays: self.replays.saturating_add(other.replays) }
     }
 }
 
@@ -124,6 +173,15 @@ mod tests {
         }
         assert_eq!(["P1DT1H", "pt25h", "25h"].map(duration), [Ok(90_000_000); 3]);
         assert!(datetime("yesterday").is_err() && ["P1M", "5", "-5m"].into_iter().all(|text| duration(text).is_err()));
+    }
+
+    #[test]
+    fn only_records_in_the_log_are_skipped_or_replayed() {
+        for (old, new, skips, replays) in
+            [(Some(5), 12, 2, 0), (Some(30), 12, 0, 8), (None, 20, 10, 0), (Some(15), 15, 0, 0)]
+        {
+            assert_eq!(Effect::of(old, new, (10, 20)), Effect { skips, replays }, "{old:?} to {new}");
+        }
     }
 
     #[test]

@@ -1,0 +1,84 @@
+//! Which groups and partitions a change is for.
+
+use std::collections::BTreeSet;
+
+use crate::commands::session;
+use crate::commands::terminal::print_stderr;
+use crate::config::{Cluster, Filter, Given};
+use crate::model::{GroupReport, Name, Report};
+
+pub type Partitions = BTreeSet<(Name, i32)>;
+
+/// The filters for groups, or for topics. What they leave out is never changed, and is named in a note.
+pub struct Spared {
+    kind: &'static str,
+    filter: Filter,
+    /// Only a filter on the command line beats a name on the command line.
+    beats_names: bool,
+}
+
+impl Spared {
+    pub fn groups(cluster: &Cluster, given: &Given) -> Self {
+        Self::new("group", &cluster.scope.groups, given)
+    }
+
+    pub fn topics(cluster: &Cluster, given: &Given) -> Self {
+        Self::new("topic", &cluster.scope.topics, given)
+    }
+
+    fn new(kind: &'static str, filter: &Filter, given: &Given) -> Self {
+        Self { kind, filter: filter.clone(), beats_names: given.has_typed_filter(kind) }
+    }
+
+    /// For what a flag such as `--all-topics` has found.
+    pub fn allows(&self, name: &str) -> bool {
+        let allowed = self.filter.allows(name);
+        if !allowed {
+            print_stderr(&format!("note: the {0} filter leaves out the {0} {name:?}, so it is not changed", self.kind));
+        }
+        allowed
+    }
+
+    pub fn allows_named(&self, name: &str) -> bool {
+        !self.beats_names || self.allows(name)
+    }
+}
+
+/// Makes a collection read these groups on every topic, so that a plan is whole.
+pub fn focus_on(cluster: &mut Cluster, groups: &[Name]) {
+    cluster.scope.only_groups(groups);
+    (cluster.scope.topics, cluster.scope.consumed_only, cluster.zookeeper) = (Filter::default(), false, None);
+}
+
+/// From values of `--topic`: `TOPIC` or `TOPIC:0,1`.
+pub fn named(topics: &[String], spared: &Spared, report: &Report) -> Result<Partitions, String> {
+    let mut chosen = Partitions::new();
+    for given in topics {
+        let (name, numbers) =
+            given.split_once(':').map_or((given.as_str(), None), |(name, numbers)| (name, Some(numbers)));
+        let topic = session::topic(report, name)?;
+        let numbers: Vec<i32> = match numbers {
+            None => (0..topic.partitions.len() as i32).collect(),
+            Some(numbers) => numbers
+                .split(',')
+                .map(|number| number.trim().parse())
+                .collect::<Result<_, _>>()
+                .map_err(|_| format!("{given:?} is not TOPIC or TOPIC:0,1,2"))?,
+        };
+        numbers.iter().try_for_each(|&number| session::log(report, name, number).map(drop))?;
+        if spared.allows_named(name) {
+            chosen.extend(numbers.into_iter().map(|number| (topic.name.clone(), number)));
+        }
+    }
+    Ok(chosen)
+}
+
+/// Where a group has a commit, on topics that still exist.
+pub fn committed(group: &GroupReport, mut allows: impl FnMut(&str) -> bool) -> Partitions {
+    let topics = group.topics.iter().filter(|lag| lag.position.is_some() && allows(&lag.topic));
+    topics.flat_map(|lag| lag.partitions.iter().map(|partition| (lag.topic.clone(), partition.partition))).collect()
+}
+
+pub fn commit(group: &GroupReport, topic: &str, partition: i32) -> Option<i64> {
+    group.topic(topic)?.partition(partition)?.commit()
+}

@@ -1,0 +1,112 @@
+//! One topic: how it is written and kept, who reads it, and its partitions.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::Content;
+use super::parts::{MOST_ROWS, group_cells, group_link, head, link, or_unknown, subtitle};
+use crate::assess::{Loss, rank};
+use crate::export::words::{count, counted, rate, size, span};
+use crate::model::{GroupReport, Report, ShardRole, Topic, TopicSettings};
+
+pub fn topic(cluster: &str, report: &Report, topic: &Topic) -> Content {
+    let main = html! {
+        h1 { (topic.name) @if topic.silent == Some(true) { " " span.badge.warn { "silent" } } }
+        p.quiet { (subtitle("Topic", cluster, report, &topic.labels)) }
+        p { a href=(link(&[("incidents", ""), ("topic", &topic.name), ("cluster", cluster)])) { "Its incidents" } }
+        section.card { dl {
+            dt { "Writes" } dd { (writes(topic)) }
+            dt { "Size" } dd { (topic.size().map_or_else(|| NO_SIZE.into(), |bytes| size(bytes) + " on the leaders' disks.")) }
+            dt { "Retention" } dd { (topic.settings.map_or_else(|| NO_SETTINGS.into(), retention)) }
+            @if let Some(short @ 1..) = topic.under_min_in_sync() {
+                dt { "Replicas" } dd.loss { "Too few are in sync on " (counted(short, "partition")) ", so writes with acks=all fail there." }
+            }
+        } }
+        (readers(cluster, report, topic))
+        (partitions(topic))
+    };
+    Content { title: topic.name.to_string(), main }
+}
+
+const NO_SIZE: &str = "Not known. Sizes are read once a minute, and need the right Describe on the cluster.";
+const NO_SETTINGS: &str = "Not known. It needs the right DescribeConfigs on the topic.";
+
+fn writes(topic: &Topic) -> String {
+    match (topic.silent, topic.write_rate) {
+        (Some(true), _) => "None. The topic is silent: nothing was written in its whole silence window.".into(),
+        (_, Some(per_second)) => format!("{}, over about the last minute.", rate(per_second.into())),
+        (_, None) => "Not known until its logs have been read twice.".into(),
+    }
+}
+
+fn retention(settings: TopicSettings) -> String {
+    let limits = [
+        settings.retention.map(|time| format!("after {}", span(time))),
+        settings.retention_bytes.map(|bytes| format!("when a partition is larger than {}", size(bytes))),
+    ];
+    let limits = match limits.into_iter().flatten().collect::<Vec<_>>().join(", or ") {
+        none if none.is_empty() => "There is no limit on age or size.".into(),
+        limits => format!("Records are deleted {limits}."),
+    };
+    let compacted =
+        if settings.compacted { " It is compacted: only the latest record of each key is kept." } else { "" };
+    let tiered = if settings.tiered { " Older records are in remote storage, and not part of the size." } else { "" };
+    limits + compacted + tiered
+}
+
+fn readers(cluster: &str, report: &Report, topic: &Topic) -> Markup {
+    let on_topic = |group: &GroupReport| Some(group.only(group.topic(&topic.name)?));
+    let mut groups: Vec<GroupReport> = report.present_and_absent_groups().filter_map(on_topic).collect();
+    groups.sort_by_cached_key(|group| Reverse(rank(group, Loss::of_group(group, report.observed).total() > 0)));
+    let shared: Vec<_> =
+        report.share_groups.iter().filter(|group| group.topics().any(|name| *name == topic.name)).collect();
+    let readers = groups.len() + shared.len();
+    html! {
+        h2 { "Read by " (counted(readers, "group")) @if groups.len() > MOST_ROWS { "; the worst " (MOST_ROWS) } }
+        @if report.shard != ShardRole::Only { p.quiet { "This lagscope is one of several shards, and lists only its own groups." } }
+        @if report.unknown_groups() > 0 { p.quiet { "There may be more: " (counted(report.unknown_groups(), "group")) " cannot be read." } }
+        @if readers > 0 {
+            table {
+                (head(&["Status", "Group", "Cause", "Lag", "Late by", "Reads"], 3..6))
+                tbody {
+                    @for group in groups.iter().take(MOST_ROWS) {
+                        @let rates = group.topics.first().and_then(|lag| lag.rates);
+                        tr {
+                            (group_cells(cluster, false, group, report.observed))
+                            td.number data-name="reads" { (or_unknown(rates.map(|rates| rate(rates.consumed)))) }
+                        }
+                    }
+                    @for group in shared.iter().take(MOST_ROWS) {
+                        tr {
+                            td.status { span.badge.none { "share group" } }
+                            th scope="row" { (group_link(cluster, &group.name)) }
+                            td {}
+                            td.number data-name="lag" { (or_unknown(group.share_lag(Some(&topic.name)).map(count))) }
+                            td {} td {}
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn partitions(topic: &Topic) -> Markup {
+    html! {
+        h2 { (counted(topic.partitions.len(), "partition")) @if topic.partitions.len() > MOST_ROWS { "; the first " (MOST_ROWS) } }
+        table {
+            (head(&["Partition", "Leader", "In sync", "Start", "End", "Size"], 1..6))
+            tbody { @for (number, log) in topic.partitions.iter().enumerate().take(MOST_ROWS) {
+                tr {
+                    th scope="row" { (topic.name) "-" (number) }
+                    td.number data-name="leader" { @if let Some(leader) = log.leader { (leader) } @else { span.loss { "none" } } }
+                    td.number.loss[log.in_sync < log.replicas] data-name="in sync" { (log.in_sync) " of " (log.replicas) }
+                    td.number data-name="start" { (or_unknown(log.start.map(count))) }
+                    td.number data-name="end" { (or_unknown(log.end.map(count))) }
+                    td.number data-name="size" { (or_unknown(topic.sizes.of(number).map(|it| size(it.bytes)))) }
+                }
+            } }
+        }
+    }
+}

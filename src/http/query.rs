@@ -1,0 +1,61 @@
+//! What a request asks for: its parameters, and the clusters and the group that they name.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hyper::StatusCode;
+use hyper::http::request::Parts;
+use tokio::time::timeout;
+
+use crate::collect::Cluster;
+use crate::export::explain::not_found;
+use crate::export::page::ClusterView;
+use crate::model::Report;
+
+pub type Refusal = (StatusCode, String);
+
+pub fn parameter(request: &Parts, name: &str) -> Option<String> {
+    parameters(request, name).next()
+}
+
+pub fn parameters(request: &Parts, name: &str) -> impl Iterator<Item = String> {
+    let pairs = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+    pairs.filter(move |(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+pub fn cluster(request: &Parts) -> Option<String> {
+    parameter(request, "cluster").filter(|name| !name.is_empty())
+}
+
+/// A cluster that has not been read within `wait` has no report.
+pub async fn views<'a>(
+    clusters: &'a [Cluster],
+    request: &Parts,
+    wait: Duration,
+) -> Result<Vec<ClusterView<'a>>, String> {
+    let wanted = cluster(request);
+    let chosen = clusters.iter().filter(|cluster| wanted.as_ref().is_none_or(|name| *name == cluster.name));
+    let views = chosen.map(|cluster| async move {
+        ClusterView { name: &cluster.name, report: timeout(wait, cluster.cache.report(None)).await.ok().flatten() }
+    });
+    let views = join_all(views).await;
+    if views.is_empty() { Err(no_such_cluster(&wanted.unwrap_or_default(), clusters)) } else { Ok(views) }
+}
+
+pub fn reports<'a>(views: &'a [ClusterView<'a>]) -> impl Iterator<Item = (&'a str, &'a Report)> {
+    views.iter().filter_map(|view| Some((view.name, view.report.as_deref()?)))
+}
+
+pub fn no_such_group(name: &str, views: &[ClusterView<'_>]) -> String {
+    let reports: Vec<&Report> = reports(views).map(|(_, report)| report).collect();
+    if reports.len() < views.len() {
+        "Kafka is still being read; try again in a moment".into()
+    } else {
+        not_found(name, &reports)
+    }
+}
+
+pub fn no_such_cluster(name: &str, clusters: &[Cluster]) -> String {
+    let names: Vec<&str> = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
+    format!("there is no cluster {name:?}; the clusters are: {}", names.join(", "))
+}
