@@ -84,7 +84,9 @@ impl config::Commands for Command {
             "explain" => &[KAFKA, TOPICS, ZOOKEEPER, &["records.", "state.dir"]],
             "incidents" => &[&["config.file", "state.dir"]],
             "test" => &[&["config.file", "web.external-url"]],
-            "check" => &[KAFKA, ZOOKEEPER, &["group.", "topic.", "records.", "mysql.url"]],
+            "check" => {
+                &[KAFKA, TOPICS, ZOOKEEPER, &["group.", "topic.silence", "topic.consumed", "records.", "mysql.url"]]
+            }
             "doctor" | "list" => &[KAFKA, TOPICS, ZOOKEEPER, &["group."]],
             "describe" => &[KAFKA, TOPICS, ZOOKEEPER, &["group.", "records."]],
             "reset-offsets" => &[KAFKA, TOPICS, &["group."]],

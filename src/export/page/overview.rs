@@ -135,7 +135,7 @@ fn health(cluster: &ClusterView<'_>) -> Markup {
             h2 { "Cluster " (cluster.name) " " span.badge.(class) { (words) } }
             @if let Some(report) = &cluster.report {
                 p.quiet {
-                    @if report.kafka_up() { (counted(report.brokers.len(), "broker")) " · " (counted(report.topics.len(), "topic")) " · " }
+                    @if report.kafka_up() { (counted(report.brokers.len(), "broker")) " · " (counted(report.topics.iter().filter(|topic| !topic.is_internal()).count(), "topic")) " · " }
                     "as of " (clock(report.observed.wall))
                 }
                 @for failure in report.failures.iter().take(3) { p { "lagscope " (failure) "." } }
