@@ -1,12 +1,11 @@
 //! All that is remembered of a cluster between collections.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::age::{Log, Method, TopicHistory};
 use super::group::{GroupHistory, Topics, Urgency};
+use super::watched::Watched;
 use super::{align, verdict};
-use crate::config::{Policy, Rules, Scope};
 use crate::model::saved::{Resume, SavedGroup};
 use crate::model::{
     BrokerId, Cause, Description, GroupReport, LogDir, LogDirContents, Millis, Moment, Name, Now, Report, Status,
@@ -24,31 +23,6 @@ const MOST_SEARCHED: usize = 64;
 
 /// The most topics without lag whose rights, or whose settings, are asked for in one collection.
 pub const MOST_QUIET_TOPICS: usize = 250;
-
-/// What is watched, and by which rules.
-#[derive(Clone, Default)]
-pub struct Watched {
-    pub scope: Scope,
-    rules: Arc<Rules>,
-    /// There are few different ones, and many groups.
-    policies: Vec<Arc<Policy>>,
-}
-
-impl Watched {
-    pub fn new(scope: Scope, rules: Arc<Rules>) -> Self {
-        Self { scope, rules, policies: Vec::new() }
-    }
-
-    pub(super) fn policy(&mut self, group: &str, topic: &str) -> Arc<Policy> {
-        let policy = self.rules.policy(group, topic);
-        let known = self.policies.iter().find(|known| ***known == policy).cloned();
-        known.unwrap_or_else(|| {
-            let new = Arc::new(policy);
-            self.policies.push(Arc::clone(&new));
-            new
-        })
-    }
-}
 
 pub struct History {
     watched: Watched,

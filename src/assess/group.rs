@@ -2,12 +2,12 @@
 
 use super::age::TopicHistory;
 use super::align;
-use super::cluster::Watched;
 use super::forecast::{Sizer, add_loss_forecast};
 use super::history::{
     Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, MAX_STALL_TIMEOUT, Membership,
 };
 use super::verdict::{self, BusyMembers, GroupContext, TopicJudge};
+use super::watched::Watched;
 use crate::model::saved::{Resume, SavedGroup, SavedTopic};
 use crate::model::{
     BrokerId, Cause, EventCounts, GroupReport, LossForecast, Millis, Moment, Name, Now, PartitionLag, Problem, Topic,

@@ -17,13 +17,15 @@ pub mod rates;
 mod simulator;
 mod storage;
 mod verdict;
+mod watched;
 mod write_rate;
 
 pub use age::{Log, Lookup, RecordRead, Siblings, StampCheck, TopicHistory};
-pub use cluster::{History, MOST_QUIET_TOPICS, Watched};
+pub use cluster::{History, MOST_QUIET_TOPICS};
 pub use forecast::for_group_without_commits;
 pub use group::Urgency;
 pub use verdict::{Diagnosis, GroupEvent, GroupFacts, Loss, PartitionView, is_idle, rank, worst};
+pub use watched::Watched;
 
 use crate::config::Rules;
 use crate::model::{GroupType, Report, Snapshot, TopicLag};

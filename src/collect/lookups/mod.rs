@@ -7,6 +7,7 @@ mod lane;
 mod records;
 mod search;
 mod sizes;
+mod steps;
 mod topics;
 
 use std::sync::Mutex;
@@ -15,8 +16,9 @@ use futures_util::future::join;
 use tokio::time::Instant;
 
 use self::budget::Budgets;
-use self::lane::{Lane, TopicWork};
+use self::lane::Lane;
 use self::sizes::Sizes;
+use self::steps::TopicWork;
 use super::Counters;
 use super::clock::Clock;
 use crate::assess::{History, Watched};
@@ -83,7 +85,7 @@ impl Lookups {
             let (mut log_dirs, mut size_failures) = (None, Failures::default());
             let read_sizes = async {
                 if effort.read_sizes {
-                    log_dirs = sizes.read(client, report, &brokers, by(lane::LOOKUPS_BY), &mut size_failures).await;
+                    log_dirs = sizes.read(client, report, &brokers, by(steps::LOOKUPS_BY), &mut size_failures).await;
                 }
             };
             let probes = async {
@@ -104,7 +106,7 @@ impl Lookups {
                 failures.append(local);
                 failures.append(remote);
                 topics::read_offsets_retention(client, broker, history, deadline).await;
-                Instant::now() < by(lane::LOOKUPS_BY)
+                Instant::now() < by(steps::LOOKUPS_BY)
             };
             had_time = tokio::select! {
                 biased;

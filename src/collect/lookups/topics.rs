@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::lane::TopicWork;
+use super::steps::TopicWork;
 use super::{is_timeout, noted};
 use crate::assess::{History, MOST_QUIET_TOPICS};
 use crate::kafka::{Bound, Client, PartitionRef};

@@ -4,7 +4,7 @@ use prometheus::core::Collector;
 
 use super::ClusterView;
 use super::series::Label::Text;
-use super::series::{Series, Value};
+use super::series::{Header, Series, Value};
 use crate::collect::Counters;
 use crate::config::Detail;
 use crate::model::{Commit, Group, GroupReport, Partition, PartitionLag, Report, Topic, TopicLag};
@@ -74,6 +74,10 @@ impl Family {
             Source::SharePartition(_) => &["partition", "sharegroup", "topic"],
             _ => &[],
         })
+    }
+
+    pub fn header(&self) -> Header {
+        Header { name: self.name, help: self.help, kind: self.kind(), labels: self.labels() }
     }
 
     pub fn kind(&self) -> &'static str {

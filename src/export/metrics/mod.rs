@@ -51,10 +51,17 @@ impl Page {
         let shown = family.detail <= self.detail;
         match (&family.source, self.clusters.get(self.cluster)) {
             (Source::Process(write), _) => {
-                write(&mut Series::new(piece, family, &BTreeMap::new(), &mut self.header_written, self.detail));
+                write(&mut Series::new(
+                    piece,
+                    family.header(),
+                    &BTreeMap::new(),
+                    &mut self.header_written,
+                    self.detail,
+                ));
             }
             (source, Some(cluster)) if shown => {
-                let mut series = Series::new(piece, family, &cluster.labels, &mut self.header_written, self.detail);
+                let mut series =
+                    Series::new(piece, family.header(), &cluster.labels, &mut self.header_written, self.detail);
                 while source.write(cluster, self.item, &mut series) {
                     self.item += 1;
                     if series.bytes_written() >= PIECE_BYTES {

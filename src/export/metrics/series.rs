@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
 
-use super::family::Family;
 use crate::config::Detail;
 use crate::model::Labels;
 
@@ -39,9 +38,18 @@ impl From<bool> for Value {
     }
 }
 
+/// What all lines of a family have in common.
+#[derive(Clone, Copy)]
+pub struct Header {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: &'static str,
+    pub labels: &'static [&'static str],
+}
+
 pub struct Series<'a> {
     out: &'a mut Vec<u8>,
-    family: &'a Family,
+    header: Header,
     /// Each followed by a comma.
     constant_labels: Vec<u8>,
     /// How much of that is the cluster's. The rest is the present group's or topic's.
@@ -54,19 +62,19 @@ pub struct Series<'a> {
 impl<'a> Series<'a> {
     pub fn new(
         out: &'a mut Vec<u8>,
-        family: &'a Family,
+        header: Header,
         labels: &BTreeMap<String, String>,
         header_written: &'a mut bool,
         detail: Detail,
     ) -> Self {
         let mut constant_labels = Vec::new();
         // Prometheus rejects the whole page if a series repeats a label.
-        for (name, value) in labels.iter().filter(|(name, _)| !family.labels().contains(&name.as_str())) {
+        for (name, value) in labels.iter().filter(|(name, _)| !header.labels.contains(&name.as_str())) {
             write_label(&mut constant_labels, name, Label::Text(value));
         }
         Self {
             out,
-            family,
+            header,
             cluster_labels_length: constant_labels.len(),
             constant_labels,
             header_written,
@@ -116,9 +124,9 @@ impl<'a> Series<'a> {
 
     /// Writes a line's name and labels. Returns where the text before and after its last number lies.
     fn write_identity(&mut self, labels: &[Label<'_>]) -> (Range<usize>, Range<usize>) {
-        let (out, Family { name, help, .. }) = (&mut *self.out, self.family);
+        let (out, Header { name, help, kind, .. }) = (&mut *self.out, self.header);
         if !std::mem::replace(self.header_written, true) {
-            drop(write!(out, "# HELP {name} {help}\n# TYPE {name} {}\n", self.family.kind()));
+            drop(write!(out, "# HELP {name} {help}\n# TYPE {name} {kind}\n"));
         }
         let start = out.len();
         let mut number = start..start;
@@ -126,7 +134,7 @@ impl<'a> Series<'a> {
         if !(labels.is_empty() && self.constant_labels.is_empty()) {
             out.push(b'{');
             out.extend_from_slice(&self.constant_labels);
-            for (name, &label) in self.family.labels().iter().zip(labels) {
+            for (name, &label) in self.header.labels.iter().zip(labels) {
                 let value = write_label(out, name, label);
                 if matches!(label, Label::Number(_)) {
                     number = value;

@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::Duration;
 
 use rdkafka::bindings as rd;
 use rdkafka::client::{Client, NativeClient};
@@ -20,6 +21,9 @@ use crate::kafka::credentials::{Access, Tokens};
 use crate::kafka::{RequestObserver, Result};
 use crate::model::{BrokerId, Error, ErrorKind};
 use crate::sync::lock;
+
+/// librdkafka itself would wait ten seconds after a failure to get a token.
+const TOKEN_RETRY: Duration = Duration::from_secs(1);
 
 /// How long the event thread may outlive the last use of its handle.
 const POLL_MS: c_int = 500;
@@ -91,7 +95,7 @@ impl Handle {
         self.client.native_ptr()
     }
 
-    pub fn native(&self) -> &NativeClient {
+    fn native(&self) -> &NativeClient {
         self.client.native_client()
     }
 
@@ -182,7 +186,7 @@ impl Handle {
                 }
                 rd::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH => {
                     if let Some((tokens, runtime)) = &self.tokens {
-                        runtime.spawn(token::supply(Arc::downgrade(self), Arc::clone(tokens)));
+                        runtime.spawn(supply_token(Arc::downgrade(self), Arc::clone(tokens)));
                     }
                 }
                 _ => {
@@ -193,6 +197,17 @@ impl Handle {
                 }
             }
         }
+    }
+}
+
+async fn supply_token(handle: Weak<Handle>, tokens: Arc<Tokens>) {
+    loop {
+        let token = tokens.current().await;
+        let Some(handle) = handle.upgrade() else { return };
+        let Err(cause) = token.and_then(|token| token::set(handle.native(), &token, &tokens)) else { return };
+        *handle.connection_error() = Some(cause);
+        drop(handle);
+        tokio::time::sleep(TOKEN_RETRY).await;
     }
 }
 

@@ -2,29 +2,13 @@
 
 use std::ffi::{CString, c_char};
 use std::ptr;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use rdkafka::bindings as rd;
 use rdkafka::client::NativeClient;
 
 use super::ffi;
-use super::handle::Handle;
 use crate::kafka::credentials::{Token, Tokens};
-
-/// librdkafka itself would wait ten seconds after a failure.
-const RETRY: Duration = Duration::from_secs(1);
-
-pub async fn supply(handle: Weak<Handle>, tokens: Arc<Tokens>) {
-    loop {
-        let token = tokens.current().await;
-        let Some(handle) = handle.upgrade() else { return };
-        let Err(cause) = token.and_then(|token| set(handle.native(), &token, &tokens)) else { return };
-        *handle.connection_error() = Some(cause);
-        drop(handle);
-        tokio::time::sleep(RETRY).await;
-    }
-}
 
 pub fn set(client: &NativeClient, token: &Token, tokens: &Tokens) -> Result<(), String> {
     let c_string = |text: &str| CString::new(text).map_err(|_| "the token holds a NUL byte".to_owned());
