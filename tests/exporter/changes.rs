@@ -169,39 +169,39 @@ fn a_reset_changes_only_what_was_asked_and_says_what_it_costs() {
 fn only_a_group_that_is_not_in_use_is_deleted_and_that_can_be_undone() {
     let kafka = Kafka::shared();
     kafka.run(
-        "topic gone-a 1\ntopic gone-b 1\ntopic gone-c 1\nproduce gone-a 0 10\nproduce gone-b 0 10
-        commit gone-idle gone-a 0 4\ncommit gone-live gone-b 0 2\nconsumer gone-live gone-live gone-a
-        traffic gone-c 50\nconsumer gone-alone gone-alone gone-c assign=1",
+        "topic retired-a 1\ntopic retired-b 1\ntopic retired-c 1\nproduce retired-a 0 10\nproduce retired-b 0 10
+        commit retired-idle retired-a 0 4\ncommit retired-live retired-b 0 2\nconsumer retired-live retired-live retired-a
+        traffic retired-c 50\nconsumer retired-alone retired-alone retired-c assign=1",
     );
     kafka
-        .exporter_for("gone", &[])
-        .await_page("group_info{consumergroup=\"gone-live\",state=\"Stable\"} 1\ngroup_lag x4");
+        .exporter_for("retired", &[])
+        .await_page("group_info{consumergroup=\"retired-live\",state=\"Stable\"} 1\ngroup_lag x4");
     let groups = |line: &str| kafka.ours(&format!("groups {line}"));
-    let exists = || kafka.theirs(&format!("{TOOL} --list")).contains("gone-idle");
+    let exists = || kafka.theirs(&format!("{TOOL} --list")).contains("retired-idle");
     for (line, cause) in [
-        ("delete --group gone-idle --group gone-live --watch 0s", "its state is Stable"),
-        ("delete --group gone-idle --group gone-alone --watch 4s", "has just moved"),
-        ("delete --group gone-idel --watch 0s", "no group \"gone-idel\""),
+        ("delete --group retired-idle --group retired-live --watch 0s", "its state is Stable"),
+        ("delete --group retired-idle --group retired-alone --watch 4s", "has just moved"),
+        ("delete --group retired-idel --watch 0s", "no group \"retired-idel\""),
         ("delete --abandoned", "--url"),
-        ("delete-offsets --group gone-live --topic gone-a --watch 0s", "still read gone-a"),
-        ("delete-offsets --group gone-alone --topic gone-c --watch 4s", "has just moved"),
+        ("delete-offsets --group retired-live --topic retired-a --watch 0s", "still read retired-a"),
+        ("delete-offsets --group retired-alone --topic retired-c --watch 4s", "has just moved"),
     ] {
         groups(&format!("{line} --execute")).expect(1, &[cause]);
     }
-    kafka.run("stop gone-alone\nstop gone-c");
-    let plan = groups("delete --group gone-idle --watch 0s").expect(0, &["Add --execute"]);
-    assert!(rows(&plan.out, 5).contains(&"gone-idle gone-a 0 4 6".into()) && exists());
+    kafka.run("stop retired-alone\nstop retired-c");
+    let plan = groups("delete --group retired-idle --watch 0s").expect(0, &["Add --execute"]);
+    assert!(rows(&plan.out, 5).contains(&"retired-idle retired-a 0 4 6".into()) && exists());
 
-    let before = commits(kafka, "gone-idle");
-    groups("delete --group gone-idle --watch 0s --execute --save-to gone.csv").expect(0, &["was deleted"]);
+    let before = commits(kafka, "retired-idle");
+    groups("delete --group retired-idle --watch 0s --execute --save-to retired.csv").expect(0, &["was deleted"]);
     assert!(!exists());
-    groups("reset-offsets --from-file gone.csv --execute").expect(0, &[]);
-    assert_eq!(commits(kafka, "gone-idle"), before);
+    groups("reset-offsets --from-file retired.csv --execute").expect(0, &[]);
+    assert_eq!(commits(kafka, "retired-idle"), before);
 
-    groups("delete-offsets --group gone-live --topic gone-b --watch 0s --execute").expect(0, &["were deleted"]);
-    let left = commits(kafka, "gone-live").join("\n");
-    assert!(left.contains("gone-a") && !left.contains("gone-b"), "{left}");
-    kafka.run("stop gone-live");
+    groups("delete-offsets --group retired-live --topic retired-b --watch 0s --execute").expect(0, &["were deleted"]);
+    let left = commits(kafka, "retired-live").join("\n");
+    assert!(left.contains("retired-a") && !left.contains("retired-b"), "{left}");
+    kafka.run("stop retired-live");
 }
 
 #[test]

@@ -83,10 +83,10 @@ fn check_explanations(exporter: &Exporter) {
             &["looks stopped", "It is 10 records and", "1 partition without a commit, holding 100 records"],
         ),
         ("past-the-end", &["50 past the end", "who committed past the end"]),
-        ("overtaken", &["looks stopped", "Already lost: 890 records", "890 of it is deleted records"]),
+        ("overtaken", &["looks stopped", "Already lost: 890 records", "890 of the lag is deleted records"]),
         ("nothing-left", &["has nothing left to read", "Already lost: 990 records", "reset its offsets"]),
-        ("only-a-marker-left", &["has nothing left to read", "1 of it is only transaction markers"]),
-        ("behind-open-txn", &["open transaction", "1,000 of it is behind an open transaction", "find-hanging"]),
+        ("only-a-marker-left", &["has nothing left to read", "1 of the lag is transaction markers"]),
+        ("behind-open-txn", &["open transaction", "1,000 of the lag is behind an open transaction", "find-hanging"]),
         ("two\nlines", &["two\\nlines is late, and looks stopped", "Not by retention"]),
         ("team/app 1", &["40 records"]),
     ] {

@@ -76,7 +76,7 @@ fn each_kind_of_trouble_is_told_from_health_and_from_the_others() {
         ),
         ("dead", &["has stopped: no consumer is running", "owned by no member", "Find out why the application exited"]),
         ("slowdown", &["consumers slowed down", "reads went from", "Not at these rates"]),
-        ("surge", &["producers surged", "writes went from", "Add consumers"]),
+        ("surge", &["producers write more than before", "writes went from", "Add consumers"]),
         ("never-commits", &["has no commit", "2 partitions without a commit", "enable.auto.commit"]),
         ("healthy", &["[OK]", "None is needed"]),
     ] {
