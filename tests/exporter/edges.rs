@@ -151,7 +151,6 @@ fn compare_with_golden(page: &Page, kafka: &Kafka) {
             "requests_total",
             "lookups_total",
             "bytes_total",
-            "kafka_broker_disk",
             "kafka_broker_log",
             "size_bytes",
             "lag_bytes",
@@ -159,9 +158,12 @@ fn compare_with_golden(page: &Page, kafka: &Kafka) {
         .iter()
         .any(|part| line.split(['{', ' ']).next().unwrap().contains(part))
     };
-    let lines = page.text.lines().filter(|line| {
-        !varies(line) && !line.trim_start_matches("# HELP ").trim_start_matches("# TYPE ").starts_with("process_")
-    });
+    // Not every system has these, and old brokers do not tell the size of their disks.
+    let is_optional = |line: &str| {
+        let name = line.trim_start_matches("# HELP ").trim_start_matches("# TYPE ");
+        name.starts_with("process_") || name.starts_with("kafka_broker_disk_")
+    };
+    let lines = page.text.lines().filter(|line| !varies(line) && !is_optional(line));
     let steady: String = lines.map(|line| line.replace(&kafka.address(), "BROKER") + "\n").collect();
     let path = repository("tests/golden/edges.prom");
     if std::env::var_os("UPDATE_GOLDEN").is_some() {
