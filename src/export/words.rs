@@ -15,6 +15,11 @@ pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// `no members`, from the label `no_members`.
+pub fn cause_words(label: &str) -> String {
+    label.replace('_', " ")
+}
+
 pub fn span(millis: Millis) -> String {
     let seconds = millis.max(0).saturating_add(500) / 1000;
     let (large, small) = match seconds {

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::body::{self, Body, reply};
 use super::incidents;
-use super::query::{Refusal, no_such_group, parameter, reports, views};
+use super::query::{Refusal, no_such_group, parameter, views};
 use crate::collect::Cluster;
 use crate::export::check::Verdicts;
 use crate::export::explain::{Explanation, explain};
-use crate::export::page::ClusterView;
+use crate::export::page::{ClusterView, reports};
 use crate::state::Store;
 
 pub async fn explanation(clusters: &[Cluster], store: &Store, request: &Parts) -> Response<Body> {

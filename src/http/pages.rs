@@ -8,9 +8,9 @@ use hyper::{Response, StatusCode};
 
 use super::body::{self, Body, reply};
 use super::incidents;
-use super::query::{self, Refusal, no_such_group, parameter, reports, views};
+use super::query::{self, Refusal, no_such_group, parameter, views};
 use crate::collect::Cluster;
-use crate::export::page::{self, ClusterView, Content, Frame, Listing};
+use crate::export::page::{self, ClusterView, Content, Frame, Listing, reports};
 use crate::model::{Report, Topic};
 use crate::state::Store;
 

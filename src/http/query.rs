@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use crate::collect::Cluster;
 use crate::export::explain::not_found;
-use crate::export::page::ClusterView;
+use crate::export::page::{ClusterView, reports};
 use crate::model::Report;
 
 pub type Refusal = (StatusCode, String);
@@ -40,10 +40,6 @@ pub async fn views<'a>(
     });
     let views = join_all(views).await;
     if views.is_empty() { Err(no_such_cluster(&wanted.unwrap_or_default(), clusters)) } else { Ok(views) }
-}
-
-pub fn reports<'a>(views: &'a [ClusterView<'a>]) -> impl Iterator<Item = (&'a str, &'a Report)> {
-    views.iter().filter_map(|view| Some((view.name, view.report.as_deref()?)))
 }
 
 pub fn no_such_group(name: &str, views: &[ClusterView<'_>]) -> String {

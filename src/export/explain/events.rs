@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::assess::{GroupEvent, GroupFacts};
-use crate::export::words::{clock, count, counted, rfc3339, span};
+use crate::export::words::{cause_words, clock, count, counted, rfc3339, span};
 use crate::model::{Cause, EventKind, Moment, Timestamp, Vanishing};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -64,7 +64,7 @@ pub fn all(facts: &GroupFacts<'_>) -> Vec<EventView> {
 }
 
 fn view(facts: &GroupFacts<'_>, GroupEvent { topic: about, event }: GroupEvent<'_>) -> EventView {
-    let (topic, words) = (about.unwrap_or_default(), |cause: Cause| cause.label().replace('_', " "));
+    let (topic, words) = (about.unwrap_or_default(), |cause: Cause| cause_words(cause.label()));
     let (kind, text) = match event.kind {
         EventKind::Skipped { offsets } => (
             "skipped",

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::parts::{badge, head, label_links, link, topic_link};
 use super::{Content, chart, group};
 use crate::export::incident::{IncidentRecord, Query, WholeIncident, timestamp};
-use crate::export::words::{count, counted, date_and_clock, span};
+use crate::export::words::{cause_words, count, counted, date_and_clock, span};
 use crate::model::Status;
 
 fn status(record: &IncidentRecord) -> Markup {
@@ -41,7 +41,7 @@ pub fn incident_list(records: &[IncidentRecord], query: &Query, is_saved: bool) 
             table {
                 (head(&["Worst", "Group", "Cause", "Began", "Outcome", "Peak lag"], 5..6))
                 tbody { @for record in records {
-                    @let cause = record.cause.replace('_', " ");
+                    @let cause = cause_words(&record.cause);
                     tr {
                         td.status { (status(record)) }
                         th scope="row" {
@@ -66,7 +66,7 @@ pub fn incident(WholeIncident { record, details }: &WholeIncident) -> Content {
         h1 { "Incident of " bdi { (record.group) } " " (status(record)) }
         p.quiet {
             "Cluster " (record.cluster) @if let Some(topic) = &record.topic { " · topic " (topic_link(&record.cluster, topic)) }
-            " · " (record.cause.replace('_', " ")) " · began " @if record.onset.is_none() { "before " } (date_and_clock(timestamp(record.since())))
+            " · " (cause_words(&record.cause)) " · began " @if record.onset.is_none() { "before " } (date_and_clock(timestamp(record.since())))
             " · " (outcome(record)) " · peak lag " (count(record.peak_lag))
         }
         p {

@@ -40,6 +40,11 @@ pub struct ClusterView<'a> {
     pub report: Option<Arc<Report>>,
 }
 
+/// Of the clusters that have one, with their names.
+pub fn reports<'a>(views: &'a [ClusterView<'a>]) -> impl Iterator<Item = (&'a str, &'a Report)> {
+    views.iter().filter_map(|view| Some((view.name, view.report.as_deref()?)))
+}
+
 pub struct Content {
     title: String,
     main: Markup,

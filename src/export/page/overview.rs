@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::parts::{group_cells, group_link, head, link, or_unknown, topic_link};
 use super::search::Search;
-use super::{ClusterView, Content, chart};
+use super::{ClusterView, Content, chart, reports};
 use crate::assess::{Loss, rank};
 use crate::export::words::{clock, count, counted};
 use crate::model::{Cause, GroupReport, Report, Status, Topic};
@@ -29,8 +29,7 @@ struct Row<'a> {
 
 pub fn overview(clusters: &[ClusterView<'_>], listing: &Listing<'_>) -> Content {
     let (search, several) = (Search::new(listing.search), clusters.len() > 1);
-    let reports = || clusters.iter().filter_map(|cluster| Some((cluster.name, cluster.report.as_deref()?)));
-    let mut rows: Vec<Row<'_>> = reports()
+    let mut rows: Vec<Row<'_>> = reports(clusters)
         .flat_map(|(cluster, report)| {
             report.present_and_absent_groups().map(move |group| Row { cluster, report, group })
         })
@@ -51,13 +50,14 @@ pub fn overview(clusters: &[ClusterView<'_>], listing: &Listing<'_>) -> Content 
         )
     };
     let place = |cluster: &str| html! { @if several { " in " (cluster) } };
-    let share_groups = reports().flat_map(|(cluster, report)| {
+    let share_groups = reports(clusters).flat_map(|(cluster, report)| {
         let found = report.share_groups.iter().filter(|group| search.finds_share_group(group));
         found.map(move |group| html! { (group_link(cluster, &group.name)) (place(cluster)) ": lag " (or_unknown(group.share_lag(None).map(count))) })
     });
     let share_groups: Vec<Markup> = share_groups.collect();
-    let mut topics: Vec<_> =
-        reports().flat_map(|(cluster, report)| report.topics.iter().map(move |topic| (cluster, topic))).collect();
+    let mut topics: Vec<_> = reports(clusters)
+        .flat_map(|(cluster, report)| report.topics.iter().map(move |topic| (cluster, topic)))
+        .collect();
     topics.retain(|(_, topic)| search.finds_topic(topic) && !(search.is_empty() && topic.is_internal()));
     let (silent, others): (Vec<_>, Vec<_>) = topics.into_iter().partition(|(_, topic)| topic.silent == Some(true));
     let topic_names = |topics: &[(&str, &Topic)]| {
@@ -68,7 +68,7 @@ pub fn overview(clusters: &[ClusterView<'_>], listing: &Listing<'_>) -> Content 
         h1.unseen { "Consumer groups" }
         .clusters { @for cluster in clusters { (health(cluster)) } }
         h2 { (counted(rows.len(), "group")) @if !search.is_empty() { " with “" (listing.search) "”" } @else if rows.len() > 1 { ", worst first" } }
-        @if !search.is_empty() && reports().any(|(_, report)| !report.kafka_up()) { p { "The search may miss some, because Kafka cannot be read." } }
+        @if !search.is_empty() && reports(clusters).any(|(_, report)| !report.kafka_up()) { p { "The search may miss some, because Kafka cannot be read." } }
         (table(&rows[skip..], several))
         nav {
             @if skip > 0 { a href=(page(listing.search, skip.saturating_sub(SHOWN))) { "← Worse" } }

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use crate::assess::{self, Loss};
-use crate::export::words::{clock, count, counted, span};
-use crate::model::{Cause, Description, GroupReport, Labels, Name, Now, Report, Status, Verdict};
+use crate::export::words::{cause_words, clock, count, counted, span};
+use crate::model::{Description, GroupReport, Labels, Name, Now, Report, Status, Verdict};
 
 /// The rows of one table. More would slow the page.
 pub const MOST_ROWS: usize = 200;
@@ -50,10 +50,6 @@ pub fn group_status_word(group: &GroupReport) -> &'static str {
     if assess::is_idle(group) { "no commits" } else { status_word(status, watching) }
 }
 
-pub fn cause_words(cause: Cause) -> String {
-    cause.label().replace('_', " ")
-}
-
 /// A word and a shape, so that colour is never all there is.
 pub fn badge(status: Option<Status>, watching: bool) -> Markup {
     let (class, shape) = match status {
@@ -85,7 +81,7 @@ pub fn group_cells(cluster: &str, names_cluster: bool, group: &GroupReport, now:
         td.status { (group_badge(group)) }
         th scope="row" { (group_link(cluster, &group.name)) @if names_cluster { " " span.quiet { (cluster) } } }
         td.cause {
-            @if let Some(cause) = group.verdict.cause { (cause_words(cause)) " " }
+            @if let Some(cause) = group.verdict.cause { (cause_words(cause.label())) " " }
             @if let Some(loss) = loss_words(group, now) { span.loss { (loss) } }
         }
         td.number data-name="lag" { @if !is_idle { (or_unknown(group.lag.map(count))) } }

@@ -1,7 +1,8 @@
 //! What a search finds: names, labels, and the words that a row shows.
 
-use super::parts::{UNKNOWN, cause_words, group_status_word, loss_words};
+use super::parts::{UNKNOWN, group_status_word, loss_words};
 use crate::assess::is_idle;
+use crate::export::words::cause_words;
 use crate::model::{Group, GroupReport, Labels, Now, Topic};
 
 pub struct Search(String);
@@ -35,7 +36,7 @@ impl Search {
             || self.is_label(&group.labels)
             || group.topics.iter().any(|lag| self.is_in(&lag.topic) || self.is_label(&lag.labels))
             || self.is_among(group_status_word(group))
-            || causes.any(|cause| self.is_among(&cause_words(cause)))
+            || causes.any(|cause| self.is_among(&cause_words(cause.label())))
             || loss_words(group, now).is_some_and(|words| self.is_among(&words))
             || shows_unknown && self.is_among(UNKNOWN)
     }
