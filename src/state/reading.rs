@@ -80,8 +80,11 @@ pub fn incident(connection: &Connection, id: &str) -> Result<Option<WholeInciden
     Ok(connection.query_row(sql, [id], whole).optional()?.flatten())
 }
 
-/// What was last said of a group up to `at`, in an incident that had begun by then and had not closed; or else the
-/// first thing that was said in it. Of several incidents, an ERR comes first.
+/// What was said of a group at `at`, in an incident that had begun by then and had not closed. Of several incidents, an
+/// ERR comes first.
+///
+/// People see whole seconds, and an incident can open and close within one. So the first thing said in that second comes
+/// first, then the last thing said before it, and then the first thing said later.
 pub fn explanation(
     connection: &Connection,
     cluster: Option<&str>,
@@ -90,6 +93,6 @@ pub fn explanation(
 ) -> Result<Option<Explanation>> {
     let sql = "SELECT explanations.record FROM incidents JOIN explanations ON incident = id
         WHERE group_name = ?1 AND (?2 IS NULL OR cluster = ?2) AND since <= ?3 AND (closed IS NULL OR closed >= ?3)
-        ORDER BY incidents.record ->> 'status', opened DESC, at > ?3 + 999, abs(at - ?3 - 999) LIMIT 1";
+        ORDER BY incidents.record ->> 'status', opened DESC, at > ?3 + 999, at < ?3, abs(at - ?3) LIMIT 1";
     Ok(connection.query_row(sql, params![group, cluster, at], |row| Ok(record(row, 0))).optional()?.flatten())
 }

@@ -4,6 +4,7 @@ use rusqlite::Connection;
 
 use super::file::{self, Folder};
 use super::{IncidentUpdate, Progress, Write, reading, writing};
+use crate::export::explain::Explanation;
 use crate::export::incident::{ChartPoint, Details, IncidentRecord, Query};
 use crate::export::words::rfc3339;
 use crate::model::{Cause, Timestamp};
@@ -69,6 +70,23 @@ fn names_in_a_query_are_only_text() {
         assert!(ids(&connection, Query { label: Some(("team".into(), name.into())), ..all() }).is_empty());
     }
     assert_eq!(ids(&connection, Query { label: Some(("team".into(), "team-1".into())), ..all() }), [1]);
+}
+
+#[test]
+fn a_time_gets_what_was_said_first_in_its_second_or_else_last_before() {
+    let mut connection = file::in_memory().unwrap();
+    let said = [(1100, "opened"), (1900, "recovering"), (5200, "stopped"), (5800, "recovered")];
+    let writes = said.map(|(after, summary)| {
+        let Write::Incident(mut update) = incident(0, false) else { unreachable!() };
+        let explanation = Explanation { summary: summary.into(), ..Explanation::default() };
+        (update.at, update.explanation) = (START + after, Some(serde_json::json!(explanation).to_string()));
+        Write::Incident(update)
+    });
+    writing::apply(&mut connection, writes.iter()).unwrap();
+    for (second, summary) in [(0, "opened"), (1, "opened"), (4, "recovering"), (5, "stopped"), (6, "recovered")] {
+        let found = reading::explanation(&connection, None, "group-0", START + 1000 * second).unwrap();
+        assert_eq!(found.unwrap().summary, summary, "{second}");
+    }
 }
 
 /// The fixture was made by the first release that saved state, from the demo. It must never be made anew.
