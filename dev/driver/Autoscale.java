@@ -27,10 +27,18 @@ final class Autoscale {
 
     private final Clients clients;
     private final HttpClient http = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
-    private long began;
+    private final int round;
+    private final long began;
 
-    Autoscale(Clients clients) {
+    /** In each round, the load changes at another time between two of the controllers' decisions. */
+    private final double onset;
+
+    private Autoscale(Clients clients, int round, int rounds) {
         this.clients = clients;
+        this.round = round;
+        onset = (double) SYNC_SECONDS * round / rounds;
+        // Rounds take turns to decide, which spreads the machine's load.
+        began = System.nanoTime() + (long) (1e9 * onset);
     }
 
     private double time() {
@@ -38,23 +46,30 @@ final class Autoscale {
     }
 
     /**
-     * autoscale URL SIGNAL...: each signal under each load, side by side. A signal is a lagThreshold for KEDA's
-     * formula, or any word for the lagscope at URL. Its group is LOAD-SIGNAL. Gives LOAD,SIGNAL,MINUTES,LAG,SCALINGS for each.
+     * autoscale URL,URL,... SIGNAL...: a round for each URL, and in it each signal under each load, all side by side. A
+     * signal is a lagThreshold for KEDA's formula, or any word for the lagscope at URL. Its group is ROUND-LOAD-SIGNAL.
+     * Gives ROUND,LOAD,SIGNAL,MINUTES,LAG,SCALINGS for each.
      */
-    String run(Command command) throws Exception {
-        var topics = LOADS.keySet().stream().map(load -> new NewTopic(load, PARTITIONS, (short) 1)).toList();
-        clients.admin.createTopics(topics).all().get();
-        began = System.nanoTime();
+    static String run(Clients clients, Command command) throws Exception {
+        var urls = command.word(1).split(",");
         var threads = Executors.newCachedThreadPool();
         var results = new ArrayList<Future<String>>();
-        for (String load : LOADS.keySet()) {
-            threads.submit(() -> write(load));
-            for (String signal : command.words().subList(2, command.words().size()))
-                results.add(threads.submit(new Controller(load, signal, command.word(1))::run));
+        for (int round = 0; round < urls.length; round++) {
+            var loop = new Autoscale(clients, round, urls.length);
+            for (String load : LOADS.keySet()) {
+                clients.admin.createTopics(List.of(new NewTopic(loop.topic(load), PARTITIONS, (short) 1))).all().get();
+                threads.submit(() -> loop.write(load));
+                for (String signal : command.words().subList(2, command.words().size()))
+                    results.add(threads.submit(loop.new Controller(load, signal, urls[round])::run));
+            }
         }
         var lines = new StringJoiner(" ");
         for (var result : results) lines.add(result.get());
         return lines.toString();
+    }
+
+    private String topic(String load) {
+        return round + "-" + load;
     }
 
     private Void write(String load) throws InterruptedException {
@@ -62,9 +77,9 @@ final class Autoscale {
             double due = 0, last = time();
             for (long sent = 0; last < RUN_SECONDS; Thread.sleep(500)) {
                 double now = time();
-                due += LOADS.get(load).applyAsDouble(now) * (now - last);
+                due += LOADS.get(load).applyAsDouble(now - onset) * (now - last);
                 last = now;
-                while (sent < due) producer.send(new ProducerRecord<>(load, (int) (sent++ % PARTITIONS), null, "x"));
+                while (sent < due) producer.send(new ProducerRecord<>(topic(load), (int) (sent++ % PARTITIONS), null, "x"));
             }
         }
         return null;
@@ -82,7 +97,7 @@ final class Autoscale {
             this.load = load;
             this.signal = signal;
             this.url = url;
-            group = load + "-" + signal;
+            group = topic(load) + "-" + signal;
         }
 
         String run() throws Exception {
@@ -96,7 +111,7 @@ final class Autoscale {
                 podSyncs += wanted;
             }
             resize(0);
-            return String.join(",", load, signal, "" + podSyncs * SYNC_SECONDS / 60, "" + worstLagMillis.get() / 1000, "" + scalings);
+            return String.join(",", "" + round, load, signal, "" + podSyncs * SYNC_SECONDS / 60, "" + worstLagMillis.get() / 1000, "" + scalings);
         }
 
         /** With the HPA's default behavior. Without a metric it changes nothing. */
@@ -114,7 +129,7 @@ final class Autoscale {
 
         private OptionalDouble lagOverThreshold() throws Exception {
             var commits = clients.admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get();
-            var latest = IntStream.range(0, PARTITIONS).boxed().collect(Collectors.toMap(p -> new TopicPartition(load, p), p -> OffsetSpec.latest()));
+            var latest = IntStream.range(0, PARTITIONS).boxed().collect(Collectors.toMap(p -> new TopicPartition(topic(load), p), p -> OffsetSpec.latest()));
             var ends = clients.admin.listOffsets(latest).all().get();
             long lag = ends.entrySet().stream()
                 .mapToLong(end -> end.getValue().offset() - (commits.get(end.getKey()) == null ? 0 : commits.get(end.getKey()).offset())).sum();
@@ -140,7 +155,7 @@ final class Autoscale {
             LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(POD_START_SECONDS));
             var settings = Map.of("group.id", group, "auto.offset.reset", "earliest", "max.poll.records", "5");
             try (var consumer = clients.consumer(settings)) {
-                consumer.subscribe(List.of(load));
+                consumer.subscribe(List.of(topic(load)));
                 while (running.get()) {
                     for (var record : consumer.poll(Duration.ofSeconds(1))) {
                         LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(1) / RECORDS_PER_MEMBER);

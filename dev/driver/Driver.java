@@ -8,11 +8,11 @@ import java.nio.charset.StandardCharsets;
  * <p>Reads one command on each line of standard input and answers each with "ok [RESULT]" or "error CAUSE". Words are
  * percent-encoded, and KEY=VALUE words are options. At the end of its input it halts, like a crashing application.
  */
-public record Driver(String bootstrap, State state, Live live, Busy busy, Tiered tiered, Autoscale autoscale, Tap tap) {
+public record Driver(String bootstrap, State state, Live live, Busy busy, Tiered tiered, Clients clients, Tap tap) {
     public static void main(String[] arguments) throws Exception {
         var clients = new Clients(arguments[0], arguments[1]);
         var tap = new Tap(Integer.parseInt(arguments[0].split(":")[1]));
-        var driver = new Driver(arguments[0], new State(clients), new Live(clients), new Busy(clients), new Tiered(clients), new Autoscale(clients), tap);
+        var driver = new Driver(arguments[0], new State(clients), new Live(clients), new Busy(clients), new Tiered(clients), clients, tap);
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = input.readLine()) != null; ) {
             if (line.isBlank() || line.startsWith("#")) continue;
@@ -67,7 +67,7 @@ public record Driver(String bootstrap, State state, Live live, Busy busy, Tiered
             case "tiered" -> { return Long.toString(tiered.start((int) command.number(1))); }
             case "replay" -> tiered.replay();
             case "replayed" -> { return tiered.replayed(); }
-            case "autoscale" -> { return autoscale.run(command); }
+            case "autoscale" -> { return Autoscale.run(clients, command); }
             case "tap" -> tap.open(command.number(1));
             case "delay" -> tap.delay(command.number(1));
             case "requests" -> { return Long.toString(tap.requests()); }

@@ -1,6 +1,7 @@
 //! What will happen at the present rates: when records are lost, and how many members a group needs.
 
 mod assignment;
+mod demand;
 mod flow;
 mod loss;
 mod need;

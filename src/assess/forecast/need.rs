@@ -1,6 +1,7 @@
 //! How many members a group needs.
 
 use super::assignment::{Assignment, Goal, Load, useful_sizes};
+use super::demand::Demand;
 use super::flow;
 use super::speed::{self, ReadTopic};
 use crate::assess::history::{Capacity, CommitHistory, GroupTopicHistory, MAX_STALL_TIMEOUT, Membership};
@@ -15,9 +16,6 @@ const PLANNED_UTILIZATION: f64 = 0.85;
 /// A group without a backlog is too small only if the writes are this far beyond its capacity. Between the two it
 /// keeps its size.
 const CLEAR_OVERLOAD: f64 = 1.1;
-
-/// Writes are falling while their latest rate is under this part of the longer one.
-const FALLING: f64 = 0.8;
 
 /// What is remembered to size one group.
 #[derive(Debug, Default)]
@@ -117,11 +115,12 @@ impl Sizer {
         }
         match capacity.zip(rates) {
             Some((capacity, rates)) => {
-                let need = subject.plan(capacity, rates);
+                let demands: Vec<Demand> = subject.topics.iter().map(Demand::of).collect();
+                let need = subject.plan(&demands, capacity, rates);
                 let growth_failed = self.capacity.as_ref().is_some_and(|it| it.growth_failed);
                 match () {
                     // Each step on the way down would cost a rebalance.
-                    () if need.reason == NeedReason::TooMany && subject.writes_are_falling() => {
+                    () if need.reason == NeedReason::TooMany && Demand::is_falling(&demands) => {
                         let held = held.unwrap_or(0).clamp(need.members, members);
                         fixed(held, if held == members { NeedReason::Enough } else { NeedReason::TooMany })
                     }
@@ -176,13 +175,6 @@ impl Subject<'_> {
         self.topics.iter().all(|topic| topic.lag.position.is_some_and(|index| self.logs[index].silent == Some(true)))
     }
 
-    /// The rates still reach back to a busier time.
-    fn writes_are_falling(&self) -> bool {
-        let latest = |topic: &ReadTopic<'_>| topic.kept.window.as_ref()?.latest_write_rate(topic.kept.rhythm());
-        let latest: f64 = self.topics.iter().filter_map(latest).sum();
-        speed::total_rates(self.topics).is_some_and(|rates| latest > 0.0 && latest < FALLING * rates.produced)
-    }
-
     /// A commit is much later than usual, though not yet late enough for a verdict.
     fn may_be_stuck(&self) -> bool {
         self.topics.iter().any(|topic| matches!(topic.lag.hint, Some(Hint::CommitLate { .. })))
@@ -202,12 +194,9 @@ impl Subject<'_> {
     }
 
     /// For each topic, by partition number.
-    fn loads(&self) -> Vec<Vec<Load>> {
-        let of_topic = |&ReadTopic { lag, kept }: &ReadTopic<'_>| {
-            let trails = kept.commits.iter().any(|history| history.position == Position::Trailing);
-            // A surge shows in the latest rate first. While the group keeps up, that rate would only add noise.
-            let latest = kept.window.as_ref().filter(|_| trails).and_then(|it| it.latest_write_rate(kept.rhythm()));
-            let total = lag.rates.map_or(0.0, |rates| rates.produced).max(latest.unwrap_or(0.0));
+    fn loads(&self, demands: &[Demand]) -> Vec<Vec<Load>> {
+        let of_topic = |(&ReadTopic { lag, kept }, demand): (&ReadTopic<'_>, &Demand)| {
+            let total = demand.planned;
             let count = lag.partitions.len() + lag.uncommitted_partitions;
             let mut loads = vec![Load { written: total / count as f64, backlog: 0.0 }; count];
             let each = lag.partitions.iter().zip(&kept.commits).zip(flow::write_rates(lag, Some(total), self.now));
@@ -220,7 +209,7 @@ impl Subject<'_> {
             }
             loads
         };
-        self.topics.iter().map(of_topic).collect()
+        self.topics.iter().zip(demands).map(of_topic).collect()
     }
 
     fn present_assignment(&self, loads: &[Vec<Load>]) -> Assignment {
@@ -235,8 +224,8 @@ impl Subject<'_> {
         Assignment(shares.collect())
     }
 
-    fn plan(&self, capacity: f64, rates: Rates) -> Need {
-        let (loads, has_backlog, most) = (self.loads(), self.has_backlog(), self.most_useful());
+    fn plan(&self, demands: &[Demand], capacity: f64, rates: Rates) -> Need {
+        let (loads, has_backlog, most) = (self.loads(demands), self.has_backlog(), self.most_useful());
         let catch_up_within = self.topics.iter().map(|it| it.kept.policy.catch_up_within).min().unwrap_or_default();
         let goal = Goal { capacity, utilization: PLANNED_UTILIZATION, catch_up_within };
         let planned = |members: usize| Assignment::planned(&loads, members, self.assigns_by_range());

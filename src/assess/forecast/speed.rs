@@ -4,12 +4,18 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use crate::assess::history::{Capacity, GroupTopicHistory, Membership, Reading};
-use crate::model::{GroupReport, GroupState, Member, Millis, Moment, Position, Rates, TopicLag};
+use crate::assess::history::{Capacity, CommitHistory, GroupTopicHistory, Membership, Reading};
+use crate::model::{CommitSample, GroupReport, GroupState, Member, Millis, Moment, Position, Rates, TopicLag};
 
 /// A member that has not committed for this long, and for several of its periods, has paused.
 const LEAST_PAUSE: Millis = 15_000;
 const PERIODS_MISSED: Millis = 3;
+
+/// A first estimate is taken from two commits that were seen at least this far apart.
+const LEAST_FIRST_SPAN: Millis = 10_000;
+
+/// And only from a member that reads at least this part of what it did before. A slower one may have had a hiccup.
+const NOT_SLOWED: f64 = 0.9;
 
 /// A topic that the group reads.
 #[derive(Clone, Copy)]
@@ -41,7 +47,16 @@ pub fn measure(
         let mut readings: Vec<Reading> = busy().map(|member| reading(member, topics, now)).collect();
         readings.sort_unstable_by_key(|reading| reading.key);
         let period = committed().filter_map(GroupTopicHistory::period).max().unwrap_or(Millis::MAX / PERIODS_MISSED);
-        capacity.observe(&readings, LEAST_PAUSE.max(PERIODS_MISSED * period), now);
+        let longest_pause = LEAST_PAUSE.max(PERIODS_MISSED * period);
+        capacity.observe(&readings, longest_pause, now);
+        if let Some(rates) = total_rates(topics).filter(|_| !capacity.is_settled) {
+            let sprints = busy().filter_map(|member| Sprint::of(member, topics, now)).filter(|sprint| {
+                (LEAST_FIRST_SPAN..=longest_pause).contains(&sprint.span)
+                    && !membership.changed_within(2 * sprint.span, now)
+                    && sprint.speed >= NOT_SLOWED * rates.consumed / readings.len() as f64
+            });
+            capacity.estimate(&mut sprints.map(|sprint| sprint.speed).collect::<Vec<_>>());
+        }
     } else {
         capacity.interrupt();
     }
@@ -52,18 +67,48 @@ pub fn measure(
     }
 }
 
+fn commits_of<'a>(member: &'a Member, topics: &'a [ReadTopic<'a>]) -> impl Iterator<Item = &'a CommitHistory> {
+    member.assignment.iter().flat_map(|(name, partitions)| {
+        let topic = topics.iter().find(|topic| topic.lag.topic == *name);
+        partitions.iter().filter_map(move |number| {
+            let ReadTopic { lag, kept } = topic?;
+            kept.commits.get(lag.partitions.binary_search_by_key(number, |it| it.partition).ok()?)
+        })
+    })
+}
+
+/// The time between a member's last two commits, in which it did not get through what was waiting at the first.
+struct Sprint {
+    span: Millis,
+    /// In records a second.
+    speed: f64,
+}
+
+impl Sprint {
+    /// Only if it has just committed.
+    fn of(member: &Member, topics: &[ReadTopic<'_>], now: Moment) -> Option<Self> {
+        let (mut read, mut earlier) = (0_i64, Vec::<CommitSample>::new());
+        for history in commits_of(member, topics) {
+            let samples = history.samples.oldest_first();
+            let before = samples.iter().rposition(|sample| sample.at < now)?;
+            read = read.saturating_add(samples.last()?.offset.saturating_sub(samples[before].offset));
+            // The first sample may be our first sight and not a commit.
+            earlier.extend((before > 0).then_some(samples[before]));
+        }
+        let began = earlier.iter().map(|sample| sample.at).max()?;
+        let waiting = earlier.iter().filter(|it| it.at == began).map(|it| it.lag).fold(0, i64::saturating_add);
+        let span = now - began;
+        (1..waiting).contains(&read).then(|| Self { span, speed: 1000.0 * read as f64 / span as f64 })
+    }
+}
+
 fn reading(member: &Member, topics: &[ReadTopic<'_>], now: Moment) -> Reading {
     let (mut committed, mut count, mut has_just_committed, mut has_backlog) = (0_i64, 0, false, false);
-    for (name, partitions) in &member.assignment {
-        let Some(ReadTopic { lag, kept }) = topics.iter().find(|topic| topic.lag.topic == *name) else { continue };
-        for number in partitions {
-            let Ok(index) = lag.partitions.binary_search_by_key(number, |it| it.partition) else { continue };
-            let Some(history) = kept.commits.get(index) else { continue };
-            let Some(latest) = history.samples.latest() else { continue };
-            (committed, count) = (committed.wrapping_add(latest.offset), count + 1);
-            has_just_committed |= latest.at == now;
-            has_backlog |= latest.at == now && history.has_backlog();
-        }
+    for history in commits_of(member, topics) {
+        let Some(latest) = history.samples.latest() else { continue };
+        (committed, count) = (committed.wrapping_add(latest.offset), count + 1);
+        has_just_committed |= latest.at == now;
+        has_backlog |= latest.at == now && history.has_backlog();
     }
     // A partition's first commit would look like a great deal of reading, so the count is part of the key.
     Reading {

@@ -58,6 +58,8 @@ struct FlatOut {
 pub struct Capacity {
     /// In records a second.
     pub per_member: Option<f64>,
+    /// That is from several commits in a row, and is no first estimate.
+    pub is_settled: bool,
     members: Vec<MemberHistory>,
     flat_out: Option<FlatOut>,
     /// The members that were added last did not make the group faster.
@@ -66,7 +68,8 @@ pub struct Capacity {
 
 impl Capacity {
     pub fn restored(per_member: f64) -> Self {
-        Self { per_member: Some(per_member).filter(|speed| speed.is_finite() && *speed > 0.0), ..Self::default() }
+        let per_member = Some(per_member).filter(|speed| speed.is_finite() && *speed > 0.0);
+        Self { per_member, is_settled: per_member.is_some(), ..Self::default() }
     }
 
     /// What has been read since the last collection says nothing of speed.
@@ -90,14 +93,18 @@ impl Capacity {
             member.observe(reading, longest_pause, now);
         }
         let mut speeds: Vec<f64> = self.members.iter().filter_map(MemberHistory::speed).collect();
-        speeds.sort_by(f64::total_cmp);
-        if speeds.is_empty() {
-            return;
-        }
-        // The median, since one member may be on a slow host.
-        self.per_member = Some(speeds[(speeds.len() - 1) / 2].midpoint(speeds[speeds.len() / 2]));
+        let Some(speed) = median(&mut speeds) else { return };
+        (self.per_member, self.is_settled) = (Some(speed), true);
         if speeds.len() == self.members.len() {
             self.compare(FlatOut { members: speeds.len(), per_second: speeds.iter().sum() });
+        }
+    }
+
+    /// Takes the members' speeds between just two commits. The highest estimate stays: one that is too high leads to a
+    /// backlog, which corrects it, and one that is too low never would.
+    pub fn estimate(&mut self, speeds: &mut [f64]) {
+        if let Some(speed) = median(speeds).filter(|_| !self.is_settled) {
+            self.per_member = Some(self.per_member.map_or(speed, |known| known.max(speed)));
         }
     }
 
@@ -122,6 +129,12 @@ impl Capacity {
         self.per_member =
             self.per_member.map(|known| if per_member > CLEARLY_FASTER * known { per_member } else { known });
     }
+}
+
+/// Not the mean, since one member may be on a slow host.
+fn median(speeds: &mut [f64]) -> Option<f64> {
+    speeds.sort_by(f64::total_cmp);
+    Some(speeds[speeds.len().checked_sub(1)? / 2].midpoint(speeds[speeds.len() / 2]))
 }
 
 impl MemberHistory {

@@ -171,9 +171,10 @@ impl RateWindow {
         samples
     }
 
-    /// Over about half a step, so it follows a change sooner than [`Self::recent_rates`].
-    pub fn latest_write_rate(&self, rhythm: Rhythm) -> Option<f64> {
-        Some(self.latest.rates_since(before(&self.samples.to_vec(), &self.latest, rhythm.step / 2)?)?.produced)
+    /// Over about each of these spans, up to the present.
+    pub fn write_rates<const N: usize>(&self, spans: [Millis; N]) -> [Option<f64>; N] {
+        let samples = self.samples.to_vec();
+        spans.map(|span| Some(self.latest.rates_since(before(&samples, &self.latest, span)?)?.produced))
     }
 
     /// Over the last two steps. While commits keep coming they run from one commit to another, since lag rises

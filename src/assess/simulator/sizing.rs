@@ -55,6 +55,43 @@ fn the_advised_members_catch_up_in_the_advised_time() {
 }
 
 #[test]
+fn a_first_surge_is_sized_within_three_scrapes_whatever_the_commit_interval() {
+    for commit_every in 1..=8 {
+        let world = World { commit_every: Some(commit_every), ..group(12, 2, 8.0) };
+        let scrapes = watch_with(measuring(), world, 3, at_onset(total_writes(50.0)));
+        let capacity = |scrape: &Scrape| scrape.group().sizing.member_capacity;
+        let first = scrapes.iter().find(|scrape| capacity(scrape).is_some()).unwrap();
+        assert!((0..45).contains(&first.time), "{commit_every}: after {} s", first.time);
+        assert!((4.0..7.0).contains(&capacity(first).unwrap()) && need(first).unwrap().0 >= 6, "{}", first.text());
+        assert!((capacity(scrapes.last().unwrap()).unwrap() - 5.0).abs() < 0.25, "{commit_every}");
+    }
+}
+
+#[test]
+fn a_hiccup_is_not_taken_for_the_capacity() {
+    for (start, seconds) in (0..15).step_by(2).flat_map(|start| [(start, 10), (start, 20), (start, 30)]) {
+        let scrapes = watch_with(measuring(), group(12, 2, 8.0), 3, |time, world| {
+            world.set_capacity(if (start..start + seconds).contains(&time) { 0.5 } else { 50.0 });
+        });
+        let least = scrapes.iter().filter_map(|scrape| scrape.group().sizing.member_capacity).reduce(f64::min);
+        assert!(least.is_none_or(|least| least >= 4.0), "{least:?} after {seconds} s from {start}");
+    }
+}
+
+#[test]
+fn after_a_surge_the_need_falls_within_a_minute_and_in_one_step() {
+    for end in 0..15 {
+        let scrapes = watch_with(told_capacity(), group(12, 12, 50.0), 4, |time, world| {
+            total_writes(if time < end { 50.0 } else { 7.0 })(world);
+        });
+        let mut needs: Vec<usize> = scrapes.iter().filter(|it| it.time > -60).map(|it| need(it).unwrap().0).collect();
+        needs.dedup();
+        assert_eq!(needs, [12, 2], "{end}");
+        assert_needs(&scrapes, end + MINUTE, 2, NeedReason::TooMany);
+    }
+}
+
+#[test]
 fn a_steady_group_of_the_right_size_is_held_however_full_it_is() {
     for (members, writes) in [(6, 24.0), (6, 29.0), (4, 17.0), (5, 19.0)] {
         let mut random = fastrand::Rng::with_seed(members as u64);
