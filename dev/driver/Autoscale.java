@@ -14,7 +14,7 @@ import org.apache.kafka.common.TopicPartition;
 
 /** A closed loop: controllers that follow the rules of Kubernetes's HPA start and stop real consumers. */
 final class Autoscale {
-    private static final int PARTITIONS = 12, FIRST_MEMBERS = 2, RECORDS_PER_MEMBER = 10;
+    private static final int BROKERS = 3, PARTITIONS = 12, FIRST_MEMBERS = 2, RECORDS_PER_MEMBER = 10;
     private static final int CALM_SECONDS = 90, RUN_SECONDS = 1080, POD_START_SECONDS = 5;
     private static final int SYNC_SECONDS = 15, STABILIZATION_SECONDS = 300;
     private static final double TOLERANCE = 0.1, USUAL_WRITES = 16;
@@ -57,7 +57,7 @@ final class Autoscale {
         for (int round = 0; round < urls.length; round++) {
             var loop = new Autoscale(clients, round, urls.length);
             for (String load : LOADS.keySet()) {
-                clients.admin.createTopics(List.of(new NewTopic(loop.topic(load), PARTITIONS, (short) 1))).all().get();
+                loop.createTopic(load);
                 threads.submit(() -> loop.write(load));
                 for (String signal : command.words().subList(2, command.words().size()))
                     results.add(threads.submit(loop.new Controller(load, signal, urls[round])::run));
@@ -72,10 +72,16 @@ final class Autoscale {
         return round + "-" + load;
     }
 
+    /** On one broker, so that the hundreds of consumers send fewer fetches. */
+    private void createTopic(String load) throws Exception {
+        var replicas = IntStream.range(0, PARTITIONS).boxed().collect(Collectors.toMap(p -> p, p -> List.of(round % BROKERS + 1)));
+        clients.admin.createTopics(List.of(new NewTopic(topic(load), replicas))).all().get();
+    }
+
     private Void write(String load) throws InterruptedException {
         try (var producer = clients.producer(Map.of())) {
             double due = 0, last = time();
-            for (long sent = 0; last < RUN_SECONDS; Thread.sleep(500)) {
+            for (long sent = 0; last < RUN_SECONDS; Thread.sleep(1000)) {
                 double now = time();
                 due += LOADS.get(load).applyAsDouble(now - onset) * (now - last);
                 last = now;
@@ -153,12 +159,15 @@ final class Autoscale {
 
         private void consume(AtomicBoolean running) {
             LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(POD_START_SECONDS));
-            var settings = Map.of("group.id", group, "auto.offset.reset", "earliest", "max.poll.records", "5");
+            var settings = Map.of("group.id", group, "auto.offset.reset", "earliest", "max.poll.records", "5", "fetch.max.wait.ms", "1000");
             try (var consumer = clients.consumer(settings)) {
                 consumer.subscribe(List.of(topic(load)));
+                long perRecord = TimeUnit.SECONDS.toNanos(1) / RECORDS_PER_MEMBER, due = 0;
                 while (running.get()) {
                     for (var record : consumer.poll(Duration.ofSeconds(1))) {
-                        LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(1) / RECORDS_PER_MEMBER);
+                        // By the clock, so that a busy machine does not make a member slower.
+                        due = Math.max(due + perRecord, System.nanoTime());
+                        LockSupport.parkNanos(due - System.nanoTime());
                         if (time() > 0) worstLagMillis.accumulateAndGet(System.currentTimeMillis() - record.timestamp(), Math::max);
                     }
                 }
