@@ -15,6 +15,9 @@ use crate::model::{
 /// How long the history of a group that cannot be read is kept.
 const MAX_UNSEEN: Millis = 60 * 60_000;
 
+/// Tools that make up a group name for each run leave groups behind without end.
+const MOST_VANISHED_GROUPS: usize = 1000;
+
 /// The brokers cannot change that setting without a restart.
 const OFFSETS_RETENTION_SHELF_LIFE: Millis = 60 * 60_000;
 
@@ -122,6 +125,7 @@ impl History {
         if !report.kafka_up() {
             return;
         }
+        self.limit_vanished(&mut absent);
         self.observe_topics(&report.topics, access, now);
         // The collector keeps a group in the report until its coordinator says that it is gone.
         absent.extend(self.watched.scope.required_groups.iter().filter(|name| report.group(name).is_none()).cloned());
@@ -237,6 +241,19 @@ impl History {
         }
     }
 
+    /// Past the limit, forgets the groups that would be forgotten soonest anyway.
+    fn limit_vanished(&mut self, absent: &mut Vec<Name>) {
+        let optional = absent.iter().filter(|name| !self.watched.scope.required_groups.contains(name));
+        let mut shown: Vec<_> =
+            optional.filter_map(|name| Some((self.groups.get(name)?.shown_until()?, name))).collect();
+        shown.sort_unstable();
+        for &(_, name) in shown.iter().rev().skip(MOST_VANISHED_GROUPS) {
+            self.groups.remove(name);
+            self.forgotten.push(name.clone());
+        }
+        absent.retain(|name| self.groups.contains_key(name));
+    }
+
     /// Applies what was saved. Nothing that was learned of another cluster is kept.
     fn recognize_cluster(&mut self, id: Option<&str>, previous: Moment, now: Now) {
         let is_other = |known: Option<&str>| known.zip(id).is_some_and(|(known, id)| known != id);
@@ -322,4 +339,42 @@ impl History {
 
 fn find(topics: &[(Name, TopicHistory)], name: &str) -> Option<usize> {
     topics.binary_search_by(|(known, _)| (**known).cmp(name)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assess::measure;
+    use crate::config::Rules;
+    use crate::model::{Broker, Commit, Group, Partition, Snapshot, TopicCommits};
+
+    /// Each group has records unread. Returns the names of those that are reported as gone.
+    fn collect(history: &mut History, second: i64, groups: impl Iterator<Item = String>) -> Vec<Name> {
+        let log = Partition { start: Some(0), end: Some(10), ..Partition::default() };
+        let commits = TopicCommits { topic: "a".into(), commits: vec![Commit::at(0, Some(1))] };
+        let group =
+            |name: String| Group { name: name.into(), commits: Some(vec![commits.clone()]), ..Group::default() };
+        let snapshot = Snapshot {
+            brokers: vec![Broker::new(1, "a", 1)],
+            topics: vec![Topic::new("a".into(), vec![log])],
+            groups: groups.map(group).collect(),
+            ..Snapshot::default()
+        };
+        let mut report = measure(snapshot, &Rules::default());
+        history.observe(&mut report, &HashMap::new(), Now { moment: Moment(1000 * second), wall: 1000 * second });
+        history.judge(&mut report);
+        report.absent_groups.into_iter().map(|group| group.name).collect()
+    }
+
+    #[test]
+    fn every_deleted_group_is_reported_once_and_only_the_latest_are_kept() {
+        let mut history = History::new(Watched::default());
+        let batch = |prefix: &'static str| (0..700).map(move |number| format!("{prefix}-{number:03}"));
+        collect(&mut history, 1, batch("new").chain(batch("old")));
+        assert_eq!(collect(&mut history, 2, batch("new")).len(), 700);
+        assert_eq!(collect(&mut history, 3, std::iter::empty()).len(), 1400);
+        let kept = collect(&mut history, 4, std::iter::empty());
+        assert_eq!((kept.len(), kept.iter().filter(|name| name.starts_with("new")).count()), (1000, 700));
+        assert_eq!((history.groups.len(), history.take_forgotten().len()), (1000, 400));
+    }
 }

@@ -64,6 +64,12 @@ impl GroupHistory {
         self.topics.iter().any(|(kept, judge)| judge.outlasts_commits(kept, now))
     }
 
+    /// For a group that is gone. `None` until that has been reported.
+    pub fn shown_until(&self) -> Option<Moment> {
+        let is_reported = self.topics.iter().all(|(kept, _)| kept.unread == 0);
+        self.topics.iter().filter_map(|(_, judge)| judge.shown_until()).max().filter(|_| is_reported)
+    }
+
     pub fn may_expire(&self) -> bool {
         self.empty_since().is_some() || self.topics.iter().any(|(_, judge)| judge.may_expire())
     }

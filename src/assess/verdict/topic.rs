@@ -74,6 +74,11 @@ impl TopicJudge {
         kept.unread > 0 || self.shown_until.is_some_and(|until| now < until)
     }
 
+    /// Only once its commits have been reported as gone.
+    pub fn shown_until(&self) -> Option<Moment> {
+        self.shown_until
+    }
+
     /// Whether its commits could expire while it is in trouble.
     pub fn may_expire(&self) -> bool {
         let is_away = |incident: &OpenIncident| matches!(incident.cause, Cause::NoMembers | Cause::CrashLoop);
