@@ -1,8 +1,8 @@
 //! What there is to say about a group. It follows from the verdict, so a sentence cannot contradict a badge.
 
-use super::facts::GroupFacts;
+use super::facts::{GroupFacts, Loss};
 use super::status::severity;
-use crate::model::{Cause, GroupReport, Hint, Millis, Problem, Status, Vanishing};
+use crate::model::{Cause, GroupReport, Hint, Millis, Now, Problem, Status, Vanishing};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Diagnosis {
@@ -128,11 +128,11 @@ pub fn is_idle(group: &GroupReport) -> bool {
 }
 
 /// For lists that put the worst group first. A leftover group comes after those that somebody should look at.
-pub fn rank(group: &GroupReport, has_loss: bool) -> u8 {
+pub fn rank(group: &GroupReport, now: Now) -> u8 {
     match group.verdict.cause {
         Some(Cause::Abandoned) => severity(None),
         _ if is_idle(group) => severity(Some(Status::Ok)),
-        _ if has_loss => severity(group.verdict.status).max(severity(Some(Status::Warn))),
+        _ if Loss::of_group(group, now).total() > 0 => severity(group.verdict.status).max(severity(Some(Status::Warn))),
         _ => severity(group.verdict.status),
     }
 }

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::parts::{group_cells, group_link, head, link, or_unknown, topic_link};
 use super::search::Search;
 use super::{ClusterView, Content, chart, reports};
-use crate::assess::{Loss, rank};
+use crate::assess::rank;
 use crate::export::words::{clock, count, counted};
 use crate::model::{Cause, GroupReport, Report, Status, Topic};
 
@@ -97,8 +97,7 @@ impl Row<'_> {
     /// Healthy groups stay in the order of their names, and others move only when they get twice as late.
     fn order(&self) -> impl Ord + use<> {
         let age = self.group.max_age.filter(|_| self.group.verdict.status != Some(Status::Ok));
-        let has_loss = Loss::of_group(self.group, self.report.observed).total() > 0;
-        (Reverse((rank(self.group, has_loss), age.and_then(i64::checked_ilog2))), self.group.name.clone())
+        (Reverse((rank(self.group, self.report.observed), age.and_then(i64::checked_ilog2))), self.group.name.clone())
     }
 }
 

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::Content;
 use super::parts::{MOST_ROWS, group_cells, group_link, head, link, or_unknown, subtitle};
-use crate::assess::{Loss, rank};
+use crate::assess::rank;
 use crate::export::words::{count, counted, rate, size, span};
 use crate::model::{GroupReport, Report, ShardRole, Topic, TopicSettings};
 
@@ -58,7 +58,7 @@ fn retention(settings: TopicSettings) -> String {
 fn readers(cluster: &str, report: &Report, topic: &Topic) -> Markup {
     let on_topic = |group: &GroupReport| Some(group.only(group.topic(&topic.name)?));
     let mut groups: Vec<GroupReport> = report.present_and_absent_groups().filter_map(on_topic).collect();
-    groups.sort_by_cached_key(|group| Reverse(rank(group, Loss::of_group(group, report.observed).total() > 0)));
+    groups.sort_by_cached_key(|group| Reverse(rank(group, report.observed)));
     let shared: Vec<_> =
         report.share_groups.iter().filter(|group| group.topics().any(|name| *name == topic.name)).collect();
     let readers = groups.len() + shared.len();
