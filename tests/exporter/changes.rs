@@ -56,12 +56,13 @@ fn each_reset_ends_where_kafkas_tool_ends() {
 fn a_reset_is_refused_whole_if_anything_is_wrong() {
     let kafka = Kafka::shared();
     kafka.run(
-        "topic refused 2\nproduce refused 0 10\ncommit refused refused 0 4\nconsumer refused-live refused-live refused",
+        "topic refused 2\ntopic refused-too 1\nproduce refused 0 10\ncommit refused refused 0 4\nconsumer refused-live refused-live refused",
     );
     kafka.exporter_for("refused", &[]).await_page("group_info{state=\"Stable\"} 1");
     let before = commits(kafka, "refused");
     for (flags, cause) in [
         ("refused-live --topic refused --to-earliest", "is inactive, but its state is Stable"),
+        ("refused-live --topic refused --topic refused-too --shift-by 1", "is inactive, but its state is Stable"),
         ("refused --topic refused --topic refuzed --to-earliest", "did you mean \"refused\""),
         ("refused --topic refused:0,2 --to-earliest", "no partition 2"),
         ("refused --topic refused --shift-by 1", "refused-1: there is no commit"),
@@ -181,7 +182,7 @@ fn only_a_group_that_is_not_in_use_is_deleted_and_that_can_be_undone() {
     for (line, cause) in [
         ("delete --group retired-idle --group retired-live --watch 0s", "its state is Stable"),
         ("delete --group retired-idle --group retired-alone --watch 4s", "has just moved"),
-        ("delete --group retired-idel --watch 0s", "no group \"retired-idel\""),
+        ("delete --group retired-idel --watch 0s", "the nearest names are \"retired-idle\""),
         ("delete --abandoned", "--url"),
         ("delete-offsets --group retired-live --topic retired-a --watch 0s", "still read retired-a"),
         ("delete-offsets --group retired-alone --topic retired-c --watch 4s", "has just moved"),

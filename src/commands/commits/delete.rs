@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use super::Action;
 use super::delete_offsets::{self, COLUMNS};
 use super::idle::{self, Watch, Watched};
-use super::selection::{self, Spared};
+use super::selection::{self, Partitions, Spared};
 use crate::commands::session::{Common, Session};
 use crate::commands::table::{Table, row};
 use crate::commands::terminal::{print_stderr, print_stdout};
@@ -45,20 +45,20 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     let named = options.group.iter().filter(|name| spared.allows_named(name));
     let names = Vec::from_iter(found.chain(named).map(|name| Name::from(name.as_str())).collect::<BTreeSet<_>>());
     selection::focus_on(&mut cluster, &names);
-    let mut session = Session::open(cluster, Effort::NONE)?;
-    let watched = options.watch.run(&mut session).await?;
+    let mut session = Session::open(cluster.clone(), Effort::NONE)?;
+    let watched = options.watch.run(&mut session, &cluster, &names).await?;
 
     let (mut table, mut changes, mut doomed) = (Table::new(&COLUMNS), Vec::new(), Vec::new());
     for name in &names {
-        let group = match unused(name, abandoned.iter().find(|it| it.group == **name), &watched) {
-            Ok(group) => group,
+        let Unused { group, partitions } = match unused(name, abandoned.iter().find(|it| it.group == **name), &watched)
+        {
+            Ok(unused) => unused,
             Err(cause) if options.abandoned => {
                 print_stderr(&format!("note: {name:?} is not deleted: {cause}"));
                 continue;
             }
             Err(cause) => return Err(cause + ". Nothing was deleted"),
         };
-        let partitions = selection::committed(group, |_| true);
         if partitions.is_empty() {
             table.rows.push(row![&**name, (), (), (), ()]);
         }
@@ -101,7 +101,12 @@ async fn ask_exporter(url: Option<&Secret>, cluster: &Cluster) -> Result<Vec<Aba
     })
 }
 
-fn unused<'a>(name: &str, abandoned: Option<&AbandonedGroup>, watched: &'a Watched) -> Result<&'a GroupReport, String> {
+struct Unused<'a> {
+    group: &'a GroupReport,
+    partitions: Partitions,
+}
+
+fn unused<'a>(name: &str, abandoned: Option<&AbandonedGroup>, watched: &'a Watched) -> Result<Unused<'a>, String> {
     let group = watched.group(name)?;
     idle::refuse_members(group, "a group can only be deleted")?;
     let partitions = selection::committed(group, |_| true);
@@ -109,6 +114,6 @@ fn unused<'a>(name: &str, abandoned: Option<&AbandonedGroup>, watched: &'a Watch
     let is_unseen = |topic: &str| abandoned.is_some_and(|seen| !seen.topics.iter().any(|seen| seen == topic));
     match partitions.iter().find(|(topic, _)| is_unseen(topic)) {
         Some((topic, _)) => Err(format!("it also has commits on {topic}, which the exporter does not watch")),
-        None => Ok(group),
+        None => Ok(Unused { group, partitions }),
     }
 }

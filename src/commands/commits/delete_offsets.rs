@@ -36,9 +36,10 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
         return Err("no group is left to change".into());
     }
     let spared = Spared::topics(&cluster, &settings.given);
-    selection::focus_on(&mut cluster, &[options.group.as_str().into()]);
-    let mut session = Session::open(cluster, Effort::NONE)?;
-    let watched = options.watch.run(&mut session).await?;
+    let names = [options.group.as_str().into()];
+    selection::focus_on(&mut cluster, &names);
+    let mut session = Session::open(cluster.clone(), Effort::NONE)?;
+    let watched = options.watch.run(&mut session, &cluster, &names).await?;
 
     let group = watched.group(&options.group)?;
     let partitions =

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::selection::{self, Partitions};
 use crate::commands::session::Session;
-use crate::config::GoDuration;
+use crate::config::{Cluster, GoDuration};
 use crate::export::explain::not_found;
 use crate::model::{GroupReport, GroupState, Name, Report};
 
@@ -17,13 +17,19 @@ pub struct Watch {
 
 pub struct Watched {
     before: Report,
+    /// Only if a group was not found, to offer names that are like it.
+    all_groups: Option<Report>,
     pub report: Report,
 }
 
 impl Watch {
-    pub async fn run(&self, session: &mut Session) -> Result<Watched, String> {
+    /// `session` is on `cluster`, and reads only `groups`.
+    pub async fn run(&self, session: &mut Session, cluster: &Cluster, groups: &[Name]) -> Result<Watched, String> {
         let before = session.collect().await?;
-        Ok(Watched { before, report: session.collect_after(self.duration.0).await? })
+        let is_mistyped = groups.iter().any(|name| before.group(name).is_none());
+        // The near names are optional: a login may not be allowed to list groups.
+        let all_groups = if is_mistyped { selection::list_groups(cluster).await.ok() } else { None };
+        Ok(Watched { before, all_groups, report: session.collect_after(self.duration.0).await? })
     }
 }
 
@@ -31,7 +37,8 @@ impl Watched {
     /// The group, if it exists and all its commits could be read.
     pub fn group(&self, name: &str) -> Result<&GroupReport, String> {
         refuse_share_group(name, &self.report)?;
-        let group = self.report.group(name).ok_or_else(|| not_found(name, &[&self.report]))?;
+        let names = self.all_groups.as_ref().unwrap_or(&self.report);
+        let group = self.report.group(name).ok_or_else(|| not_found(name, &[names]))?;
         let mut commits = group.topics.iter().flat_map(|lag| &lag.partitions);
         let is_whole = group.commits_known && commits.all(|partition| partition.commit().is_some());
         is_whole.then_some(group).ok_or_else(|| format!("the offsets of {name:?} cannot be read; run lagscope doctor"))

@@ -1,6 +1,6 @@
 //! `lagscope groups reset-offsets`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
@@ -12,7 +12,7 @@ use crate::commands::Outcome;
 use crate::commands::session::{self, Common, Session, print_failures};
 use crate::commands::table::{Table, row};
 use crate::commands::terminal::{self, print_stderr};
-use crate::config::{Cluster, Effort, Ensemble, Filter, Properties, Settings, similar};
+use crate::config::{Cluster, Effort, Ensemble, Properties, Settings, similar};
 use crate::export::words::counted;
 use crate::model::{ErrorKind, GroupReport, GroupType, Millis, Name, Report, Stage};
 
@@ -58,6 +58,8 @@ struct Planner<'a> {
     named_partitions: Partitions,
     report: &'a Report,
     session: &'a Session,
+    /// Where each partition was at the time that is asked for.
+    at_time: BTreeMap<(Name, i32), Target>,
 }
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
@@ -85,22 +87,22 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     cluster.zookeeper.clone_from(&zookeeper);
     let mut session = Session::open(cluster.clone(), Effort::NONE)?;
     let report = session.collect().await?;
-    let planner = Planner {
+    let mut planner = Planner {
         options: &options,
         destination: &destination,
         spared_topics: &spared_topics,
         named_partitions: selection::named(&options.topic, &spared_topics, &report)?,
         report: &report,
         session: &session,
+        at_time: BTreeMap::new(),
     };
     let (mut changes, mut status, mut new_groups) = (Vec::new(), 0, Vec::new());
     for name in &groups {
         let known = if zookeeper.is_some() { report.zookeeper_groups.first() } else { report.group(name) };
-        let planned = planner.plan(name, known).await?;
         match refusal(name, known, &report) {
-            Ok(()) => changes.extend(planned),
+            Ok(()) => changes.extend(planner.plan(name, known).await?),
             Err(cause) if !finds_groups => return Err(cause),
-            Err(_) if planned.is_empty() && known.is_some_and(|known| known.commits_known) => {}
+            Err(_) if known.is_some_and(|it| it.commits_known) && planner.partitions(known).is_empty() => {}
             Err(cause) => {
                 print_stderr(&format!("error: {cause}"));
                 status = 1;
@@ -146,13 +148,7 @@ impl Options {
 }
 
 async fn all_groups(cluster: &Cluster) -> Result<BTreeSet<Name>, String> {
-    let mut cluster = cluster.clone();
-    (cluster.scope.groups, cluster.scope.topics) = (Filter::default(), Filter::nothing());
-    let report = Session::open(cluster, Effort::NONE)?.collect().await?;
-    match report.failures.iter().find(|failure| failure.stage == Stage::Groups) {
-        Some(failure) => Err(failure.to_string()),
-        None => Ok(report.groups.into_iter().map(|group| group.name).collect()),
-    }
+    Ok(selection::list_groups(cluster).await?.groups.into_iter().map(|group| group.name).collect())
 }
 
 fn refusal(name: &str, known: Option<&GroupReport>, report: &Report) -> Result<(), String> {
@@ -169,7 +165,7 @@ fn refusal(name: &str, known: Option<&GroupReport>, report: &Report) -> Result<(
 }
 
 impl Planner<'_> {
-    async fn plan(&self, group: &Name, known: Option<&GroupReport>) -> Result<Vec<Change>, String> {
+    async fn plan(&mut self, group: &Name, known: Option<&GroupReport>) -> Result<Vec<Change>, String> {
         let entry = |(topic, partition): (Name, i32), target| Entry { group: group.clone(), topic, partition, target };
         let wanted: Vec<Entry> = match self.destination {
             Destination::File(entries) => {
@@ -180,9 +176,9 @@ impl Planner<'_> {
             }
             &Destination::Each(target) => self.partitions(known).into_iter().map(|it| entry(it, target)).collect(),
             &Destination::Time(time) => {
-                let partitions = Vec::from_iter(self.partitions(known));
-                let targets = self.targets_at(&partitions, time).await?;
-                partitions.into_iter().zip(targets).map(|(partition, target)| entry(partition, target)).collect()
+                let partitions = self.partitions(known);
+                self.look_up(&partitions, time).await?;
+                partitions.iter().map(|partition| entry(partition.clone(), self.at_time[partition])).collect()
             }
         };
         let changes = wanted.into_iter().map(|Entry { group, topic, partition, target }| {
@@ -207,13 +203,16 @@ impl Planner<'_> {
         }
     }
 
-    async fn targets_at(&self, partitions: &[(Name, i32)], time: Millis) -> Result<Vec<Target>, String> {
-        let found = self.session.records_at(self.report, partitions, time).await;
-        let targets = partitions.iter().zip(found).map(|((topic, number), found)| {
+    /// Groups often read the same partitions, and each is looked up only once.
+    async fn look_up(&mut self, partitions: &Partitions, time: Millis) -> Result<(), String> {
+        let new = Vec::from_iter(partitions.iter().filter(|it| !self.at_time.contains_key(it)).cloned());
+        let found = self.session.records_at(self.report, &new, time).await;
+        for ((topic, number), found) in new.into_iter().zip(found) {
             let found = found.map_err(|cause| format!("{topic}-{number}: {cause}"))?;
-            Ok(found.map_or(Target::AfterLastRecord, |record| Target::Exactly(record.offset)))
-        });
-        targets.collect()
+            let target = found.map_or(Target::AfterLastRecord, |record| Target::Exactly(record.offset));
+            self.at_time.insert((topic, number), target);
+        }
+        Ok(())
     }
 }
 

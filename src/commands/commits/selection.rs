@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::commands::session;
+use crate::commands::session::{self, Session};
 use crate::commands::terminal::print_stderr;
-use crate::config::{Cluster, Filter, Given};
-use crate::model::{GroupReport, Name, Report};
+use crate::config::{Cluster, Effort, Filter, Given};
+use crate::model::{GroupReport, Name, Report, Stage};
 
 pub type Partitions = BTreeSet<(Name, i32)>;
 
@@ -48,6 +48,15 @@ impl Spared {
 pub fn focus_on(cluster: &mut Cluster, groups: &[Name]) {
     cluster.scope.only_groups(groups);
     (cluster.scope.topics, cluster.scope.consumed_only, cluster.zookeeper) = (Filter::default(), false, None);
+}
+
+/// A report that names every group, whatever the filters say.
+pub async fn list_groups(cluster: &Cluster) -> Result<Report, String> {
+    let mut cluster = cluster.clone();
+    (cluster.scope.groups, cluster.scope.topics) = (Filter::default(), Filter::nothing());
+    let report = Session::open(cluster, Effort::NONE)?.collect().await?;
+    let failure = report.failures.iter().find(|failure| failure.stage == Stage::Groups).map(ToString::to_string);
+    failure.map_or(Ok(report), Err)
 }
 
 /// From values of `--topic`: `TOPIC` or `TOPIC:0,1`.
