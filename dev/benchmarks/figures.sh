@@ -36,7 +36,7 @@ ratios() {
   local figure
   printf '| %s over %s |' "$1" "$2"
   for figure in "${@:3}"; do
-    printf ' %s |' "$(paste "$figures/$1/$figure" "$figures/$2/$figure" | awk '{ print $2 ? $1 / $2 : "inf" }' | spread %.1f x)"
+    printf ' %s |' "$(paste "$figures/$1/$figure" "$figures/$2/$figure" | awk '{ print $2 ? $1 / $2 : "inf" }' | spread "${RATIO_FORMAT:-%.1f}" x)"
   done
   echo
 }
