@@ -151,6 +151,11 @@ fn no_fault_gives_a_wrong_number_or_costs_more_than_it_touches() {
     for fault in ["swallow", "cut"] {
         storm.kafka.run(&format!("fault {fault} 1"));
         storm.await_page("kafka_topic_partition_current_offset{topic=\"orders\"} x2\nlagscope_collection_complete 0");
+        // Each has lost its coordinator or a leader, and an autoscaler must not take that for no work.
+        for group in 0..6 {
+            let (status, answer) = storm.exporter.json(&format!("GET /api/v1/scale?group=group-{group}"), "");
+            assert_eq!((status, answer["reason"].as_str()), (503, Some("unreadable")));
+        }
         storm.kafka.run("fault none 1");
         storm.assert_recovers();
     }

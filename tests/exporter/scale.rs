@@ -1,4 +1,4 @@
-//! The route for autoscalers, on real groups. The simulator has the cases that take many minutes.
+//! The route for autoscalers, on real groups. The simulator follows the same cases for many minutes.
 
 use serde_json::Value;
 
@@ -51,6 +51,83 @@ fn slow_members_are_timed_and_more_are_asked_for() {
     assert!((3.5..6.0).contains(&answer["member_capacity"].as_f64().unwrap()), "{answer}");
     assert!(answer["message"].as_str().unwrap().contains("6 would catch up in"), "{answer}");
     kafka.run("stop timed-1\nstop timed-2\nstop timed");
+}
+
+/// Watches one group, whose members are said to read `capacity` records a second.
+fn with_capacity(kafka: &Kafka, group: &str, capacity: f64) -> Exporter {
+    let rules = kafka.config_flag(&format!("rules: [{{member_capacity: {capacity}}}]"));
+    kafka.exporter_for(group, &[&rules, "--status.stall-after=12s"])
+}
+
+fn start_members(kafka: &Kafka, group: &str, count: usize, options: &str) {
+    (1..=count).for_each(|number| drop(kafka.run(&format!("consumer {group}-{number} {group} {group} {options}"))));
+}
+
+/// And the traffic on the topic of that name.
+fn stop_members(kafka: &Kafka, group: &str, count: usize) {
+    (1..=count).for_each(|number| drop(kafka.run(&format!("stop {group}-{number}"))));
+    kafka.run(&format!("stop {group}"));
+}
+
+#[test]
+fn a_steady_group_is_held_and_a_poison_record_adds_nobody() {
+    let kafka = Kafka::shared();
+    kafka.run("topic held 4\ntraffic held 20");
+    start_members(kafka, "held", 2, "");
+    let exporter = with_capacity(kafka, "held", 15.0);
+    let end = || exporter.scrape().value(r#"kafka_topic_partition_current_offset{partition="0"}"#);
+    let need = || ask(&exporter, "group=held").1;
+    exporter
+        .await_page("group_members 2\ngroup_idle_members 0\nkafka_topic_partition_current_offset{partition=\"0\"} >40");
+    await_need(&exporter, "group=held", 2, "enough");
+    let until = end() + 30.0;
+    eventually(|| {
+        assert_eq!(need()["members_needed"], 2, "{}", need());
+        (end() > until).then_some(()).ok_or("too few records were written".into())
+    });
+
+    kafka.run("poison held-1 1\npoison held-2 1");
+    eventually(|| match need() {
+        answer if answer["reason"] == "stuck" => Ok(()),
+        answer => Err(answer.to_string()),
+    });
+    assert!(need()["members_needed"].as_u64().is_some_and(|members| (1..=2).contains(&members)), "{}", need());
+    stop_members(kafka, "held", 2);
+}
+
+#[test]
+fn a_partition_that_lags_with_a_member_to_itself_adds_nobody() {
+    let kafka = Kafka::shared();
+    // Of two members on three partitions, one has only the last.
+    kafka.run("topic lopsided 3\ntraffic lopsided 3");
+    start_members(kafka, "lopsided", 2, "speed=5");
+    let exporter = with_capacity(kafka, "lopsided", 5.0);
+    exporter.await_page("group_members 2\ngroup_idle_members 0\ngroup_lag x3");
+    kafka.run("produce lopsided 2 20000");
+    await_need(&exporter, "group=lopsided", 2, "hot_partition");
+    stop_members(kafka, "lopsided", 2);
+}
+
+#[test]
+fn on_126_partitions_the_number_lowers_the_largest_share() {
+    let kafka = Kafka::shared();
+    kafka.run("topic many-shares 126\ntraffic many-shares 252");
+    start_members(kafka, "many-shares", 1, "max.poll.records=500 max.partition.fetch.bytes=100000");
+    // A member can take four partitions. So 31 members would not do, and 33 to 41 would do no better than 32.
+    await_need(&with_capacity(kafka, "many-shares", 11.0), "group=many-shares", 32, "too_few");
+    stop_members(kafka, "many-shares", 1);
+}
+
+#[test]
+fn a_step_that_an_hpa_would_ignore_is_said_to_be_one() {
+    let kafka = Kafka::shared();
+    kafka.run("topic near-cap 12\ntraffic near-cap 48");
+    start_members(kafka, "near-cap", 11, "");
+    let exporter = with_capacity(kafka, "near-cap", 6.0);
+    exporter.await_page("group_members 11\ngroup_idle_members 0");
+    let answer = await_need(&exporter, "group=near-cap", 12, "too_few");
+    assert!(answer["message"].as_str().unwrap().contains("An HPA ignores a change of 10% or less"), "{answer}");
+    stop_members(kafka, "near-cap", 11);
 }
 
 #[test]
