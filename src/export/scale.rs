@@ -79,7 +79,7 @@ pub fn sentence(need: Need, members: usize, sizing: &Sizing) -> String {
     match need.reason {
         NeedReason::NothingToRead => "The group has nothing to read, so it needs no member now.".into(),
         NeedReason::AtLeastOne => format!("{present}, and records wait. It needs at least 1."),
-        NeedReason::Enough => format!("{present}. That is the right number."),
+        NeedReason::Enough => format!("{present}. That is enough for now."),
         NeedReason::TooFew => format!("{present}; {needed} would {outcome}."),
         NeedReason::TooMany => format!("{present}.{idle} {needed} would be enough."),
         NeedReason::CatchingUp => format!("{present}. That is enough to {outcome}."),

@@ -114,7 +114,7 @@ fn on_126_partitions_the_number_lowers_the_largest_share() {
     kafka.run("topic many-shares 126\ntraffic many-shares 252");
     start_members(kafka, "many-shares", 1, "max.poll.records=500 max.partition.fetch.bytes=100000");
     // A member can take four partitions. So 31 members would not do, and 33 to 41 would do no better than 32.
-    await_need(&with_capacity(kafka, "many-shares", 11.0), "group=many-shares", 32, "too_few");
+    await_need(&with_capacity(kafka, "many-shares", 10.5), "group=many-shares", 32, "too_few");
     stop_members(kafka, "many-shares", 1);
 }
 

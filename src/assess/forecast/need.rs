@@ -11,11 +11,11 @@ use crate::model::{
 };
 
 /// Members are planned so that the writes take no more than this part of the busiest one's capacity.
-const PLANNED_UTILIZATION: f64 = 0.85;
+const PLANNED_UTILIZATION: f64 = 0.9;
 
-/// A group without a backlog is too small only if the writes are this far beyond its capacity. Between the two it
-/// keeps its size.
-const CLEAR_OVERLOAD: f64 = 1.1;
+/// A group without a backlog is too small only if the writes are this far beyond its capacity. A smaller excess may pass,
+/// and if it does not, the backlog soon shows it.
+const CLEAR_OVERLOAD: f64 = 1.25;
 
 /// What is remembered to size one group.
 #[derive(Debug, Default)]

@@ -93,13 +93,20 @@ fn after_a_surge_the_need_falls_within_a_minute_and_in_one_step() {
 
 #[test]
 fn a_steady_group_of_the_right_size_is_held_however_full_it_is() {
-    for (members, writes) in [(6, 24.0), (6, 29.0), (4, 17.0), (5, 19.0)] {
+    for (members, writes) in [(6, 24.0), (6, 29.0), (4, 17.0), (5, 20.0)] {
         let mut random = fastrand::Rng::with_seed(members as u64);
         let scrapes = watch_with(told_capacity(), group(12, members, writes), 30, |_, world| {
             total_writes(writes * (0.7 + 0.6 * random.f64()))(world);
         });
         assert_needs(&scrapes, 0, members, NeedReason::Enough);
     }
+}
+
+#[test]
+fn a_small_overload_asks_for_more_once_it_leaves_a_backlog() {
+    let scrapes = watch_with(told_capacity(), group(12, 2, 8.0), 6, at_onset(total_writes(12.0)));
+    assert_needs(&scrapes[..scrapes.partition_point(|scrape| scrape.time < MINUTE)], 0, 2, NeedReason::Enough);
+    assert_needs(&scrapes, 3 * MINUTE, 3, NeedReason::TooFew);
 }
 
 #[test]
