@@ -8,7 +8,9 @@ pub fn connections_allowed(wanted: usize) -> usize {
     let Ok(limit) = rlimit::increase_nofile_limit(u64::MAX) else { return wanted };
     let allowed = usize::try_from(limit.saturating_sub(FIXED_RESERVE) / 2).unwrap_or(usize::MAX).max(2);
     if allowed < wanted {
-        tracing::warn!("taking at most {allowed} connections, as only {limit} files may be open; raise ulimit -n");
+        tracing::warn!(
+            "accepting at most {allowed} connections, because only {limit} files may be open; raise ulimit -n"
+        );
     }
     allowed.min(wanted)
 }

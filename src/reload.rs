@@ -86,7 +86,7 @@ impl Reloader {
         let settings = spawn_blocking(self.load).await.map_err(|error| error.to_string())??;
         // It would be valid, and would close every incident.
         if settings.config_is_blank && !self.first.config_is_blank {
-            return Err("the file is empty, as after a failed write; if that is meant, put {} in it".into());
+            return Err("the file is empty, perhaps after a failed write; if you want no settings, put {} in it".into());
         }
         if settings.kerberos().is_some_and(|new| Some(new) != self.first.kerberos()) {
             return Err("Kerberos is set up when lagscope starts; restart it to change that".into());

@@ -135,7 +135,8 @@ fn commits(group: &Name, leaves: Vec<Leaf>, failures: &mut Failures) -> Vec<Topi
         let commits = run.iter().filter_map(|(topic, partition, data)| {
             let offset = data.as_ref().and_then(|data| str::from_utf8(data).ok()?.trim().parse().ok());
             if offset.is_none() {
-                let cause = format!("offsets/{topic}/{partition} is not a readable number; mend or delete that node");
+                let cause =
+                    format!("offsets/{topic}/{partition} is not a readable number; correct or delete that node");
                 failures.add(Stage::ZooKeeper, None, Some(group), Error::new(ErrorKind::Other, cause));
             }
             Commit::new(*partition, offset.unwrap_or(0), offset.is_some())

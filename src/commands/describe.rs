@@ -103,9 +103,7 @@ pub async fn run(mut options: Options, mut settings: Settings) -> Outcome {
         table.print(options.common.output)?;
     }
     for name in &missing {
-        print_stderr(&format!(
-            "error: there is no consumer group {name:?}; lagscope groups list shows those that there are"
-        ));
+        print_stderr(&format!("error: there is no consumer group {name:?}; lagscope groups list shows all groups"));
     }
     Ok(print_failures(&report, GROUPS).max(u8::from(!missing.is_empty())))
 }

@@ -115,7 +115,7 @@ async fn reach(dialer: &Dialer, broker: Option<BrokerId>, address: &str, limit: 
         }
         (Err(error), Some(&step)) => {
             let advice = match error.detail.contains("token issuer") {
-                true => "The broker has not been shown a token yet",
+                true => "The problem is with the token issuer, not the broker",
                 false => advice(step, broker.is_some(), dialer.access.settings.login.sasl.as_ref()),
             };
             Finding(Verdict::Failed, format!("{subject}: {}: {error}. {advice}", name(step)))
@@ -205,7 +205,7 @@ async fn topic_rights(client: &Engine, broker: BrokerId, report: &Report, deadli
             "DescribeConfigs on topics",
             count(|may| may.describe_settings),
             rights.len(),
-            "there are no topic settings, and a forecast comes only after retention is seen to delete",
+            "there are no topic settings, and no forecast until lagscope has seen retention delete records",
         ),
         optional(
             "Read on topics",

@@ -85,7 +85,7 @@ impl Connection {
             old.sasl.as_ref().and_then(|old| new.sasl.as_ref().map_or(Some("drop the login"), |new| old.loss_in(new)))
         };
         match in_tls.or_else(in_sasl) {
-            Some(loss) => Err(format!("the new settings would {loss}; if that is meant, restart lagscope")),
+            Some(loss) => Err(format!("the new settings would {loss}; if you want that, restart lagscope")),
             None => Ok(()),
         }
     }

@@ -73,7 +73,7 @@ pub struct Selection {
 }
 
 pub struct Source {
-    path: PathBuf,
+    pub path: PathBuf,
     text: String,
 }
 

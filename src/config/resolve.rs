@@ -25,7 +25,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
     let file: File = source.map(Source::parse).transpose()?.unwrap_or_default();
     if let Some((source, index)) = source.zip(file.rules.iter().position(Rule::silences_a_group)) {
         return Err(format!(
-            "{}: silence is a matter of topics; move it to a rule without group",
+            "{}: silence_window applies only to topics; move it to a rule that has no group",
             source.place("rules", index, "silence_window")
         ));
     }
@@ -39,6 +39,9 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
     }
     let timing = timing(&flags, &file)?;
     let mut warnings = Vec::new();
+    if let Some(source) = source.filter(|source| source.is_blank()) {
+        warnings.push(format!("{} is empty, so no setting comes from it", source.path.display()));
+    }
     let clusters = clusters(&flags, &file, timing, &mut warnings).map_err(|(index, problem)| match source {
         Some(source) if !file.clusters.is_empty() && !given.contains(problem.flag) => {
             format!("{}: {}", source.place("clusters", index, problem.key), problem.message)
@@ -311,9 +314,11 @@ fn connection(
     let connection =
         Connection { servers, engine, login, options, timeout: timing.timeout, sources: Arc::new(sources) };
     match connection.need_of_librdkafka().filter(|_| engine == EngineChoice::Batched) {
-        Some(reason) => {
-            Err(Problem::new("kafka.engine", "engine", format!("librdkafka is needed, because {reason}; use auto")))
-        }
+        Some(reason) => Err(Problem::new(
+            "kafka.engine",
+            "engine",
+            format!("only the librdkafka engine works here, because {reason}; use auto"),
+        )),
         None => Ok(connection),
     }
 }

@@ -197,7 +197,9 @@ impl File {
         let tls = self.tls_server_config.filter(|section| !section.is_empty());
         let tls = tls.map(|section| section.resolve(directory)).transpose()?;
         if tls.as_ref().is_some_and(|tls| tls.client_auth.verify && tls.client_ca.is_none()) {
-            warnings.push("without client_ca_file, any certificate that the system trusts is let in".into());
+            warnings.push(
+                "without client_ca_file, lagscope accepts every client certificate that the system trusts".into(),
+            );
         }
         let burst = self.rate_limit.burst.map_or(1, |burst| burst.0.clamp(1, 1_000_000) as u32);
         Ok(WebAccess {
@@ -243,7 +245,8 @@ impl TlsSection {
         let client_auth = self.client_auth_type.unwrap_or_default();
         if (client_ca.is_some() || !self.client_allowed_sans.is_empty()) && !client_auth.ask {
             return Err(
-                "clients' certificates are not asked for; set client_auth_type: RequireAndVerifyClientCert".into()
+                "lagscope does not ask clients for a certificate; set client_auth_type: RequireAndVerifyClientCert"
+                    .into(),
             );
         }
         let versions =

@@ -60,7 +60,7 @@ impl AuthSettings {
                 && (!is.verify || was.require && !is.require || old.client_ca.is_some() && new.client_ca.is_none())
         };
         if old.tls.as_ref().zip(access.tls.as_ref()).is_some_and(is_weaker) {
-            return Err("asking less of clients' certificates needs a restart".into());
+            return Err("a weaker check of client certificates needs a restart".into());
         }
         (access != *old).then(|| Self::new(access)).transpose()
     }

@@ -124,7 +124,7 @@ impl State {
         match outcome {
             Ok(None) => self.unreadable = None,
             Ok(Some(access)) => {
-                tracing::info!("the credentials have changed; connecting anew");
+                tracing::info!("the credentials have changed; connecting again");
                 (self.access, self.outdated, self.unreadable) = (access, true, None);
                 self.start = Job::default();
             }

@@ -85,7 +85,7 @@ impl Database {
             match timely(connection.exec_first::<u8, _, _>(IS_STORED, (&sample.time, &*row.topic, &*row.group))).await {
                 Ok(Some(_)) => return Ok(refused.clone()),
                 Err(Error::Server(error)) if SELECT_DENIED.contains(&error.code) => {
-                    let cause = "a sample whose commit went unanswered; grant SELECT, so that lagscope can see whether it is stored";
+                    let cause = "MySQL did not confirm a write; grant SELECT, so that lagscope can check whether the rows are stored";
                     return Ok(Some((sample.rows.len(), cause.into())));
                 }
                 outcome => outcome.map(|_| *doubt = None)?,

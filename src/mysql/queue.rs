@@ -71,7 +71,7 @@ impl Queue {
             written: register_int_counter!("lagscope_mysql_written_rows_total", "Rows written to the database.")?,
             dropped: register_int_counter!(
                 "lagscope_mysql_dropped_rows_total",
-                "Rows lost to a full queue, or refused by the table."
+                "Rows that were dropped, because the queue was full or the table refused them."
             )?,
         })
     }

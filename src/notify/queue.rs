@@ -37,7 +37,7 @@ impl Metrics {
             failures: register_int_counter_vec!("lagscope_notification_failures_total", "Attempts that failed.", &by)?,
             dropped: register_int_counter_vec!(
                 "lagscope_notifications_dropped_total",
-                "Notifications lost to a full queue, or refused for good.",
+                "Notifications that were dropped, because the queue was full or the receiver refused them.",
                 &by
             )?,
         })

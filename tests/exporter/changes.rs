@@ -145,7 +145,7 @@ fn a_reset_changes_only_what_was_asked_and_says_what_it_costs() {
     reset("--from-file only.csv --execute").expect(0, &[]);
     reset("--group only-oen --topic only-a --to-earliest").expect(0, &["makes a new one", "Did you mean \"only-one\""]);
     reset("--group only-one --topic only-a --to-datetime 2999-01-01T00:00:00.000")
-        .expect(0, &["no record is as late", "skips 15 unread records"]);
+        .expect(0, &["no record was written at or after that time", "skips 15 unread records"]);
     assert_eq!(all(), before);
 
     // Kafka's tool takes several groups back to where our export saw them.

@@ -118,13 +118,13 @@ fn web_files_that_prometheuss_exporters_take_work_and_doubtful_ones_warn() {
 
     let tls = "tls_server_config: {cert_file: broker.crt, key_file: broker.key";
     let verifying = start("system.yml", &format!("{tls}, client_auth_type: RequireAndVerifyClientCert}}"));
-    verifying.process.await_log("any certificate that the system trusts");
+    verifying.process.await_log("every client certificate that the system trusts");
     let as_client = |name: &str| {
         curl(&verifying, &format!("--cacert ca.crt --cert {name}.crt --key {name}.key https://HERE/healthz"))
     };
     assert_eq!([as_client("monitor"), as_client("other-ca")], [200, 0]);
     lab.write("system.yml", format!("{tls}}}"));
-    verifying.process.await_log("asking less of clients' certificates needs a restart");
+    verifying.process.await_log("a weaker check of client certificates needs a restart");
     assert_eq!(as_client("other-ca"), 0);
 }
 

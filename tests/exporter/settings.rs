@@ -179,6 +179,18 @@ fn properties_work_as_people_save_them_or_the_message_names_the_cause() {
 }
 
 #[test]
+fn an_empty_file_is_accepted_with_a_warning() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\r\n").unwrap();
+    for (flag, warning) in [("--config.file", "is empty"), ("--kafka.properties", "has no settings")] {
+        let output =
+            lagscope().args(["--config.check", "--kafka.server=127.0.0.1:1", flag]).arg(file.path()).output().unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && log.contains(warning), "{flag}: {log}");
+    }
+}
+
+#[test]
 fn files_past_the_limits_are_refused() {
     assert_refused(check_yaml(&"# padding\n".repeat(110_000)), &["1 MiB"]);
     assert_refused(check_yaml(&"[".repeat(500_000)), &["nested"]);

@@ -64,7 +64,7 @@ fn idle_clients_leave_descriptors_for_kafka() {
     limited("64:4096").await_page("process_max_fds 4096");
 
     let exporter = limited("80:80");
-    exporter.process.await_log("taking at most 24 connections");
+    exporter.process.await_log("accepting at most 24 connections");
     let _idle: Vec<TcpStream> = (0..200).map(|_| TcpStream::connect(&exporter.address).unwrap()).collect();
     exporter.scrape().assert("group_lag 7\ngroup_max_lag_seconds x1\nlagscope_collection_complete 1");
 }

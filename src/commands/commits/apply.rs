@@ -46,6 +46,6 @@ pub async fn in_zookeeper(address: &str, group: &str, changes: &[Change], sessio
     };
     let outcome = timeout_at(session.deadline(), write)
         .await
-        .map_err(|_| "ZooKeeper did not answer in time; look whether the offsets were set")?;
+        .map_err(|_| "ZooKeeper did not answer in time; check whether the offsets were set")?;
     outcome.map_err(|error| format!("no offset was changed: {error}"))
 }

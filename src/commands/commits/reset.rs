@@ -123,7 +123,7 @@ pub async fn run(options: Options, mut settings: Settings) -> Outcome {
     apply::in_zookeeper(&address, &groups[0], &changes, &session).await?;
     let description = report.group(&groups[0]).and_then(|known| known.description.as_ref());
     if description.is_some_and(|description| description.group_type != GroupType::ZooKeeper) {
-        print_stderr("warning: the group also has commits in Kafka, and those win");
+        print_stderr("warning: the group also has commits in Kafka, and lagscope reports those instead");
     }
     Ok(0)
 }

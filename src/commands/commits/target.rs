@@ -86,7 +86,7 @@ impl Targets {
             .next()
             .map(Destination::Each)
             .or(time)
-            .ok_or("say where to, as with --to-earliest".into())
+            .ok_or("say where to move the offsets, for example with --to-earliest".into())
     }
 }
 
@@ -102,7 +102,7 @@ impl Target {
             Self::AfterLastRecord => {
                 return Ok((
                     Some(end),
-                    Some(format!("no record is as late as that time; using the end of the log, {end}")),
+                    Some(format!("no record was written at or after that time; using the end of the log, {end}")),
                 ));
             }
             Self::Current => return Ok((old.or(Some(end)), None)),

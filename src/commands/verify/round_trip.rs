@@ -35,7 +35,7 @@ struct Ledger {
 pub fn run(job: &Job, format: Format) -> Outcome {
     let (limit, timeout) = (job.limit.unwrap_or(1000), job.access.settings.timeout);
     if !(1..=MOST_RECORDS).contains(&limit) || job.ends.is_empty() {
-        return Err(format!("a round trip takes from 1 to {MOST_RECORDS} records, and a topic that has partitions"));
+        return Err(format!("a round trip needs a topic with partitions, and --max-messages from 1 to {MOST_RECORDS}"));
     }
     let mut producer = Producer::new(&job.access, timeout)?;
     let mut consumer = Consumer::from(&job.access, &job.ends)?;

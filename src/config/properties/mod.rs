@@ -64,6 +64,9 @@ impl Client {
             client_id: file.get("client.id")?,
             ..Self::default()
         };
+        if file.keys().next().is_none() {
+            client.warnings.push(format!("{} has no settings, so no TLS and no login come from it", path.display()));
+        }
         let uses_tls = Switch::or(tls_enabled, protocol.tls);
         if uses_tls {
             (client.tls, client.inline) = tls::read(&file, &mut client.warnings)?;

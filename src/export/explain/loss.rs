@@ -78,7 +78,7 @@ fn headroom(facts: &GroupFacts<'_>) -> String {
             "Not by retention: the topic has no limit on age or size.".into()
         }
         None if facts.suspects().iter().all(|view| view.settings.is_some()) => {
-            "That is unknown: it takes lag in seconds, or the topic's size and write rate.".into()
+            "That is unknown: lagscope needs the lag in seconds, or the topic's size and write rate.".into()
         }
         None => "That is unknown: lagscope needs the right DescribeConfigs on the topic.".into(),
     }

@@ -53,7 +53,7 @@ impl Connection {
         newest.ok_or_else(|| {
             Error::new(
                 ErrorKind::Unsupported,
-                format!("the broker has no version of {} that the batched engine speaks", request_name(api.key)),
+                format!("the broker and the batched engine have no version of {} in common", request_name(api.key)),
             )
         })
     }

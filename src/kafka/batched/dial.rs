@@ -116,7 +116,7 @@ impl Dialer {
                 Err(refused(format!("certificate verify failed: {verdict}")))
             }
             (Err(error), _) => {
-                Err(refused(format!("the TLS handshake failed, perhaps as the port has no TLS: {error}")))
+                Err(refused(format!("the TLS handshake failed, and perhaps the port has no TLS: {error}")))
             }
         }
     }

@@ -403,7 +403,7 @@ fn group_names(groups: &[GroupRef]) -> impl Iterator<Item = &str> {
 }
 
 fn left_out() -> Error {
-    Error::new(ErrorKind::Other, "the broker left it out of its reply")
+    Error::new(ErrorKind::Other, "it is missing from the broker's reply")
 }
 
 /// Brokers answer in an order of their own.

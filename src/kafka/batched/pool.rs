@@ -83,8 +83,11 @@ impl Pool {
             Ok(())
         };
         let outcome = timeout_at(deadline, attempts).await.unwrap_or_else(|_| {
-            let throttled =
-                if *lock(&self.throttled_until) > deadline { ", as it is throttling this client" } else { "" };
+            let throttled = if *lock(&self.throttled_until) > deadline {
+                ", because the broker is throttling this client"
+            } else {
+                ""
+            };
             Err(Error::new(
                 ErrorKind::Timeout,
                 format!("no answer to {} in time{throttled}", request_name(batch.api.key)),

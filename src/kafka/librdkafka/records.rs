@@ -25,7 +25,7 @@ struct Fetch {
 impl Fetch {
     fn start(handle: &Handle, place: &At, queue: &Queue) -> Result<Self> {
         let name = ffi::c_string(&place.topic)?;
-        let refused = || Error::new(ErrorKind::Other, "librdkafka would not start fetching");
+        let refused = || Error::new(ErrorKind::Other, "librdkafka could not start to read records");
         // SAFETY: the client and queue are live. The topic reference is released here on failure, else in `drop`.
         unsafe {
             let topic = rd::rd_kafka_topic_new(handle.client(), name.as_ptr(), std::ptr::null_mut());
