@@ -36,6 +36,8 @@ pub struct Script {
     /// How many more times `on-1`'s coordinator says that it is loading.
     pub loading_replies: usize,
     pub hanging_lookups: Vec<BrokerId>,
+    /// Of every topic. `None` if there is no right to read them.
+    pub settings: Option<TopicSettings>,
     pub refused_sizes: HashMap<BrokerId, ErrorKind>,
     /// Broker 2 hands its partition to broker 1 after the first metadata.
     pub leader_moves: bool,
@@ -210,16 +212,15 @@ impl Client for Fake {
     }
 
     async fn topic_access(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
+        let rights = Rights { read: false, describe_settings: self.edit().settings.is_some() };
         vec![
-            self.call("access", broker, deadline)
-                .await
-                .map(|()| TopicAccess { id: Some(7), rights: Some(Rights::default()) });
+            self.call("access", broker, deadline).await.map(|()| TopicAccess { id: Some(7), rights: Some(rights) });
             topics.len()
         ]
     }
 
-    async fn topic_settings(&self, _: BrokerId, _: &[Name], _: Instant) -> Vec<Result<TopicSettings>> {
-        panic!("asked for settings without the right")
+    async fn topic_settings(&self, _: BrokerId, topics: &[Name], _: Instant) -> Vec<Result<TopicSettings>> {
+        vec![Ok(self.edit().settings.expect("asked for settings without the right")); topics.len()]
     }
 
     async fn offsets_retention(&self, _: BrokerId, _: Instant) -> Result<Millis> {

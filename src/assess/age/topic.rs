@@ -128,6 +128,11 @@ impl TopicHistory {
         })
     }
 
+    /// Whether the forecast of a loss rests on the sizes of its logs.
+    pub fn needs_sizes(&self) -> bool {
+        self.settings.is_some_and(|settings| settings.retention_bytes.is_some()) && self.is_behind()
+    }
+
     pub fn is_behind(&self) -> bool {
         self.logs.iter().any(Log::is_behind)
     }

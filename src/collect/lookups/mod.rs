@@ -82,6 +82,7 @@ impl Lookups {
         if let Some(broker) = any_broker {
             lock(&self.budgets).retain(&brokers);
             let Self { history, sizes, effort, budgets, counters, .. } = &mut *self;
+            sizes.are_used_by_forecasts = history.topics().any(|topic| topic.needs_sizes());
             let (mut log_dirs, mut size_failures) = (None, Failures::default());
             let read_sizes = async {
                 if effort.read_sizes {

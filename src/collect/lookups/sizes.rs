@@ -1,4 +1,4 @@
-//! Asks each broker for the sizes of its logs, once a minute.
+//! Asks each broker for the sizes of its logs, at most once a minute.
 
 use std::time::Duration;
 
@@ -8,7 +8,9 @@ use tokio::time::Instant;
 use crate::kafka::{Client, PartitionRef};
 use crate::model::{Broker, BrokerId, ErrorKind, Failures, LogDirContents, Report, ShardRole, Stage};
 
-const INTERVAL: Duration = Duration::from_secs(60);
+/// An answer costs a broker about a third of what a collection does.
+const INTERVAL: Duration = Duration::from_secs(120);
+const INTERVAL_FOR_FORECASTS: Duration = Duration::from_secs(60);
 
 /// A broker writes each denial to its log.
 const INTERVAL_IF_REFUSED: Duration = Duration::from_secs(600);
@@ -17,7 +19,9 @@ const INTERVAL_IF_REFUSED: Duration = Duration::from_secs(600);
 pub struct Sizes {
     /// A sidecar asks only about its own topics.
     pub is_sidecar: bool,
-    not_before: Option<Instant>,
+    pub are_used_by_forecasts: bool,
+    asked_at: Option<Instant>,
+    were_refused: bool,
 }
 
 impl Sizes {
@@ -30,11 +34,10 @@ impl Sizes {
         deadline: Instant,
         failures: &mut Failures,
     ) -> Option<Vec<LogDirContents>> {
-        let began = Instant::now();
-        if self.not_before.is_some_and(|time| began < time) {
+        if self.asked_at.is_some_and(|time| time.elapsed() < self.interval()) {
             return None;
         }
-        self.not_before = Some(began + INTERVAL);
+        self.asked_at = Some(Instant::now());
         let wants_all = !self.is_sidecar && report.shard != ShardRole::Other;
         let ask = async |broker: &Broker| {
             let only = (!wants_all).then(|| led_by(broker.id, report));
@@ -51,11 +54,17 @@ impl Sizes {
             }
             all_refuse = false;
         }
-        if all_refuse {
-            self.not_before = Some(began + INTERVAL_IF_REFUSED);
-        }
+        self.were_refused = all_refuse;
         contents.iter_mut().for_each(|it| it.dir.log_bytes = it.dir.log_bytes.filter(|_| wants_all));
         Some(contents)
+    }
+
+    fn interval(&self) -> Duration {
+        match (self.were_refused, self.are_used_by_forecasts) {
+            (true, _) => INTERVAL_IF_REFUSED,
+            (false, true) => INTERVAL_FOR_FORECASTS,
+            (false, false) => INTERVAL,
+        }
     }
 }
 
@@ -73,21 +82,25 @@ mod tests {
 
     use super::*;
     use crate::collect::fake::Fake;
+    use crate::model::TopicSettings;
 
     fn soon() -> Instant {
         Instant::now() + Duration::from_secs(8)
     }
 
     #[tokio::test(start_paused = true)]
-    async fn sizes_are_the_leaders_and_are_read_once_a_minute() {
-        let fake = Fake::new();
-        let mut collector = fake.collector();
-        for _ in 0..8 {
-            let report = collector.collect(soon()).await;
-            assert_eq!((report.topics[0].size(), report.log_dirs.len()), (Some(3000), 2));
-            advance(Duration::from_secs(15)).await;
+    async fn sizes_are_the_leaders_and_are_read_more_often_for_a_forecast() {
+        for (retention_bytes, readings) in [(None, 2), (Some(5000), 4)] {
+            let fake = Fake::new();
+            fake.edit().settings = Some(TopicSettings { retention_bytes, ..TopicSettings::default() });
+            let mut collector = fake.collector();
+            for _ in 0..16 {
+                let report = collector.collect(soon()).await;
+                assert_eq!((report.topics[0].size(), report.log_dirs.len()), (Some(3000), 2));
+                advance(Duration::from_secs(15)).await;
+            }
+            assert_eq!(fake.asked("sizes"), 2 * readings, "two brokers, for four minutes");
         }
-        assert_eq!(fake.asked("sizes"), 2 * 2);
     }
 
     #[tokio::test(start_paused = true)]
@@ -108,7 +121,7 @@ mod tests {
         let fake = Fake::new();
         fake.edit().refused_sizes = [(1, ErrorKind::Denied), (2, ErrorKind::Denied)].into();
         let mut collector = fake.collector();
-        for _ in 0..9 {
+        for _ in 0..5 {
             assert!(collector.collect(soon()).await.failures.is_empty());
             advance(INTERVAL).await;
         }

@@ -29,7 +29,7 @@ pub fn topic(cluster: &str, report: &Report, topic: &Topic) -> Content {
     Content { title: topic.name.to_string(), main }
 }
 
-const NO_SIZE: &str = "Not known. Sizes are read once a minute, and need the right Describe on the cluster.";
+const NO_SIZE: &str = "Not known. Sizes are read every two minutes, and need the right Describe on the cluster.";
 const NO_SETTINGS: &str = "Not known. It needs the right DescribeConfigs on the topic.";
 
 fn writes(topic: &Topic) -> String {
