@@ -5,9 +5,6 @@ use super::peers::Siblings;
 use super::search::{Bracket, Goal, LogState, Points, Search, Step};
 use crate::model::{Age, FirstRecord, Millis, Moment, Stamped, Timestamp};
 
-/// Points worth keeping once every search has ended, as a start for the next commits.
-const IDLE_POINTS: usize = 8;
-
 /// The pause before a record that could not be read is tried again.
 const READ_RETRY: Millis = 60_000;
 
@@ -94,7 +91,7 @@ impl Ages {
         self.targets.retain_mut(|target| std::mem::take(&mut target.wanted));
         self.points.forget_before(start.unwrap_or(0));
         if self.targets.iter().all(|target| target.result.is_some() || target.need < Need::Exact) {
-            self.points.keep_newest(IDLE_POINTS);
+            self.points.keep_around(self.targets.iter().map(|target| target.first_unread));
         }
     }
 

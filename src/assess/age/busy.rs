@@ -139,6 +139,16 @@ fn estimates_are_close_and_cost_one_lookup_for_a_topic() {
 }
 
 #[test]
+fn commits_from_before_the_start_are_followed_without_searching_the_log_again() {
+    for seed in 0..20 {
+        // Three groups are a minute late, and in these scrapes they are still at records from before the first.
+        for Scrape { lookups, .. } in &watch(seed, |_, _| 0)[2..4] {
+            assert!(*lookups <= 2 * PARTITIONS, "seed {seed}: {lookups} lookups");
+        }
+    }
+}
+
+#[test]
 fn a_backfill_is_not_taken_for_fresh_records() {
     const DAY: Millis = 86_400_000;
     for seed in 0..5 {

@@ -13,6 +13,12 @@ pub const CLOCK_SLACK: Millis = 5000;
 /// Enough for any one search; the rest make way.
 const MAX_POINTS: usize = 64;
 
+/// Between searches, more points than this are thinned out.
+const IDLE_POINTS: usize = 8;
+
+/// Points kept past each commit, which it will come to if it trails.
+const POINTS_AHEAD: usize = 3;
+
 /// Twice what a search over all of time takes. Only a broker that contradicts itself gets here.
 const MAX_STEPS: u16 = 256;
 
@@ -28,7 +34,7 @@ struct Point {
     misleading: bool,
 }
 
-/// What lookups have told of one log, oldest answer first.
+/// What lookups have told of one log. New answers go at the end.
 #[derive(Debug, Default)]
 pub struct Points(Vec<Point>);
 
@@ -62,13 +68,31 @@ impl Points {
         self.0.retain(|point| point.offset >= start);
     }
 
+    /// Keeps the points next to these offsets and to the log's end, where the next searches will start.
+    pub fn keep_around(&mut self, targets: impl Iterator<Item = i64>) {
+        if self.0.len() <= IDLE_POINTS {
+            return;
+        }
+        self.0.sort_unstable_by_key(|point| (point.offset, point.asked));
+        let mut kept: Vec<bool> = self.0.iter().map(|point| point.misleading).collect();
+        for target in targets.chain([i64::MAX]) {
+            let (before, after) = kept.split_at_mut(self.0.partition_point(|point| point.offset <= target));
+            if let Some(floor) = self.0[..before.len()].iter().rposition(|point| point.stamp.is_some()) {
+                before[floor] = true;
+            }
+            after.iter_mut().take(POINTS_AHEAD).for_each(|is_kept| *is_kept = true);
+        }
+        let mut kept = kept.into_iter();
+        self.0.retain(|_| kept.next() == Some(true));
+        self.0.shrink_to(IDLE_POINTS);
+    }
+
     /// Misleading points go last: once their time has passed, a new lookup could not tell.
-    pub fn keep_newest(&mut self, count: usize) {
+    fn keep_newest(&mut self, count: usize) {
         while self.0.len() > count {
             let oldest = self.0[..self.0.len() / 2].iter().position(|point| !point.misleading);
             self.0.remove(oldest.unwrap_or(0));
         }
-        self.0.shrink_to(count);
     }
 }
 

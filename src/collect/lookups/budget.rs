@@ -13,8 +13,11 @@ const BURST_SECONDS: f64 = 20.0;
 
 const RECORD_BYTES_PER_SECOND: f64 = 512.0 * 1024.0;
 
-/// The part of a broker's time that may go into making estimates better: a thousandth of one thread.
-const SPARE_MICROSECONDS_PER_SECOND: f64 = 1000.0;
+/// The time of a broker that may go into making estimates better.
+const SPARE_MICROSECONDS_PER_SECOND: f64 = 300.0;
+
+/// More of it can be saved up, because the first estimates after a start are the least certain.
+const SPARE_BURST_SECONDS: f64 = 60.0;
 
 /// The most lookups in flight to one broker. Those that a deadline cuts off are wasted.
 const LARGEST_ROUND: usize = 1024;
@@ -37,7 +40,7 @@ pub struct Budgets {
 
 impl Budgets {
     pub fn new(lookups_per_second: f64) -> Self {
-        let record_bytes = Budget::new(RECORD_BYTES_PER_SECOND, Instant::now());
+        let record_bytes = Budget::new(RECORD_BYTES_PER_SECOND, BURST_SECONDS, Instant::now());
         Self { lookups_per_second, brokers: BTreeMap::new(), record_bytes }
     }
 
@@ -48,8 +51,8 @@ impl Budgets {
     pub fn of(&mut self, broker: BrokerId) -> &mut BrokerBudget {
         let now = Instant::now();
         self.brokers.entry(broker).or_insert_with(|| BrokerBudget {
-            lookups: Budget::new(self.lookups_per_second, now),
-            spare_time: Budget::new(SPARE_MICROSECONDS_PER_SECOND, now),
+            lookups: Budget::new(self.lookups_per_second, BURST_SECONDS, now),
+            spare_time: Budget::new(SPARE_MICROSECONDS_PER_SECOND, SPARE_BURST_SECONDS, now),
             round: LOOKUPS_PER_REQUEST,
             quickest: Duration::MAX,
             each_lookup: Duration::from_micros(500),
@@ -112,20 +115,22 @@ impl BrokerBudget {
 
 pub struct Budget {
     per_second: f64,
+    most: f64,
     /// Below 0 after overspending, which is then paid off.
     balance: f64,
     updated: Instant,
 }
 
 impl Budget {
-    pub fn new(per_second: f64, now: Instant) -> Self {
-        Self { per_second, balance: per_second * BURST_SECONDS, updated: now }
+    pub fn new(per_second: f64, burst_seconds: f64, now: Instant) -> Self {
+        let most = per_second * burst_seconds;
+        Self { per_second, most, balance: most, updated: now }
     }
 
     pub fn available(&mut self, now: Instant) -> usize {
         let earned =
             now.saturating_duration_since(std::mem::replace(&mut self.updated, now)).as_secs_f64() * self.per_second;
-        self.balance = (self.balance + earned).min(self.per_second * BURST_SECONDS);
+        self.balance = (self.balance + earned).min(self.most);
         self.balance as usize
     }
 
@@ -160,7 +165,7 @@ mod tests {
     #[test]
     fn it_refills_up_to_the_burst_and_remembers_debt() {
         let start = Instant::now();
-        let mut budget = Budget::new(10.0, start);
+        let mut budget = Budget::new(10.0, BURST_SECONDS, start);
         assert_eq!(budget.available(start), 200);
         budget.spend(250);
         assert_eq!([4, 6, 3600].map(|seconds| budget.available(start + Duration::from_secs(seconds))), [0, 10, 200]);
