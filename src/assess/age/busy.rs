@@ -57,26 +57,26 @@ fn snapshot(logs: &[Log], second: i64) -> Snapshot {
     }
 }
 
-/// Makes the lookups that are needed, and none to spare. Returns how many.
-fn look_up(history: &mut History, logs: &[Log], now: Timestamp) -> usize {
-    let (topic, mut count) = (history.topics().next().unwrap(), 0);
+/// Makes the lookups that are needed, and none to spare. Returns the times that they asked for.
+fn look_up(history: &mut History, logs: &[Log], now: Timestamp) -> Vec<Timestamp> {
+    let (topic, mut asked) = (history.topics().next().unwrap(), Vec::new());
     let mut checks = topic.stamp_checks(now);
     while let Some(check) = checks.pop() {
         checks.extend(topic.learn_check(check, logs[check.partition].lookup(check.at), now));
-        count += 1;
+        asked.push(check.at);
     }
     topic.apply_arrivals();
     for (known, log) in topic.logs.iter_mut().zip(logs) {
         while let Some(lookup) = known.next_lookup(&Siblings::default()) {
             known.learn_lookup(lookup, log.lookup(lookup.at), now);
-            count += 1;
+            asked.push(lookup.at);
         }
     }
-    count
+    asked
 }
 
 struct Scrape {
-    lookups: usize,
+    lookups: Vec<Timestamp>,
     /// Of each group's worst partition: what is shown, and the truth.
     ages: Vec<(Age, Millis)>,
 }
@@ -130,7 +130,7 @@ fn estimates_are_close_and_cost_one_lookup_for_a_topic() {
         assert_within_bounds(&scrapes, &format!("seed {seed}"));
         assert!(scrapes[0].ages.iter().all(|(age, truth)| (age.likely - truth).abs() <= Age::tolerance(*truth)));
         for Scrape { lookups, ages } in &scrapes[6..] {
-            assert!(*lookups <= 2, "seed {seed}: {lookups} lookups");
+            assert!(lookups.len() <= 2, "seed {seed}: {lookups:?}");
             right += ages.iter().filter(|(age, truth)| (age.likely - truth).abs() <= 1000).count();
             all += ages.len();
         }
@@ -139,12 +139,11 @@ fn estimates_are_close_and_cost_one_lookup_for_a_topic() {
 }
 
 #[test]
-fn commits_from_before_the_start_are_followed_without_searching_the_log_again() {
+fn no_search_goes_back_to_the_start_of_the_log_after_the_first_scrape() {
     for seed in 0..20 {
-        // Three groups are a minute late, and in these scrapes they are still at records from before the first.
-        for Scrape { lookups, .. } in &watch(seed, |_, _| 0)[2..4] {
-            assert!(*lookups <= 2 * PARTITIONS, "seed {seed}: {lookups} lookups");
-        }
+        let scrapes = watch(seed, |_, _| 0);
+        assert!(scrapes[0].lookups.contains(&0));
+        assert!(scrapes[1..].iter().all(|scrape| !scrape.lookups.contains(&0)), "seed {seed}");
     }
 }
 
