@@ -9,13 +9,15 @@ use crate::support::{Exporter, Kafka, NEWEST, eventually, free_port};
 fn only_the_batched_engine_sees_the_members_of_a_streams_group() {
     let kafka = Kafka::shared();
     kafka.run("topic stream 2\nproduce stream 0 10\nstreams stream stream");
-    kafka.exporter_for("stream", &["--kafka.engine=batched", "--metrics.detail=full"]).await_page(
+    let exporter = kafka.exporter_for("stream", &["--kafka.engine=batched", "--metrics.detail=full"]);
+    exporter.await_page(
         r#"group_info{group_type="streams",state="Stable"} 1
         group_members 1
         group_partition_owner_info{topic="stream",host="127.0.0.1"} x2
         group_current_offset_sum 10
         group_status 1"#,
     );
+    exporter.explain("stream").expect(0, &["[OK]", "has nothing left to read", "with 1 member"]);
     let blind = kafka.exporter_for("stream", &["--kafka.engine=librdkafka"]);
     blind.await_page("group_lag_sum 0\ngroup_members absent\nlagscope_collection_complete 1");
     assert_eq!(blind.process.log().matches("cannot see share groups, nor the members of streams groups").count(), 1);
