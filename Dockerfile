@@ -4,7 +4,7 @@ ARG BASE_IMAGE=debian:bookworm-slim
 
 FROM $BUILD_IMAGE AS build
 RUN apt-get update \
- && apt-get install -y --no-install-recommends g++ make pkg-config libssl-dev libsasl2-dev zlib1g-dev
+ && apt-get install -y --no-install-recommends g++ make pkg-config libssl-dev libsasl2-dev libkrb5-dev libclang-dev zlib1g-dev
 WORKDIR /source
 COPY Cargo.toml Cargo.lock build.rs ./
 COPY src src
@@ -16,7 +16,7 @@ FROM $BASE_IMAGE
 # The last two are for Kerberos.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-    ca-certificates libssl3 libsasl2-2 zlib1g libsasl2-modules-gssapi-mit krb5-user \
+    ca-certificates libssl3 libsasl2-2 libgssapi-krb5-2 zlib1g libsasl2-modules-gssapi-mit krb5-user \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /lagscope /usr/local/bin/lagscope
 COPY --chmod=755 deploy/strimzi/kafka_exporter_run.sh /opt/kafka-exporter/

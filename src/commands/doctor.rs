@@ -76,6 +76,9 @@ async fn examine(cluster: Cluster) -> Vec<Finding> {
         Ok(collector) => collector,
         Err(cause) => return vec![Finding(Verdict::Failed, cause)],
     };
+    if let Err(cause) = collector.client().get_ticket(Instant::now() + limit).await {
+        return vec![Finding(Verdict::Failed, cause)];
+    }
     let dialer = Dialer::new(&collector.client().access().await, Arc::new(|_| ()));
     let (mut findings, advertised): (Vec<Finding>, Vec<Vec<Broker>>) =
         join_all(servers.iter().map(|address| reach(&dialer, None, address, limit))).await.into_iter().unzip();
@@ -202,6 +205,9 @@ fn advice(step: Step, advertised: bool, sasl: Option<&Sasl>) -> &'static str {
         }
         (Step::Login, Some(Sasl::Bearer { .. })) => {
             "Check the token's source, and the audience and scopes that the broker expects"
+        }
+        (Step::Login, Some(Sasl::Kerberos(_))) => {
+            "Check --sasl.service-name, that the KDC knows the broker by this host name, and that the clocks agree"
         }
         (Step::Request, None) => "The listener probably wants a SASL login: set --sasl.enabled, or --kafka.properties",
         (Step::Request, Some(_)) => "See the broker's log",

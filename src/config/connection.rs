@@ -49,12 +49,7 @@ impl Connection {
 
     /// Why the batched engine cannot be used, if it cannot.
     pub fn need_of_librdkafka(&self) -> Option<String> {
-        let kerberos = self.kerberos().map(|_| "the login is Kerberos".into());
-        kerberos.or_else(|| self.librdkafka_option().map(|key| format!("the option {key} is set")))
-    }
-
-    pub fn librdkafka_option(&self) -> Option<&String> {
-        self.options.keys().find(|&key| key != "client.id")
+        self.options.keys().find(|&key| key != "client.id").map(|key| format!("the option {key} is set"))
     }
 
     pub fn kerberos(&self) -> Option<&Kerberos> {

@@ -80,11 +80,14 @@ impl Engine {
         Arc::clone(&self.state.lock().await.access)
     }
 
+    /// For a login outside a collection. Without Kerberos it does nothing.
+    pub async fn get_ticket(&self, deadline: Instant) -> std::result::Result<(), String> {
+        self.state.lock().await.keep_ticket_fresh(deadline).await
+    }
+
     async fn renew(&self, state: &mut State, deadline: Instant) -> std::result::Result<(), String> {
         state.follow_rotation(deadline).await;
-        if let Some(login) = state.access.settings.kerberos() {
-            state.ticket.keep_fresh(login, deadline).await?;
-        }
+        state.keep_ticket_fresh(deadline).await?;
         if state.outdated {
             let (access, brokers, observer) =
                 (Arc::clone(&state.access), state.brokers.clone(), Arc::clone(&self.observer));
@@ -114,6 +117,13 @@ impl State {
         tracing::info!(
             "using librdkafka, because {reason}; it cannot see share groups, nor the members of streams groups"
         );
+    }
+
+    async fn keep_ticket_fresh(&mut self, deadline: Instant) -> std::result::Result<(), String> {
+        match self.access.settings.kerberos() {
+            Some(login) => self.ticket.keep_fresh(login, deadline).await,
+            None => Ok(()),
+        }
     }
 
     /// Files are replaced one at a time, so a set that cannot be used leaves the last good one in force.

@@ -53,13 +53,10 @@ impl Dialer {
 
     /// Connects, asks for the brokers and hangs up. It stops short of what only librdkafka can do, and then gives none.
     pub async fn try_out(&self, address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<Vec<Broker>> {
-        if self.access.settings.librdkafka_option().is_some() {
+        if self.access.settings.need_of_librdkafka().is_some() {
             return connect(address, begins).await.map(|_| Vec::new());
         }
         let mut connection = self.dial(address, begins).await?;
-        if self.access.settings.kerberos().is_some() {
-            return Ok(Vec::new());
-        }
         begins(Step::Request);
         let decode = |reader: &mut Reader<'_>, version| replies::brokers(reader, version).map(Ok);
         connection.ask(&requests::METADATA, |version| requests::metadata(Some(&[]), version), decode).await
@@ -90,11 +87,13 @@ impl Dialer {
         };
         begins(Step::Versions);
         let mut connection = Connection::greet(stream, settings.client_id().into(), Arc::clone(&self.observer)).await?;
-        if let Some(sasl) = settings.login.sasl.as_ref().filter(|sasl| !matches!(sasl, Sasl::Kerberos(_))) {
+        if let Some(sasl) = &settings.login.sasl {
             begins(Step::Login);
             login::choose(&mut connection, sasl.mechanism()).await?;
             if let Sasl::Password { mechanism, username, password } = sasl {
                 login::with_password(&mut connection, mechanism, username, password.reveal()).await?;
+            } else if let Sasl::Kerberos(kerberos) = sasl {
+                login::with_ticket(&mut connection, &kerberos.service_name, host_of(address)).await?;
             } else if let Some(tokens) = &self.access.tokens {
                 login::with_token(&mut connection, tokens).await?;
             }
@@ -103,12 +102,11 @@ impl Dialer {
     }
 
     async fn secure(&self, tcp: TcpStream, address: &str, tls: &Tls) -> Result<SslStream<TcpStream>> {
-        let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
         let (access, owned) = (Arc::clone(&self.access), tls.clone());
         let make = async || spawn_blocking(move || connector(&access, &owned)).await.map_err(refused)?.map_err(refused);
         let connector = self.connector.get_or_try_init(make).await?;
         let session = connector.configure().map_err(refused)?.verify_hostname(tls.checks_names());
-        let session = session.into_ssl(tls.server_name.as_deref().unwrap_or(host)).map_err(refused)?;
+        let session = session.into_ssl(tls.server_name.as_deref().unwrap_or(host_of(address))).map_err(refused)?;
         let mut stream = SslStream::new(session, tcp).map_err(refused)?;
         match (Pin::new(&mut stream).connect().await, stream.ssl().verify_result()) {
             (Ok(()), _) => Ok(stream),
@@ -120,6 +118,10 @@ impl Dialer {
             }
         }
     }
+}
+
+fn host_of(address: &str) -> &str {
+    address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
 }
 
 async fn connect(address: &str, begins: &(dyn Fn(Step) + Sync)) -> Result<TcpStream> {

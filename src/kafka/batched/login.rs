@@ -6,7 +6,7 @@ use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 use tokio::time::Instant;
 
 use super::connection::{Connection, refused};
-use super::{replies, requests};
+use super::{gssapi, replies, requests};
 use crate::kafka::Result;
 use crate::kafka::credentials::Tokens;
 
@@ -54,6 +54,17 @@ pub async fn with_token(connection: &mut Connection, tokens: &Tokens) -> Result<
         reply if !reply.windows(8).any(|word| word == b"\"status\"") => Ok(()),
         reply => Err(refused(format!("the token was refused: {:?}", String::from_utf8_lossy(&reply)))),
     }
+}
+
+pub async fn with_ticket(connection: &mut Connection, service: &str, host: &str) -> Result<()> {
+    let (mut session, first) = gssapi::Session::start(service, host).await?;
+    let mut challenge = step(connection, &first).await?;
+    while !session.is_established() {
+        let message = session.step(Some(&challenge))?;
+        challenge = step(connection, &message).await?;
+    }
+    let last = session.accept_offer(&challenge)?;
+    step(connection, &last).await.map(drop)
 }
 
 async fn step(connection: &mut Connection, message: &[u8]) -> Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod dial;
+mod gssapi;
 mod login;
 mod pool;
 mod records;
