@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use crate::collect::Clusters;
 use crate::config::Settings;
+use crate::export::metrics::Selection;
 use crate::notify::Outbox;
 use crate::plumbing::{open_files, signals};
 use crate::recorder::Services;
@@ -35,7 +36,7 @@ fn start_thread(name: &str) -> Result<Handle, String> {
 }
 
 pub async fn run(settings: Settings, load: Load, log_level: logging::LevelControl) -> Result<(), String> {
-    let Settings { mut limits, detail, timing, reload_by_request, .. } = settings;
+    let Settings { mut limits, timing, reload_by_request, .. } = settings;
     limits.connections = open_files::connections_allowed(limits.connections);
     let auth = http::Auth::new(settings.web_access.clone())?;
     let (stop, mut hangups) = (signals::stop()?, signals::hangups()?);
@@ -51,6 +52,7 @@ pub async fn run(settings: Settings, load: Load, log_level: logging::LevelContro
     let services = Services { outbox: Arc::new(Outbox::new(store.clone())?), store: store.clone(), external_url };
     let clusters = Clusters::default();
     let mysql = settings.mysql.clone();
+    let families = Arc::new(Selection::new(settings.metrics.clone()));
     let (telemetry_path, burrow) =
         (settings.telemetry_path.clone(), http::Burrow::new(settings.burrow.clone(), address, timing, log_level));
     let reloader =
@@ -72,7 +74,7 @@ pub async fn run(settings: Settings, load: Load, log_level: logging::LevelContro
     let incidents = http::Incidents::new(store.clone());
     let answering = start_thread("answering")?;
     let routes =
-        http::Routes { clusters: clusters.clone(), incidents, reloader, telemetry_path, detail, burrow, readers };
+        http::Routes { clusters: clusters.clone(), incidents, reloader, telemetry_path, families, burrow, readers };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
     http::serve(
         listener,

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use crate::commands::{self, Command, Outcome};
 use crate::config::{self, Settings};
+use crate::export::metrics::Selection;
 use crate::kafka::{Engine, librdkafka};
 use crate::{exporter, http, logging, mysql};
 
@@ -24,7 +25,10 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn run(settings: Settings, command: Option<Command>) -> Outcome {
+fn run(mut settings: Settings, command: Option<Command>) -> Outcome {
+    if command.is_none() {
+        settings.warnings.extend(Selection::new(settings.metrics.clone()).warnings());
+    }
     let command = command.map(|command| command.with_default_url(&settings.given));
     let _tickets = librdkafka::prepare_process(settings.kerberos())?;
     let (log_level, _flush) = logging::start(&settings.log, command.is_some())?;

@@ -43,7 +43,7 @@ pub use connection::Connection;
 pub use endpoint::{Endpoint, EndpointLogin};
 pub use file::checksum;
 pub use notifier::Notifier;
-pub use pattern::{Filter, Pattern};
+pub use pattern::{Filter, Pattern, WholePattern};
 pub use properties::Properties;
 #[cfg(test)]
 pub use rules::Rule;
@@ -78,7 +78,7 @@ pub struct Settings {
     pub telemetry_path: String,
     pub web_access: Option<WebSource>,
     pub limits: Limits,
-    pub detail: Detail,
+    pub metrics: Metrics,
     pub timing: Timing,
     pub effort: Effort,
     pub burrow: Burrow,
@@ -87,6 +87,13 @@ pub struct Settings {
     pub clusters: Vec<Cluster>,
     /// Settings that were accepted, but may not do what their author expects.
     pub warnings: Vec<String>,
+}
+
+/// Which series are wanted.
+#[derive(Clone, Debug)]
+pub struct Metrics {
+    pub detail: Detail,
+    pub exclude: Vec<WholePattern>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -236,6 +243,7 @@ impl Settings {
     /// The settings that differ in `new`, and that only a restart can change.
     pub fn needing_restart(&self, new: &Self) -> Vec<&'static str> {
         let mysql_url = |settings: &Self| settings.mysql.as_ref().map(|mysql| mysql.url.clone());
+        let excluded = |it: &Self| it.metrics.exclude.iter().map(|it| it.text().to_owned()).collect::<Vec<_>>();
         let fixed = |it: &Self| {
             [
                 (
@@ -252,7 +260,7 @@ impl Settings {
                         )
                     ),
                 ),
-                ("metrics", format!("{:?}", (it.detail, it.effort.read_sizes))),
+                ("metrics", format!("{:?}", (it.metrics.detail, excluded(it), it.effort.read_sizes))),
                 ("cache or collect", format!("{:?}", it.timing)),
                 ("lag_seconds or records", format!("{:?}", (it.effort.lookups_per_second, it.effort.read_records))),
                 ("burrow", format!("{:?}", it.burrow)),

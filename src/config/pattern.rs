@@ -57,6 +57,31 @@ impl FromStr for Pattern {
     }
 }
 
+/// It must match a whole name, as in Prometheus's relabelling.
+#[derive(Clone, Debug)]
+pub struct WholePattern(Pattern);
+
+impl WholePattern {
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(name)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+}
+
+impl FromStr for WholePattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // Alone first, for a message about what was written.
+        let Pattern { text, .. } = text.trim().parse()?;
+        let anchored: Pattern = format!("^(?:{text})$").parse()?;
+        Ok(Self(Pattern { text, ..anchored }))
+    }
+}
+
 fn fault(error: &BuildError) -> String {
     if let Some(limit) = error.size_limit() {
         return format!("needs more than the limit of {} MiB for one pattern; use a simpler one", limit >> 20);

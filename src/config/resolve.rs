@@ -16,8 +16,8 @@ use super::secrecy::first_secret;
 use super::values::{Count, EngineChoice, ReadRecords, Secret, Switch};
 use super::{
     Burrow, BurrowChanges, Cluster, Connection, Detail, Effort, Ensemble, Filter, Kerberos, Limits, ListenAddress, Log,
-    LogFormat, Mysql, Notifier, Pattern, Problem, Rules, Scope, Settings, Shard, State, Timing, WebSource, sections,
-    sources,
+    LogFormat, Metrics, Mysql, Notifier, Pattern, Problem, Rules, Scope, Settings, Shard, State, Timing, WebSource,
+    sections, sources,
 };
 
 /// Each cluster has a list of its rules.
@@ -93,7 +93,11 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
         web_access: WebSource::new(web.config_file, &flags.server_tls)?,
         limits,
-        detail: metrics.detail.unwrap_or(Detail::Partition),
+        metrics: Metrics {
+            detail: metrics.detail.unwrap_or(Detail::Partition),
+            // An empty one comes from a template with nothing to fill in.
+            exclude: metrics.exclude.into_iter().filter(|pattern| !pattern.text().is_empty()).collect(),
+        },
         timing,
         effort: Effort {
             lookups_per_second: flags.lag_seconds.or(file.lag_seconds).lookups_per_second.map_or(500, |count| count.0),

@@ -8,10 +8,11 @@ use hyper::header::HeaderValue;
 use serde::Deserialize;
 
 use super::addresses::ListenAddress;
+use super::pattern::WholePattern;
 use super::values::{
     Count, Detail, Extensions, GoDuration, LogFormat, LogLevel, Mechanism, ReadRecords, Secret, Span, Switch, UrlPath,
 };
-use super::yaml::text;
+use super::yaml::{text, texts};
 
 /// Declares a section once for clap and serde, with `or` to lay its flags over the file's keys.
 macro_rules! section {
@@ -68,12 +69,32 @@ section!(Collect {
     "collect.source-interval" "DURATION" source_interval: GoDuration,
 });
 
-section!(Metrics {
-    /// topic (no series per partition), partition or full [default: partition]
-    "metrics.detail" "LEVEL" detail: Detail,
+#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Metrics {
+    /// topic (no series per partition), trouble (for large clusters), partition or full [default: partition]
+    #[arg(id = "metrics.detail", long, value_name = "LEVEL")]
+    #[serde(deserialize_with = "text")]
+    pub detail: Option<Detail>,
+    /// Leave out the families whose whole name matches; may be repeated
+    #[arg(id = "metrics.exclude", long, value_name = "REGEX")]
+    #[serde(deserialize_with = "texts")]
+    pub exclude: Vec<WholePattern>,
     /// Read the sizes of logs and disks, and the settings of all topics [default: on]
-    "metrics.sizes" "BOOL" sizes: Switch,
-});
+    #[arg(id = "metrics.sizes", long, value_name = "BOOL")]
+    #[serde(deserialize_with = "text")]
+    pub sizes: Option<Switch>,
+}
+
+impl Metrics {
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            detail: self.detail.or(fallback.detail),
+            exclude: if self.exclude.is_empty() { fallback.exclude } else { self.exclude },
+            sizes: self.sizes.or(fallback.sizes),
+        }
+    }
+}
 
 section!(LagSeconds {
     /// The most timestamp lookups a second on each broker; 0 is off [default: 500]

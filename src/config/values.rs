@@ -60,11 +60,13 @@ impl Switch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
     Topic,
+    /// As the next, but with few series for a group that keeps up.
+    Trouble,
     Partition,
     Full,
 }
 
-named_values!(Detail { "topic" => Self::Topic, "partition" => Self::Partition, "full" => Self::Full });
+named_values!(Detail { "topic" => Self::Topic, "trouble" => Self::Trouble, "partition" => Self::Partition, "full" => Self::Full });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LogFormat {

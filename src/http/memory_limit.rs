@@ -164,7 +164,11 @@ impl CountedBody {
         while self.pieces.is_empty() {
             let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(context)) else { break };
             let data = frame?.into_data().unwrap_or_default();
-            self.pieces = data.chunks(PIECE_BYTES).map(Bytes::copy_from_slice).collect();
+            if (1..=PIECE_BYTES).contains(&data.len()) {
+                self.pieces.push_back(data);
+            } else {
+                self.pieces.extend(data.chunks(PIECE_BYTES).map(Bytes::copy_from_slice));
+            }
         }
         Poll::Ready(Ok(()))
     }

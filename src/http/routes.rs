@@ -15,7 +15,6 @@ use super::body::{self, Body, PLAIN, reply};
 use super::memory_limit::Holdings;
 use super::{Burrow, Incidents, api, pages, query, scale};
 use crate::collect::{Cluster, Clusters};
-use crate::config::Detail;
 use crate::export::metrics;
 use crate::reload::Reloader;
 
@@ -31,7 +30,7 @@ pub struct Routes {
     /// Only where a request may reload the settings.
     pub reloader: Option<Arc<Reloader>>,
     pub telemetry_path: String,
-    pub detail: Detail,
+    pub families: Arc<metrics::Selection>,
     pub burrow: Burrow,
     /// A permit for each scrape under way.
     pub readers: Arc<Semaphore>,
@@ -119,7 +118,7 @@ impl Routes {
         let reports = views.iter().filter_map(|view| view.report.as_ref());
         let holdings = Holdings::new(if gzip { body::GZIP_BYTES } else { 0 }, reports);
         // The permit lasts as long as the page that is being read.
-        let page = metrics::Page::new(views, self.detail).inspect(move |_| _ = &permit);
+        let page = metrics::Page::new(views, Arc::clone(&self.families)).inspect(move |_| _ = &permit);
 
         let body = if gzip { body::streamed(body::gzip(page)) } else { body::streamed(page.map(Ok)) };
         let mut response = reply(StatusCode::OK, metrics::CONTENT_TYPE, body);

@@ -74,6 +74,13 @@ pub fn concerns(
     ]
 }
 
+/// Nobody needs a closer look at the group on this topic.
+pub fn keeps_up(lag: &TopicLag) -> bool {
+    lag.verdict.status == Some(Status::Ok)
+        && lag.wait.is_some_and(|wait| wait < NOTABLE_WAIT)
+        && lag.alerts().all(|alert| alert.problem == Problem::Muted)
+}
+
 /// Something is wrong now, whether or not it is muted.
 pub fn is_trouble(verdict: Verdict) -> bool {
     verdict.cause.is_some_and(|cause| !is_left_alone(cause))

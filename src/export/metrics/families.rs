@@ -164,7 +164,8 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_current_offset",
         "The committed offset; absent without a commit.",
         Source::GroupPartition(|partition| known(partition.commit()?)),
-    ),
+    )
+    .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_current_offset_sum",
         "The sum of the committed offsets; absent if one is unknown.",
@@ -174,7 +175,8 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_lag",
         "The end of the log minus the commit, never below 0; absent without a commit.",
         Source::GroupPartition(|partition| known(partition.lag()?)),
-    ),
+    )
+    .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_lag_sum",
         "The sum of the lag over partitions with a commit; absent if one is unknown.",
@@ -184,7 +186,8 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_lag_bytes",
         "An estimate of the size of the unread records; absent on compacted and tiered topics, or while their size is unknown.",
         Source::GroupTopic(|lag| known(lag.lag_bytes?)),
-    ),
+    )
+    .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_lag_seconds",
         "The age of the oldest unread record; 0 when nothing is left to read.",
@@ -195,17 +198,20 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_max_lag_seconds",
         "The age of the oldest unread record on the worst partition; absent if one is unknown.",
         Source::GroupTopic(|lag| seconds(lag.max_age()?)),
-    ),
+    )
+    .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_wait_seconds",
         "How long the oldest unread record has been in the log, whatever its timestamp; 0 when nothing is left to read.",
         Source::GroupTopic(|lag| seconds(lag.wait?)),
-    ),
+    )
+    .spare_if(|lag| lag.lag_sum() == Some(0)),
     Family::new(
         "kafka_consumergroup_lag_uncertainty_seconds",
         "How far lag in seconds may be from the true value; only if that is more than 1 s and 1%.",
         Source::GroupTopic(|lag| seconds(lag.age_uncertainty()?)),
-    ),
+    )
+    .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_status",
         "1 OK, 2 WARN, 3 ERR; absent while it is not known.",
@@ -222,7 +228,7 @@ pub static FAMILIES: &[Family] = &[
         Source::GroupSeries(partition_statuses),
     )
     .labelled(&["consumergroup", "partition", "topic"])
-    .shown_from(Detail::Partition),
+    .shown_from(Detail::Trouble),
     Family::new(
         "kafka_consumergroup_lag_cause",
         "1 for the likeliest cause; only while the status is WARN or ERR.",
@@ -255,12 +261,14 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_rewinds_total",
         "Collections that found a commit moved back.",
         Source::GroupTopic(|lag| known(lag.events.counts().rewinds)),
-    ),
+    )
+    .spare_if(|lag| lag.events.counts().rewinds == 0),
     Family::new(
         "kafka_consumergroup_vanished_total",
         "Times that the commits or the topic disappeared while records were unread.",
         Source::GroupTopic(|lag| known(lag.events.counts().vanished)),
-    ),
+    )
+    .spare_if(|lag| lag.events.counts().vanished == 0),
     Family::new(
         "kafka_consumergroup_member_changes_total",
         "Members seen to join or leave; a lower bound.",
@@ -275,7 +283,8 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_retention_headroom_seconds",
         "The time until unread records may be deleted, by age or by size, if nothing more is read; only while behind.",
         Source::GroupTopic(|lag| seconds(lag.retention_headroom?.left)),
-    ),
+    )
+    .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_time_to_loss_seconds",
         "The time until unread records may be deleted, at the present rates; absent if the group stays ahead.",
@@ -310,7 +319,8 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_backlog_exceeded",
         "1 if the summed lag, with the backlog of unassigned partitions, is above backlog_threshold, else 0.",
         Source::GroupTopic(|lag| known(lag.backlog_exceeded?)),
-    ),
+    )
+    .spare_if(|lag| lag.backlog_exceeded == Some(false)),
     Family::new(
         "kafka_consumergroup_lost_offsets",
         "Offsets deleted before the group committed them; only above 0.",
@@ -352,7 +362,7 @@ pub static FAMILIES: &[Family] = &[
         Source::GroupSeries(owners),
     )
     .labelled(&["client_id", "consumergroup", "host", "member_id", "partition", "topic"])
-    .shown_from(Detail::Partition),
+    .shown_from(Detail::Trouble),
     Family::new(
         "kafka_consumergroupzookeeper_lag_zookeeper",
         "The end of the log minus the offset in ZooKeeper, even if the group also has a commit in Kafka.",
@@ -508,7 +518,7 @@ fn group_info(group: &GroupReport, series: &mut Series<'_>) {
 }
 
 fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
-    let full = series.full;
+    let full = series.detail == Detail::Full;
     for lag in &group.topics {
         series.set_labels(&lag.labels);
         for partition in lag.partitions.iter().filter(|partition| full || partition.in_trouble()) {
@@ -560,7 +570,7 @@ fn attention(group: &GroupReport, series: &mut Series<'_>) {
 }
 
 fn owners(group: &GroupReport, series: &mut Series<'_>) {
-    let full = series.full;
+    let full = series.detail == Detail::Full;
     for lag in group.topics.iter().filter(|lag| full || lag.verdict.cause.is_some()) {
         series.set_labels(&lag.labels);
         let shown = |(partition, _): &(i32, _)| full || lag.partition(*partition).is_some_and(PartitionLag::in_trouble);

@@ -4,7 +4,7 @@ use prometheus::core::Collector;
 
 use super::ClusterView;
 use super::series::Label::Text;
-use super::series::{Header, Series, Value};
+use super::series::{GroupLines, Header, Series, Value};
 use crate::collect::Counters;
 use crate::config::Detail;
 use crate::model::{Commit, Group, GroupReport, Partition, PartitionLag, Report, SourceKind, Topic, TopicLag};
@@ -16,6 +16,8 @@ pub struct Family {
     pub detail: Detail,
     pub source: Source,
     own_labels: Option<&'static [&'static str]>,
+    /// Where this holds, detail `trouble` leaves a group's series on a topic out.
+    is_spare: Option<fn(&TopicLag) -> bool>,
 }
 
 /// What a family has series for. A source that gives a value has that thing's labels; one that writes names its own.
@@ -48,14 +50,19 @@ impl Family {
         Self {
             name,
             help,
-            detail: if per_partition { Detail::Partition } else { Detail::Topic },
+            detail: if per_partition { Detail::Trouble } else { Detail::Topic },
             source,
             own_labels: None,
+            is_spare: None,
         }
     }
 
     pub const fn labelled(self, labels: &'static [&'static str]) -> Self {
         Self { own_labels: Some(labels), ..self }
+    }
+
+    pub const fn spare_if(self, is_spare: fn(&TopicLag) -> bool) -> Self {
+        Self { is_spare: Some(is_spare), ..self }
     }
 
     pub const fn shown_from(self, detail: Detail) -> Self {
@@ -83,61 +90,80 @@ impl Family {
     pub fn kind(&self) -> &'static str {
         if self.name.ends_with("_total") { "counter" } else { "gauge" }
     }
-}
 
-impl Source {
     /// Writes the series of the cluster's `item`th topic or group. False when there is no more to write.
     pub fn write(&self, cluster: &ClusterView, item: usize, series: &mut Series<'_>) -> bool {
         let report = cluster.report.as_deref();
-        let topic = report.and_then(|report| report.topics.get(item));
-        let group = report.and_then(|report| match self {
-            Self::ZooKeeperPartition(_) => report.groups_of(SourceKind::ZooKeeper).get(item),
-            _ => report.groups.get(item).or_else(|| report.absent_groups.get(item - report.groups.len())),
-        });
-        let share_group = report.and_then(|report| report.share_groups.get(item));
-        let labels = match self {
-            Self::Process(_) | Self::Counter(_) | Self::Cluster(_) | Self::ClusterSeries(_) => None,
-            Self::Topic(_) | Self::TopicSeries(_) | Self::Partition(_) => topic.map(|topic| &topic.labels),
-            Self::ShareGroup(_) | Self::SharePartition(_) => share_group.map(|group| &group.labels),
-            _ => group.map(|group| &group.labels),
+        let topic = || report?.topics.get(item);
+        let share_group = || report?.share_groups.get(item);
+        let group = || report?.groups.get(item).or_else(|| report?.absent_groups.get(item - report?.groups.len()));
+        let written = match self.source {
+            Source::Process(_) => None,
+            Source::Counter(counter) => (item == 0).then(|| write_counter(counter(&cluster.counters), series)),
+            Source::Cluster(value) => (item == 0).then(|| series.write(&[], value(report))),
+            Source::ClusterSeries(write) => report.filter(|_| item == 0).map(|report| write(report, series)),
+            Source::Topic(_) | Source::TopicSeries(_) | Source::Partition(_) => {
+                topic().map(|topic| self.write_topic(topic, series))
+            }
+            Source::ShareGroup(_) | Source::SharePartition(_) => {
+                share_group().map(|group| self.write_share_group(group, series))
+            }
+            Source::ZooKeeperPartition(_) => {
+                let group = report.and_then(|report| report.groups_of(SourceKind::ZooKeeper).get(item));
+                group.map(|group| self.write_group(group, series))
+            }
+            Source::Group(_) | Source::GroupSeries(_) | Source::GroupTopic(_) | Source::GroupPartition(_) => {
+                group().map(|group| self.write_group(group, series))
+            }
         };
-        labels.into_iter().for_each(|labels| series.set_labels(labels));
-        match (self, report, topic, share_group, group) {
-            (Self::Counter(counter), ..) if item == 0 => write_counter(counter(&cluster.counters), series),
-            (Self::Cluster(value), ..) if item == 0 => series.write(&[], value(report)),
-            (Self::ClusterSeries(write), Some(report), ..) if item == 0 => write(report, series),
-            (Self::Topic(_) | Self::TopicSeries(_) | Self::Partition(_), _, Some(topic), ..) if topic.is_borrowed => {}
-            (Self::Topic(value), _, Some(topic), ..) => series.write(&[Text(&topic.name)], value(topic)),
-            (Self::TopicSeries(write), _, Some(topic), ..) => write(topic, series),
-            (Self::Partition(value), _, Some(topic), ..) => {
+        written.is_some()
+    }
+
+    fn write_topic(&self, topic: &Topic, series: &mut Series<'_>) {
+        series.set_labels(&topic.labels);
+        match self.source {
+            _ if topic.is_borrowed => {}
+            Source::Topic(value) => series.write(&[Text(&topic.name)], value(topic)),
+            Source::TopicSeries(write) => write(topic, series),
+            Source::Partition(value) => {
                 let lines = (0..).zip(topic.partitions.iter().map(value));
                 series.write_numbered(|partition| [partition, Text(&topic.name)], lines);
             }
-            (Self::Group(value), .., Some(group)) => series.write(&[Text(&group.name)], value(group)),
-            (Self::GroupSeries(write), .., Some(group)) => write(group, series),
-            (Self::GroupTopic(value), .., Some(group)) => {
-                for lag in &group.topics {
-                    series.set_labels(&lag.labels);
-                    series.write(&[Text(&group.name), Text(&lag.topic)], value(lag));
-                }
-            }
-            (Self::GroupPartition(value) | Self::ZooKeeperPartition(value), .., Some(group)) => {
-                for lag in &group.topics {
-                    series.set_labels(&lag.labels);
-                    let lines = lag.partitions.iter().map(|partition| (partition.partition, value(partition)));
-                    series.write_numbered(|partition| [Text(&group.name), partition, Text(&lag.topic)], lines);
-                }
-            }
-            (Self::ShareGroup(value), .., Some(group), _) => series.write(&[Text(&group.name)], value(group)),
-            (Self::SharePartition(value), .., Some(group), _) => {
+            _ => {}
+        }
+    }
+
+    fn write_share_group(&self, group: &Group, series: &mut Series<'_>) {
+        series.set_labels(&group.labels);
+        match self.source {
+            Source::ShareGroup(value) => series.write(&[Text(&group.name)], value(group)),
+            Source::SharePartition(value) => {
                 for topic in group.commits.iter().flatten() {
                     let lines = topic.commits.iter().map(|commit| (commit.partition, value(commit)));
                     series.write_numbered(|partition| [partition, Text(&group.name), Text(&topic.topic)], lines);
                 }
             }
-            _ => return false,
+            _ => {}
         }
-        true
+    }
+
+    fn write_group(&self, group: &GroupReport, series: &mut Series<'_>) {
+        let is_spare = self.is_spare.filter(|_| series.detail == Detail::Trouble);
+        let topics = group.topics.iter().filter(|lag| is_spare.is_none_or(|is_spare| !is_spare(lag)));
+        series.set_labels(&group.labels);
+        match self.source {
+            Source::Group(value) => series.write(&[Text(&group.name)], value(group)),
+            Source::GroupSeries(write) => write(group, series),
+            Source::GroupTopic(value) => {
+                let mut lines = GroupLines::new(series, &group.name);
+                topics.for_each(|lag| lines.write_topic(lag, value(lag)));
+            }
+            Source::GroupPartition(value) | Source::ZooKeeperPartition(value) => {
+                let mut lines = GroupLines::new(series, &group.name);
+                topics.for_each(|lag| lines.write_partitions(lag, value));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{ClusterView, Page};
+use super::{ClusterView, Page, Selection};
 use crate::assess::{History, Watched, measure};
 use crate::collect::Counters;
 use crate::config::{Detail, Rules};
@@ -53,7 +53,8 @@ fn a_million_commits() {
                 report: Some(Arc::new(report)),
                 counters: Counters::new().unwrap(),
             };
-            let bytes: usize = Page::new(vec![view], Detail::Partition).map(|piece| piece.len()).sum();
+            let bytes: usize =
+                Page::new(vec![view], Selection::of_detail(Detail::Partition).into()).map(|piece| piece.len()).sum();
             assert!(bytes > 100_000_000);
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
             let peak: f64 = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();

@@ -7,6 +7,7 @@ mod families;
 mod family;
 #[cfg(test)]
 mod million;
+mod selection;
 mod series;
 #[cfg(test)]
 mod storm;
@@ -14,11 +15,10 @@ mod storm;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use self::families::FAMILIES;
-use self::family::Source;
+use self::family::{Family, Source};
+pub use self::selection::Selection;
 use self::series::Series;
 use crate::collect::Counters;
-use crate::config::Detail;
 use crate::model::Report;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -35,7 +35,8 @@ pub struct ClusterView {
 /// Yields the page in pieces.
 pub struct Page {
     clusters: Vec<ClusterView>,
-    detail: Detail,
+    selection: Arc<Selection>,
+    /// One past the table's families are those of the registry.
     family: usize,
     cluster: usize,
     /// The next topic or group of the current cluster.
@@ -44,41 +45,44 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn new(clusters: Vec<ClusterView>, detail: Detail) -> Self {
-        Self { clusters, detail, family: 0, cluster: 0, item: 0, header_written: false }
+    pub fn new(clusters: Vec<ClusterView>, selection: Arc<Selection>) -> Self {
+        Self { clusters, selection, family: 0, cluster: 0, item: 0, header_written: false }
     }
 
     /// Writes on in the current family until the piece is full or a cluster's series end.
     fn advance(&mut self, piece: &mut Vec<u8>) {
-        let family = &FAMILIES[self.family];
-        let shown = family.detail <= self.detail;
-        match (&family.source, self.clusters.get(self.cluster)) {
-            (Source::Process(write), _) => {
-                write(&mut Series::new(
-                    piece,
-                    family.header(),
-                    &BTreeMap::new(),
-                    &mut self.header_written,
-                    self.detail,
-                ));
+        let detail = self.selection.detail();
+        match (self.selection.families.get(self.family), self.clusters.get(self.cluster)) {
+            (None, _) => self.write_registered(piece),
+            (Some(family @ Family { source: Source::Process(write), .. }), _) => {
+                write(&mut Series::new(piece, family.header(), &BTreeMap::new(), &mut self.header_written, detail));
             }
-            (source, Some(cluster)) if shown => {
-                let mut series =
-                    Series::new(piece, family.header(), &cluster.labels, &mut self.header_written, self.detail);
-                while source.write(cluster, self.item, &mut series) {
+            (Some(family), Some(cluster)) => {
+                let mut series = Series::new(piece, family.header(), &cluster.labels, &mut self.header_written, detail);
+                while family.write(cluster, self.item, &mut series) {
                     self.item += 1;
                     if series.bytes_written() >= PIECE_BYTES {
                         return;
                     }
                 }
-                (self.cluster, self.item) = (self.cluster + 1, 0);
+                self.cluster += 1;
+                self.item = 0;
                 return;
             }
-            _ => {}
+            (Some(_), None) => {}
         }
-        (self.family, self.cluster, self.header_written) = (self.family + 1, 0, false);
-        if self.family == FAMILIES.len() {
-            write_process_metrics(piece);
+        self.family += 1;
+        self.cluster = 0;
+        self.header_written = false;
+    }
+
+    /// The default registry holds what is not about a cluster: the state, the notifiers and the process.
+    fn write_registered(&self, piece: &mut Vec<u8>) {
+        let mut families = prometheus::gather();
+        families.retain(|family| !self.selection.excludes(family.name()));
+        match prometheus::TextEncoder::new().encode_to_string(&families) {
+            Ok(text) => piece.extend_from_slice(text.as_bytes()),
+            Err(error) => tracing::debug!("cannot write the process metrics: {error}"),
         }
     }
 }
@@ -88,24 +92,17 @@ impl Iterator for Page {
 
     fn next(&mut self) -> Option<Vec<u8>> {
         let mut piece = Vec::with_capacity(PIECE_BYTES + PIECE_BYTES / 4);
-        while self.family < FAMILIES.len() && piece.len() < PIECE_BYTES {
+        while self.family <= self.selection.families.len() && piece.len() < PIECE_BYTES {
             self.advance(&mut piece);
         }
         (!piece.is_empty()).then_some(piece)
     }
 }
 
-/// The default registry holds the `process_*` families, on Linux, and nothing else.
-fn write_process_metrics(piece: &mut Vec<u8>) {
-    match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
-        Ok(text) => piece.extend_from_slice(text.as_bytes()),
-        Err(error) => tracing::debug!("cannot write the process metrics: {error}"),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Detail;
     use crate::model::{Broker, Partition, Topic};
 
     fn cluster(labels: &[(&str, &str)], report: Option<Report>) -> ClusterView {
@@ -120,7 +117,7 @@ mod tests {
     }
 
     fn text(clusters: Vec<ClusterView>) -> String {
-        String::from_utf8(Page::new(clusters, Detail::Full).flatten().collect()).unwrap()
+        String::from_utf8(Page::new(clusters, Selection::of_detail(Detail::Full).into()).flatten().collect()).unwrap()
     }
 
     #[test]

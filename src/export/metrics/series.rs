@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::Range;
 
 use crate::config::Detail;
-use crate::model::Labels;
+use crate::model::{Labels, PartitionLag, TopicLag};
 
 #[derive(Clone, Copy)]
 pub enum Label<'a> {
@@ -55,8 +55,7 @@ pub struct Series<'a> {
     /// How much of that is the cluster's. The rest is the present group's or topic's.
     cluster_labels_length: usize,
     header_written: &'a mut bool,
-    /// Whether series that usually show only in trouble are wanted always.
-    pub full: bool,
+    pub detail: Detail,
 }
 
 impl<'a> Series<'a> {
@@ -72,14 +71,7 @@ impl<'a> Series<'a> {
         for (name, value) in labels.iter().filter(|(name, _)| !header.labels.contains(&name.as_str())) {
             write_label(&mut constant_labels, name, Label::Text(value));
         }
-        Self {
-            out,
-            header,
-            cluster_labels_length: constant_labels.len(),
-            constant_labels,
-            header_written,
-            full: detail == Detail::Full,
-        }
+        Self { out, header, cluster_labels_length: constant_labels.len(), constant_labels, header_written, detail }
     }
 
     /// Puts these on the lines that follow.
@@ -121,7 +113,7 @@ impl<'a> Series<'a> {
         write_value(self.out, value);
         for (number, value) in known {
             self.out.extend_from_within(before.clone());
-            self.out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            write_number(self.out, number.into());
             self.out.extend_from_within(after.clone());
             write_value(self.out, value);
         }
@@ -129,13 +121,9 @@ impl<'a> Series<'a> {
 
     /// Writes a line's name and labels. Returns where the text before and after its last number lies.
     fn write_identity(&mut self, labels: &[Label<'_>]) -> (Range<usize>, Range<usize>) {
-        let (out, Header { name, help, kind, .. }) = (&mut *self.out, self.header);
-        if !std::mem::replace(self.header_written, true) {
-            drop(write!(out, "# HELP {name} {help}\n# TYPE {name} {kind}\n"));
-        }
-        let start = out.len();
+        let start = self.write_name();
+        let out = &mut *self.out;
         let mut number = start..start;
-        out.extend_from_slice(name.as_bytes());
         if !(labels.is_empty() && self.constant_labels.is_empty()) {
             out.push(b'{');
             out.extend_from_slice(&self.constant_labels);
@@ -150,19 +138,112 @@ impl<'a> Series<'a> {
         }
         (start..number.start, number.end..out.len())
     }
+
+    /// Returns where the line starts.
+    fn write_name(&mut self) -> usize {
+        let Header { name, help, kind, .. } = self.header;
+        if !std::mem::replace(self.header_written, true) {
+            drop(write!(self.out, "# HELP {name} {help}\n# TYPE {name} {kind}\n"));
+        }
+        self.out.extend_from_slice(name.as_bytes());
+        self.out.len() - name.len()
+    }
 }
 
+/// The lines of one group in a family by topic, or by partition and topic. They are most of a page, and all begin alike.
+pub struct GroupLines<'a, 'out> {
+    series: &'a mut Series<'out>,
+    group: &'a str,
+    /// Where the last line's text lies, up to the value of its second label; and the rules' labels in it.
+    opening: Option<(Range<usize>, &'a Labels)>,
+}
+
+impl<'a, 'out> GroupLines<'a, 'out> {
+    pub fn new(series: &'a mut Series<'out>, group: &'a str) -> Self {
+        Self { series, group, opening: None }
+    }
+
+    #[inline]
+    pub fn write_topic(&mut self, lag: &'a TopicLag, value: Option<Value>) {
+        if let Some(value) = value {
+            self.open(&lag.labels, b"topic=\"");
+            write_text(self.series.out, &lag.topic);
+            self.series.out.extend_from_slice(b"\"}");
+            write_value(self.series.out, value);
+        }
+    }
+
+    #[inline]
+    pub fn write_partitions(&mut self, lag: &'a TopicLag, value: fn(&PartitionLag) -> Option<Value>) {
+        let mut closing: Option<Range<usize>> = None;
+        for partition in &lag.partitions {
+            let Some(value) = value(partition) else { continue };
+            self.open(&lag.labels, b"partition=\"");
+            let out = &mut *self.series.out;
+            write_number(out, partition.partition.into());
+            match closing.clone() {
+                Some(closing) => out.extend_from_within(closing),
+                None => {
+                    let start = out.len();
+                    out.extend_from_slice(b"\",topic=\"");
+                    write_text(out, &lag.topic);
+                    out.extend_from_slice(b"\"}");
+                    closing = Some(start..out.len());
+                }
+            }
+            write_value(out, value);
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, labels: &'a Labels, second_label: &[u8]) {
+        match &self.opening {
+            Some((text, known)) if *known == labels => self.series.out.extend_from_within(text.clone()),
+            _ => self.open_anew(labels, second_label),
+        }
+    }
+
+    fn open_anew(&mut self, labels: &'a Labels, second_label: &[u8]) {
+        self.series.set_labels(labels);
+        let start = self.series.write_name();
+        let out = &mut *self.series.out;
+        out.push(b'{');
+        out.extend_from_slice(&self.series.constant_labels);
+        write_label(out, "consumergroup", Label::Text(self.group));
+        out.extend_from_slice(second_label);
+        self.opening = Some((start..out.len(), labels));
+    }
+}
+
+#[inline]
 fn write_value(out: &mut Vec<u8>, value: Value) {
     out.push(b' ');
     match value {
-        Value::Whole(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        // Formatting a float is slow, and most of these are whole.
-        Value::Thousandths(number) if number % 1000 == 0 => {
-            out.extend_from_slice(itoa::Buffer::new().format(number / 1000).as_bytes());
-        }
-        Value::Thousandths(number) => drop(write!(out, "{}", number as f64 / 1000.0)),
+        Value::Whole(number) => write_number(out, number),
+        Value::Thousandths(number) if number % 1000 == 0 => write_number(out, number / 1000),
+        Value::Thousandths(number) => write_fraction(out, number),
     }
     out.push(b'\n');
+}
+
+#[inline]
+fn write_number(out: &mut Vec<u8>, number: i64) {
+    match number {
+        // Most are.
+        0..=9 => out.push(b'0' + number as u8),
+        _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+    }
+}
+
+/// Formatting a float is slow.
+fn write_fraction(out: &mut Vec<u8>, thousandths: i64) {
+    if (-999..0).contains(&thousandths) {
+        out.push(b'-');
+    }
+    write_number(out, thousandths / 1000);
+    out.push(b'.');
+    let mut digits = itoa::Buffer::new();
+    out.extend_from_slice(&digits.format(1000 + (thousandths % 1000).abs()).trim_end_matches('0').as_bytes()[1..]);
 }
 
 /// Returns where the value lies.
@@ -171,26 +252,29 @@ fn write_label(out: &mut Vec<u8>, name: &str, value: Label<'_>) -> Range<usize> 
     out.extend_from_slice(b"=\"");
     let start = out.len();
     match value {
-        Label::Number(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
-        Label::Text(text) if !text.bytes().fold(false, |found, byte| found | is_special(byte)) => {
-            out.extend_from_slice(text.as_bytes())
-        }
-        Label::Text(text) => {
-            for run in text.as_bytes().split_inclusive(|&byte| is_special(byte)) {
-                let (plain, escaped): (&[u8], &[u8]) = match run {
-                    [plain @ .., b'\\'] => (plain, b"\\\\"),
-                    [plain @ .., b'"'] => (plain, b"\\\""),
-                    [plain @ .., b'\n'] => (plain, b"\\n"),
-                    plain => (plain, b""),
-                };
-                out.extend_from_slice(plain);
-                out.extend_from_slice(escaped);
-            }
-        }
+        Label::Number(number) => write_number(out, number.into()),
+        Label::Text(text) => write_text(out, text),
     }
     let end = out.len();
     out.extend_from_slice(b"\",");
     start..end
+}
+
+#[inline]
+fn write_text(out: &mut Vec<u8>, text: &str) {
+    if !text.bytes().fold(false, |found, byte| found | is_special(byte)) {
+        return out.extend_from_slice(text.as_bytes());
+    }
+    for run in text.as_bytes().split_inclusive(|&byte| is_special(byte)) {
+        let (plain, escaped): (&[u8], &[u8]) = match run {
+            [plain @ .., b'\\'] => (plain, b"\\\\"),
+            [plain @ .., b'"'] => (plain, b"\\\""),
+            [plain @ .., b'\n'] => (plain, b"\\n"),
+            plain => (plain, b""),
+        };
+        out.extend_from_slice(plain);
+        out.extend_from_slice(escaped);
+    }
 }
 
 fn is_special(byte: u8) -> bool {
@@ -201,4 +285,18 @@ fn is_special(byte: u8) -> bool {
         special
     };
     SPECIAL[usize::from(byte)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousandths_are_written_as_a_float_would_be() {
+        for number in (-2100..2100).chain([1_800_000_000_010, -1_800_000_000_001]) {
+            let mut out = Vec::new();
+            write_value(&mut out, Value::Thousandths(number));
+            assert_eq!(String::from_utf8(out).unwrap(), format!(" {}\n", number as f64 / 1000.0));
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{ClusterView, Page};
+use super::{ClusterView, Page, Selection};
 use crate::assess::{History, SharedCauses, Watched, measure};
 use crate::collect::Counters;
 use crate::config::{Detail, Rules};
@@ -53,7 +53,9 @@ fn render(report: Report) -> (Report, f64) {
     let report = Arc::new(report);
     let view =
         ClusterView { labels: Default::default(), report: Some(report.clone()), counters: Counters::new().unwrap() };
-    let (_, time) = timed(|| Page::new(vec![view], Detail::Partition).map(|piece| piece.len()).sum::<usize>());
+    let (_, time) = timed(|| {
+        Page::new(vec![view], Selection::of_detail(Detail::Partition).into()).map(|piece| piece.len()).sum::<usize>()
+    });
     (Arc::into_inner(report).unwrap(), time)
 }
 
