@@ -12,6 +12,7 @@ use crate::collect::Clusters;
 use crate::config::Settings;
 use crate::export::metrics::Selection;
 use crate::notify::Outbox;
+use crate::peers::Peers;
 use crate::plumbing::{open_files, signals};
 use crate::recorder::Services;
 use crate::reload::{Load, Reloader};
@@ -38,7 +39,9 @@ fn start_thread(name: &str) -> Result<Handle, String> {
 pub async fn run(settings: Settings, load: Load, log_level: logging::LevelControl) -> Result<(), String> {
     let Settings { mut limits, timing, reload_by_request, .. } = settings;
     limits.connections = open_files::connections_allowed(limits.connections);
-    let auth = http::Auth::new(settings.web_access.clone())?;
+    let peers = settings.peers.clone().map(|addresses| Peers::new(settings.shard, addresses));
+    let shards = http::Shards::new(settings.shard, peers.clone(), timing.timeout);
+    let auth = http::Auth::new(settings.web_access.clone(), peers.clone())?;
     let (stop, mut hangups) = (signals::stop()?, signals::hangups()?);
     let cannot_listen = |error: io::Error| {
         format!("cannot listen on {}: {error}; change --web.listen-address", settings.listen_address)
@@ -55,8 +58,9 @@ pub async fn run(settings: Settings, load: Load, log_level: logging::LevelContro
     let families = Arc::new(Selection::new(settings.metrics.clone()));
     let (telemetry_path, burrow) =
         (settings.telemetry_path.clone(), http::Burrow::new(settings.burrow.clone(), address, timing, log_level));
-    let reloader =
-        Arc::new(Reloader::start(settings, load, clusters.clone(), services, start_thread("collecting")?).await?);
+    let reloader = Arc::new(
+        Reloader::start(settings, load, clusters.clone(), services, peers, start_thread("collecting")?).await?,
+    );
     let mysql = mysql.map(|settings| mysql::Writer::start(settings, clusters.clone())).transpose()?;
     let [at_start, on_change, on_hangup] = [(); 3].map(|()| Arc::clone(&reloader));
     let reloads = [
@@ -73,8 +77,16 @@ pub async fn run(settings: Settings, load: Load, log_level: logging::LevelContro
     let reloader = reload_by_request.then_some(reloader);
     let incidents = http::Incidents::new(store.clone());
     let answering = start_thread("answering")?;
-    let routes =
-        http::Routes { clusters: clusters.clone(), incidents, reloader, telemetry_path, families, burrow, readers };
+    let routes = http::Routes {
+        clusters: clusters.clone(),
+        incidents,
+        reloader,
+        telemetry_path,
+        families,
+        burrow,
+        shards,
+        readers,
+    };
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "serving {scheme}://{address}{}", routes.telemetry_path);
     http::serve(
         listener,

@@ -16,6 +16,7 @@ mod manual;
 pub mod model;
 mod mysql;
 pub mod notify;
+mod peers;
 mod plumbing;
 pub mod program;
 pub mod recorder;

@@ -7,6 +7,7 @@ use crate::commands::{self, Command, Outcome};
 use crate::config::{self, Settings};
 use crate::export::metrics::Selection;
 use crate::kafka::{Engine, librdkafka};
+use crate::peers::Peers;
 use crate::{exporter, http, logging, mysql};
 
 pub fn main() -> ExitCode {
@@ -55,7 +56,7 @@ fn run(mut settings: Settings, command: Option<Command>) -> Outcome {
 }
 
 fn check(settings: Settings) -> Result<(), String> {
-    http::Auth::new(settings.web_access)?;
+    http::Auth::new(settings.web_access, settings.peers.map(|addresses| Peers::new(settings.shard, addresses)))?;
     settings.mysql.map(|mysql| mysql::Database::new(&mysql.url)).transpose()?;
     for cluster in &settings.clusters {
         Engine::check(cluster.connection.clone()).map_err(|cause| in_cluster(&cluster.name, &cause))?;

@@ -12,6 +12,7 @@ use tokio::time::sleep;
 
 use crate::collect::{Clusters, Prepared};
 use crate::config::{self, Settings};
+use crate::peers::Peers;
 use crate::recorder::{self, Recorder, Services};
 use crate::sources;
 
@@ -29,6 +30,7 @@ pub struct Reloader {
     clusters: Clusters,
     sources: Arc<sources::Pool>,
     services: Services,
+    peers: Option<Peers>,
     collecting: Handle,
     one_at_a_time: Mutex<()>,
     successful: IntGauge,
@@ -42,6 +44,7 @@ impl Reloader {
         load: Load,
         clusters: Clusters,
         services: Services,
+        peers: Option<Peers>,
         collecting: Handle,
     ) -> Result<Self, String> {
         let register = || {
@@ -67,6 +70,7 @@ impl Reloader {
             load,
             clusters,
             services,
+            peers,
             collecting,
             one_at_a_time: Mutex::new(()),
             successful,
@@ -125,7 +129,10 @@ impl Reloader {
         self.services.outbox.configure(settings.notifiers.clone()).await;
         let observer = |name: &str| Recorder::new(name, self.services.clone());
         self.clusters.set(
-            prepared.into_iter().map(|cluster| cluster.apply(self.first.timing, &self.collecting, observer)).collect(),
+            prepared
+                .into_iter()
+                .map(|cluster| cluster.apply(self.first.timing, self.peers.as_ref(), &self.collecting, observer))
+                .collect(),
         );
         for removed in old.iter().filter(|old| settings.clusters.iter().all(|new| new.name != old.name)) {
             drop(removed.stop(true));
@@ -198,7 +205,8 @@ mod tests {
         let store = Store::open(settings.state.clone()).await.unwrap();
         let services =
             Services { outbox: Arc::new(Outbox::new(store.clone()).unwrap()), store, external_url: "".into() };
-        let reloader = Reloader::start(settings, load, Clusters::default(), services, Handle::current()).await.unwrap();
+        let reloader =
+            Reloader::start(settings, load, Clusters::default(), services, None, Handle::current()).await.unwrap();
 
         for (text, message, name, successful, restart_needed) in [
             (cluster("second"), "the settings are reloaded", "second", 1, 0),

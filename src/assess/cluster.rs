@@ -12,6 +12,7 @@ use super::shared::SharedCauses;
 use super::thresholds::MIN_STALL_TIMEOUT;
 use super::watched::Watched;
 use super::{mute, verdict};
+use crate::model::outline::ShardOutline;
 use crate::model::saved::{Resume, SavedGroup};
 use crate::model::{
     BrokerId, Description, GroupReport, LogDir, LogDirContents, Millis, Moment, Name, Now, Point, Report, Snapshot,
@@ -99,6 +100,21 @@ impl History {
     /// For a collector that reports the settings of every topic.
     pub fn with_all_settings(self) -> Self {
         Self { wants_all_settings: true, ..self }
+    }
+
+    /// For a shard that asks so many others what they see.
+    pub fn expect_peers(&mut self, count: usize) {
+        self.shared.peers.count = count;
+    }
+
+    /// Our clock is `ahead` of that shard's.
+    pub fn learn_outline(&mut self, shard: u32, outline: ShardOutline, ahead: Millis) {
+        self.shared.peers.learn(shard, outline, ahead);
+    }
+
+    /// Of the report that was judged, if other shards want it and Kafka answered.
+    pub fn take_outline(&mut self) -> Option<ShardOutline> {
+        self.shared.outline.take()
     }
 
     /// Joins what the sources say to the groups of Kafka. Call it before the logs are read.
@@ -380,7 +396,7 @@ impl History {
             (self.topics, self.offsets_retention_asked_at) = (Vec::new(), None);
             (self.log_dirs, self.offsets_retention) = (Vec::new(), None);
             self.dead_letters = DeadLetterHistory::default();
-            self.shared = SharedCauses::default();
+            self.shared.forget();
         }
         for (name, mut saved) in std::mem::take(&mut self.saved) {
             if is_other(saved.cluster_id.as_deref()) || !self.watched.scope.has_group(&name) {

@@ -274,6 +274,8 @@ thresholds! {
         USUAL_TROUBLE_EVERY: Millis = 7 * 24 * HOUR;
         /// If this many are still in trouble when a cause has ended, they stay together, and do not each page.
         MANY_LEFT: Count = 10;
+        /// The groups of a shard that is away count as they were for this long, which outlasts its restart.
+        SHARD_REMEMBERED: Millis = 10 * MINUTE;
         /// A connector or job that fails gives no early sign. Its notification waits this long for others.
         WAIT_FOR_OTHERS: Millis = 20 * SECOND;
     }

@@ -9,11 +9,13 @@ use tracing::{Instrument, Span};
 
 use super::asked_topics::AskedTopics;
 use super::collector::{Collector, Reconfiguration};
+use super::outlines::Published;
 use super::task::{Observer, Stop, Task};
 use super::{Cache, Counters};
 use crate::assess::Ceilings;
 use crate::config::{self, Connection, Effort, Scope, Timing};
 use crate::kafka::Engine;
+use crate::peers::Peers;
 use crate::plumbing::sync::lock;
 use crate::sources::{Pool, Sources};
 
@@ -26,6 +28,8 @@ pub struct Cluster {
     pub counters: Counters,
     pub scope: Arc<Scope>,
     pub asked_topics: AskedTopics,
+    /// For the other shards.
+    pub outline: Published,
     /// What autoscalers have been told.
     pub ceilings: Arc<Mutex<Ceilings>>,
     reconfigurations: mpsc::UnboundedSender<Reconfiguration<Engine>>,
@@ -71,7 +75,13 @@ impl Prepared {
         Ok(Self { settings, change })
     }
 
-    pub fn apply<O: Observer>(self, timing: Timing, runtime: &Handle, observer: impl FnOnce(&str) -> O) -> Cluster {
+    pub fn apply<O: Observer>(
+        self,
+        timing: Timing,
+        peers: Option<&Peers>,
+        runtime: &Handle,
+        observer: impl FnOnce(&str) -> O,
+    ) -> Cluster {
         let config::Cluster { name, labels, connection, scope, rules, .. } = self.settings;
         let shared_scope = Arc::new(scope.clone());
         match self.change {
@@ -85,7 +95,8 @@ impl Prepared {
                 }));
                 Cluster { labels, connection, scope: shared_scope, ..*running }
             }
-            Change::Start(collector) => {
+            Change::Start(mut collector) => {
+                let outline = peers.map(|peers| collector.join(peers, &name)).unwrap_or_default();
                 let ((reconfigurations, inbox), (stops, stop_inbox)) =
                     (mpsc::unbounded_channel(), mpsc::unbounded_channel());
                 let (cache, counters) = (Cache::new(timing), collector.counters.clone());
@@ -105,6 +116,7 @@ impl Prepared {
                     counters,
                     scope: shared_scope,
                     asked_topics,
+                    outline,
                     ceilings: Arc::default(),
                     reconfigurations,
                     stops,

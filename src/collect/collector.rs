@@ -15,6 +15,7 @@ use super::failure_log::FailureLog;
 use super::freshness::Freshness;
 use super::groups::{Groups, KnownGroups};
 use super::lookups::Lookups;
+use super::outlines::{Outlines, Published};
 use super::recheck::Recheck;
 use super::schedule::{COMMITS_BY, LISTING_BY, MEMBERS_BY, METADATA_AGAIN_BY, OFFSETS_BY, Schedule};
 use super::throttling::Throttling;
@@ -26,6 +27,7 @@ use crate::model::{
     BrokerId, Error, ErrorKind, Failures, Group, InternalTopics, Metadata, Name, Report, ShardRole, Snapshot,
     SourceReading, Stage, Timestamp, Topic,
 };
+use crate::peers::Peers;
 use crate::sources::{self, Patience, Sources};
 
 /// The most groups whose members are asked for between collections.
@@ -47,6 +49,8 @@ pub struct Collector<C> {
     recheck: Recheck,
     lookups: Lookups,
     history: History,
+    /// Only where shards ask each other.
+    outlines: Option<Outlines>,
     failure_log: FailureLog,
     throttling: Throttling,
     last_reached_at: Option<Timestamp>,
@@ -105,12 +109,19 @@ impl<C: Client> Collector<C> {
             recheck: Recheck::default(),
             lookups,
             history: if effort.lookups_per_second == 0 { history.without_lookups() } else { history },
+            outlines: None,
             failure_log: FailureLog::default(),
             throttling: Throttling::default(),
             last_reached_at: None,
             counters,
             asked_topics: AskedTopics::default(),
         }
+    }
+
+    /// Returns what the other shards are told.
+    pub(super) fn join(&mut self, peers: &Peers, cluster: &str) -> Published {
+        self.history.expect_peers(peers.all().count());
+        self.outlines.insert(Outlines::new(peers.clone(), cluster)).published.clone()
     }
 
     pub fn history(&mut self) -> &mut History {
@@ -151,8 +162,16 @@ impl<C: Client> Collector<C> {
     pub async fn collect_in_turn(&mut self, turn: Turn, hurry: impl Future<Output = ()>) -> Collected {
         let readings = self.sources.readings(Patience::None).await;
         let mut schedule = Schedule::until(turn.deadline);
+        self.outlines.iter_mut().for_each(Outlines::ask);
         let snapshot = self.snapshot(readings, &mut schedule).await;
-        self.finish(snapshot, schedule, turn.is_shortened, hurry).await
+        if let Some(outlines) = &mut self.outlines {
+            outlines.hand_to(&mut self.history, || self.lookups.clock.now().moment).await;
+        }
+        let collected = self.finish(snapshot, schedule, turn.is_shortened, hurry).await;
+        if let Some((outlines, outline)) = self.outlines.as_ref().zip(self.history.take_outline()) {
+            outlines.publish(outline, self.lookups.clock.now().moment);
+        }
+        collected
     }
 
     async fn finish(

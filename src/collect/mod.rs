@@ -15,6 +15,7 @@ mod freshness;
 mod groups;
 mod logs;
 mod lookups;
+mod outlines;
 mod recheck;
 mod schedule;
 mod task;

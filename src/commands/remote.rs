@@ -6,7 +6,8 @@ use hyper::Request;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::terminal::progress;
+use super::terminal::{print_stderr, progress};
+use crate::peers::MISSING_HEADER;
 use crate::plumbing::fetch;
 
 /// An exporter may have to collect before it answers.
@@ -25,6 +26,10 @@ pub async fn get<'a, T: DeserializeOwned>(
     let _progress = progress("Asking the exporter");
     let response =
         fetch::send(request, TIMEOUT).await.map_err(|cause| format!("cannot reach the exporter at --url: {cause}"))?;
+    if let Some(shards) = response.headers().get(MISSING_HEADER).filter(|_| response.status().is_success()) {
+        let shards = shards.to_str().unwrap_or_default();
+        print_stderr(&format!("warning: the answer is partial, because these shards are missing: {shards}"));
+    }
     let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
     match answer["error"].as_str() {
         Some(error) => Err(error.into()),

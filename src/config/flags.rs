@@ -51,7 +51,7 @@ pub struct Flags {
     pub status: Status,
     #[command(flatten, next_help_heading = "Remembering and notifying")]
     pub state: State,
-    /// The number of this replica, or a pod name that ends in it. Only number 0 sends notifications
+    /// The number of this replica, or a pod name that ends in it. Others than 0 send only to PagerDuty
     #[arg(id = "notify.replica", long, value_name = "NAME")]
     pub notify_replica: Option<Ordinal>,
     #[command(flatten, next_help_heading = "Serving")]
@@ -124,6 +124,9 @@ pub struct Selection {
     /// Report only the groups and topics whose names hash to I, from 0 to N-1
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Where the shards listen, with {shard} for the number. Any shard then answers for any group
+    #[arg(id = "shard.peers", long, value_name = "URL")]
+    pub shard_peers: Option<Secret>,
 }
 
 #[derive(Args, Debug)]

@@ -49,7 +49,7 @@ pub use properties::Properties;
 pub use rules::Rule;
 pub use rules::{Policy, Rules};
 pub use sasl::{Issuer, Kerberos, Proof, Sasl, TokenSource};
-pub use shard::Shard;
+pub use shard::{PeerAddresses, Shard};
 pub use sources::{MirrorTopics, Source, SourcePlace};
 #[cfg(test)]
 pub use template::VARIABLES as TEMPLATE_VARIABLES;
@@ -77,6 +77,9 @@ pub struct Settings {
     pub listen_address: ListenAddress,
     pub telemetry_path: String,
     pub web_access: Option<WebSource>,
+    pub shard: Shard,
+    /// Only where there are other shards.
+    pub peers: Option<PeerAddresses>,
     pub limits: Limits,
     pub metrics: Metrics,
     pub timing: Timing,

@@ -39,6 +39,8 @@ pub struct Entry {
     #[serde(deserialize_with = "text")]
     abandoned: Option<Switch>,
     #[serde(deserialize_with = "text")]
+    all_replicas: Option<Switch>,
+    #[serde(deserialize_with = "text")]
     timeout: Option<GoDuration>,
     #[serde(deserialize_with = "text")]
     interval: Option<GoDuration>,
@@ -78,6 +80,8 @@ pub struct Notifier {
     pub matches: BTreeMap<String, String>,
     pub min_status: Status,
     pub abandoned: bool,
+    /// Its receiver drops the twins, by their key.
+    pub all_replicas: bool,
     pub timeout: Duration,
     /// The least time between two notifications.
     pub interval: Duration,
@@ -199,6 +203,7 @@ impl Entry {
             matches,
             min_status: self.min_status.map_or(Status::Warn, |status| status.0),
             abandoned: Switch::or(self.abandoned, false),
+            all_replicas: Switch::or(self.all_replicas, format == Format::PagerDuty && self.template_file.is_none()),
             timeout,
             interval,
             format,

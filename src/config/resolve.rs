@@ -16,8 +16,8 @@ use super::secrecy::first_secret;
 use super::values::{Count, EngineChoice, ReadRecords, Secret, Switch};
 use super::{
     Burrow, BurrowChanges, Cluster, Connection, Detail, Effort, Ensemble, Filter, Kerberos, Limits, ListenAddress, Log,
-    LogFormat, Metrics, Mysql, Notifier, Pattern, Problem, Rules, Scope, Settings, Shard, State, Timing, WebSource,
-    sections, sources,
+    LogFormat, Metrics, Mysql, Notifier, Pattern, PeerAddresses, Problem, Rules, Scope, Settings, Shard, State, Timing,
+    WebSource, sections, sources,
 };
 
 /// Each cluster has a list of its rules.
@@ -68,9 +68,11 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
     let mut notifiers = source.map(|source| notifiers(source, &file)).transpose()?.unwrap_or_default();
     warnings.extend(notifiers.iter().flat_map(Notifier::warnings));
     if flags.notify_replica.is_some_and(|replica| replica.0 > 0) {
-        notifiers.clear();
+        notifiers.retain(|notifier| notifier.all_replicas);
     }
 
+    let shard = flags.selection.shard.unwrap_or_default();
+    let peers = peers(&flags, shard, &mut warnings).map_err(|cause| format!("--shard.peers: {cause}"))?;
     let verbosity = match flags.verbosity.map(|count| count.0) {
         None | Some(0) => None,
         Some(1) => Some(Level::DEBUG),
@@ -92,6 +94,8 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         listen_address: web.listen_address.unwrap_or(ListenAddress { host: None, port: 9308 }),
         telemetry_path: web.telemetry_path.map_or_else(|| "/metrics".into(), |path| path.0),
         web_access: WebSource::new(web.config_file, &flags.server_tls)?,
+        shard,
+        peers,
         limits,
         metrics: Metrics {
             detail: metrics.detail.unwrap_or(Detail::Partition),
@@ -114,6 +118,17 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
         clusters,
         warnings,
     })
+}
+
+/// The flag is read as a secret, so that a password in it reaches no message.
+fn peers(flags: &Flags, shard: Shard, warnings: &mut Vec<String>) -> Result<Option<PeerAddresses>, String> {
+    let given = flags.selection.shard_peers.as_ref().filter(|text| !text.reveal().is_empty());
+    let Some(peers) = given.map(|text| text.reveal().parse::<PeerAddresses>()).transpose()? else { return Ok(None) };
+    peers.check(shard)?;
+    if flags.selection.shard.is_none() {
+        warnings.push("--shard.peers does nothing without --shard".into());
+    }
+    Ok(Some(peers).filter(|_| shard != Shard::default()))
 }
 
 fn burrow_changes(read_only: Option<Switch>) -> BurrowChanges {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::page::ClusterView;
 use crate::assess::check::{self, State};
-use crate::model::{Cause, GroupReport, Report, TopicLag};
+use crate::model::{Cause, GroupReport, MissingShard, Report, TopicLag};
 
 pub struct Words {
     /// For a table.
@@ -99,6 +99,26 @@ impl Verdicts {
             });
         }
         verdicts
+    }
+
+    /// Of all shards.
+    pub fn merged(parts: Vec<Self>, missing: &[MissingShard]) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.rows.extend(part.rows);
+            all.errors.extend(part.errors);
+            for cluster in part.clusters {
+                match all.clusters.iter_mut().find(|known| (&known.name, &known.id) == (&cluster.name, &cluster.id)) {
+                    Some(known) => known.abandoned.extend(cluster.abandoned),
+                    None => all.clusters.push(cluster),
+                }
+            }
+        }
+        all.rows.sort_by(|a, b| (&a.cluster, &a.group).cmp(&(&b.cluster, &b.group)));
+        all.errors.sort_unstable();
+        all.errors.dedup();
+        all.errors.extend(missing.iter().map(|shard| format!("the list is partial: {shard}")));
+        all
     }
 }
 

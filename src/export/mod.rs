@@ -3,6 +3,7 @@
 pub mod burrow;
 pub mod check;
 pub mod explain;
+pub mod merge;
 pub mod metrics;
 pub mod notification;
 pub mod page;

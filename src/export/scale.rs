@@ -120,7 +120,7 @@ pub fn why_unknown(unknown: &NoNumber) -> String {
         NeedUnknown::NotFound => {
             "No group of this name can be seen. Check the name, and that the login has Describe on it. If you know that it has never run, add new=true and its topic."
         }
-        NeedUnknown::OtherShard => "Another shard watches this group. Ask that shard, or scale on the metric.",
+        NeedUnknown::OtherShard => "Another shard watches this group. Set --shard.peers, so that any shard can answer.",
         NeedUnknown::Filtered => {
             "lagscope's group filter leaves out this group. Change --group.filter or --group.exclude."
         }

@@ -1,4 +1,4 @@
-//! The explanation and the verdicts as JSON.
+//! The explanation, the verdicts and the incidents as JSON.
 
 use std::time::Duration;
 
@@ -7,15 +7,28 @@ use hyper::{Response, StatusCode};
 use serde::Serialize;
 
 use super::body::{self, Body, reply};
-use super::incidents::Incidents;
-use super::query::{Refusal, no_such_group, parameter, views};
+use super::incidents::{self, Incidents, Window};
+use super::query::{self, Refusal, SHORT_WAIT, no_such_group, parameter, views};
+use super::shards::{Errand, Gathered, unavailable};
 use crate::collect::Cluster;
 use crate::export::check::Verdicts;
 use crate::export::explain::explain;
+use crate::export::merge;
 use crate::export::page::{ClusterView, reports};
 use crate::model::explanation::Explanation;
+use crate::model::record::IncidentKind;
 
-pub async fn explanation(clusters: &[Cluster], incidents: &Incidents, request: &Parts) -> Response<Body> {
+pub async fn explanation(
+    clusters: &[Cluster],
+    incidents: &Incidents,
+    request: &Parts,
+    errand: Errand<'_>,
+) -> Response<Body> {
+    if let Some(name) = parameter(request, "group")
+        && let Some(answer) = errand.pass_on(&name).await
+    {
+        return answer.unwrap_or_else(|missing| json_reply(Err::<(), _>(unavailable(&name, &missing))));
+    }
     let outcome = match (parameter(request, "group"), parameter(request, "at")) {
         (None, _) => Err((StatusCode::BAD_REQUEST, "name a group, as in ?group=checkout".to_owned())),
         (Some(name), Some(time)) => incidents.explanation_at(request, name, &time).await,
@@ -41,9 +54,56 @@ fn explain_the_one(views: &[ClusterView<'_>], name: &str) -> Result<Explanation,
     }
 }
 
-pub async fn verdicts(clusters: &[Cluster], request: &Parts) -> Response<Body> {
-    let views = views(clusters, request, Duration::MAX).await.map_err(|message| (StatusCode::NOT_FOUND, message));
-    json_reply(views.map(|views| Verdicts::of(&views)))
+pub async fn verdicts(clusters: &[Cluster], request: &Parts, errand: Errand<'_>) -> Response<Body> {
+    let own = async {
+        let views =
+            views(clusters, request, Duration::MAX).await.map_err(|message| (StatusCode::NOT_FOUND, message))?;
+        Ok(Verdicts::of(&views))
+    };
+    errand.gather(own, |all| json_reply(all.map(|all| Verdicts::merged(all.parts, &all.missing)))).await
+}
+
+pub async fn incidents(
+    clusters: &[Cluster],
+    incidents: &Incidents,
+    request: &Parts,
+    errand: Errand<'_>,
+) -> Response<Body> {
+    let window = match incidents::query(request, Some(IncidentKind::Group)).and_then(|it| Window::new(it, errand)) {
+        Ok(window) => window,
+        Err(refusal) => return json_reply(Err::<(), _>(refusal)),
+    };
+    let own = async {
+        let views = views(clusters, request, SHORT_WAIT).await.unwrap_or_default();
+        incidents.list(window.of_part(), &views).await
+    };
+    let list = |all: Gathered<_>| window.cut(merge::records(all.parts), &all.missing);
+    errand.gather(own, |all| json_reply(all.and_then(list))).await
+}
+
+pub async fn incident(
+    clusters: &[Cluster],
+    incidents: &Incidents,
+    id: &str,
+    request: &Parts,
+    errand: Errand<'_>,
+) -> Response<Body> {
+    let own = async {
+        let views = views(clusters, request, SHORT_WAIT).await.unwrap_or_default();
+        incidents.one(id.into(), &views).await
+    };
+    let whole = |Gathered { parts, missing }: Gathered<Option<_>>| {
+        parts.into_iter().flatten().reduce(merge::incident).ok_or_else(|| incidents.not_found(id, &missing))
+    };
+    errand.gather(own, |all| json_reply(all.and_then(whole))).await
+}
+
+/// For the other shards.
+pub fn outline(clusters: &[Cluster], request: &Parts) -> Response<Body> {
+    let name = query::cluster(request).unwrap_or_default();
+    let cluster = clusters.iter().find(|cluster| cluster.name == name);
+    let message = cluster.map(|cluster| cluster.outline.message());
+    json_reply(message.ok_or_else(|| (StatusCode::NOT_FOUND, query::no_such_cluster(&name, clusters))))
 }
 
 pub fn json_reply(outcome: Result<impl Serialize, Refusal>) -> Response<Body> {

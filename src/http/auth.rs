@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::header::{self, HeaderMap, HeaderValue};
-use hyper::{Response, StatusCode};
+use hyper::{Request, Response, StatusCode};
 use openssl::ssl::SslAcceptor;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep};
 use super::body::{self, Body, PLAIN, reply};
 use super::tls;
 use crate::config::{WebAccess, WebSource, WebTls};
+use crate::peers::{Credentials, OUTLINE_PATH, PING_PATH, PROOF_HEADER, Peers};
 use crate::plumbing::sync::lock;
 
 /// How often the files are read again.
@@ -22,6 +23,7 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 pub struct Auth {
     source: Option<WebSource>,
+    peers: Option<Peers>,
     state: Mutex<State>,
     /// Guessing passwords may keep one core busy, and no more.
     hashing: Arc<Semaphore>,
@@ -37,6 +39,8 @@ struct State {
 pub struct AuthSettings {
     access: WebAccess,
     pub acceptor: Option<SslAcceptor>,
+    /// Only where shards ask each other.
+    of_shards: Option<Arc<Credentials>>,
     /// Digests of the credentials that were found right. bcrypt is too slow to run for each scrape.
     proven: Mutex<HashSet<[u8; 32]>>,
 }
@@ -46,13 +50,26 @@ impl AuthSettings {
         !self.access.users.is_empty()
     }
 
-    fn new(access: WebAccess) -> Result<Self, String> {
+    /// It also gives them to `peers`.
+    fn new(access: WebAccess, peers: Option<&Peers>) -> Result<Self, String> {
         access.warnings.iter().for_each(|warning| tracing::warn!("--web.config.file: {warning}"));
-        Ok(Self { acceptor: access.tls.as_ref().map(tls::acceptor).transpose()?, access, proven: Mutex::default() })
+        let acceptor = access.tls.as_ref().map(|tls| tls::acceptor(tls, peers.is_some())).transpose()?;
+        let of_shards = peers.map(|_| Credentials::of(&access).map(Arc::new)).transpose()?;
+        if let Some((peers, credentials)) = peers.zip(of_shards.clone()) {
+            peers.use_credentials(credentials)?;
+        }
+        Ok(Self { acceptor, of_shards, access, proven: Mutex::default() })
+    }
+
+    /// What shards ask by themselves has no person's login, and must not use up the rate limit of scrapes.
+    fn is_from_shard<B>(&self, request: &Request<B>) -> bool {
+        let has_proof = |own: &Credentials| request.headers().get(PROOF_HEADER).is_some_and(|proof| own.accepts(proof));
+        [OUTLINE_PATH, PING_PATH].contains(&request.uri().path())
+            && self.of_shards.as_deref().is_some_and(|own| !self.has_users() || has_proof(own))
     }
 
     /// `None` if nothing has changed.
-    fn changed_to(&self, access: WebAccess) -> Result<Option<Self>, String> {
+    fn changed_to(&self, access: WebAccess, peers: Option<&Peers>) -> Result<Option<Self>, String> {
         // A file that is being rewritten is empty for a moment, and must not leave the port open.
         let old = &self.access;
         if access.tls.is_some() != old.tls.is_some() || access.users.is_empty() && !old.users.is_empty() {
@@ -66,7 +83,7 @@ impl AuthSettings {
         if old.tls.as_ref().zip(access.tls.as_ref()).is_some_and(is_weaker) {
             return Err("a weaker check of client certificates needs a restart".into());
         }
-        (access != *old).then(|| Self::new(access)).transpose()
+        (access != *old).then(|| Self::new(access, peers)).transpose()
     }
 
     pub fn headers(&self) -> &HeaderMap {
@@ -75,10 +92,11 @@ impl AuthSettings {
 }
 
 impl Auth {
-    pub fn new(source: Option<WebSource>) -> Result<Self, String> {
-        let auth_settings = AuthSettings::new(source.as_ref().map(WebSource::read).transpose()?.unwrap_or_default())?;
+    pub fn new(source: Option<WebSource>, peers: Option<Peers>) -> Result<Self, String> {
+        let access = source.as_ref().map(WebSource::read).transpose()?.unwrap_or_default();
+        let auth_settings = AuthSettings::new(access, peers.as_ref())?;
         let state = State { auth_settings: Arc::new(auth_settings), paid_until: Instant::now() };
-        Ok(Self { source, state: Mutex::new(state), hashing: Arc::new(Semaphore::new(1)) })
+        Ok(Self { source, peers, state: Mutex::new(state), hashing: Arc::new(Semaphore::new(1)) })
     }
 
     pub fn auth_settings(&self) -> Arc<AuthSettings> {
@@ -91,8 +109,8 @@ impl Auth {
         let mut last_problem = None;
         loop {
             sleep(RECHECK).await;
-            let (source, old) = (source.clone(), self.auth_settings());
-            let outcome = spawn_blocking(move || old.changed_to(source.read()?)).await;
+            let (source, old, peers) = (source.clone(), self.auth_settings(), self.peers.clone());
+            let outcome = spawn_blocking(move || old.changed_to(source.read()?, peers.as_ref())).await;
             let outcome = outcome.unwrap_or_else(|error| Err(error.to_string()));
             let problem = outcome.as_ref().err().cloned();
             match outcome {
@@ -110,7 +128,10 @@ impl Auth {
     }
 
     /// The refusal, if there is one.
-    pub async fn refuse(&self, auth_settings: &AuthSettings, headers: &HeaderMap) -> Option<Response<Body>> {
+    pub async fn refuse<B>(&self, auth_settings: &AuthSettings, request: &Request<B>) -> Option<Response<Body>> {
+        if auth_settings.is_from_shard(request) {
+            return None;
+        }
         if auth_settings.access.rate_limit.is_some_and(|(interval, burst)| !lock(&self.state).pay(interval, burst)) {
             return Some(reply(
                 StatusCode::TOO_MANY_REQUESTS,
@@ -118,7 +139,7 @@ impl Auth {
                 body::whole("over the rate_limit of --web.config.file\n"),
             ));
         }
-        if auth_settings.access.users.is_empty() || self.knows(auth_settings, headers).await.is_some() {
+        if auth_settings.access.users.is_empty() || self.knows(auth_settings, request.headers()).await.is_some() {
             return None;
         }
         let mut response = reply(StatusCode::UNAUTHORIZED, PLAIN, body::whole("this needs a user and password\n"));

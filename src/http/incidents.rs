@@ -5,11 +5,12 @@ use hyper::http::request::Parts;
 use rusqlite::Connection;
 use tokio::sync::Mutex;
 
-use super::query::{Refusal, SHORT_WAIT, all_parameters, parameter, views};
-use crate::collect::Cluster;
+use super::query::{Refusal, all_parameters, parameter};
+use super::shards::{Errand, unavailable};
 use crate::export::explain::no_incident_at;
 use crate::export::page::{CHILDREN_SHOWN, ClusterView, IncidentPage, reports};
 use crate::export::query::{parse_query, parse_time};
+use crate::model::MissingShard;
 use crate::model::explanation::Explanation;
 use crate::model::record::{Family, IncidentKind, IncidentRecord, Query, WholeIncident};
 use crate::state::{Store, listing, reading};
@@ -20,6 +21,44 @@ fn now() -> i64 {
 
 pub fn query(request: &Parts, usual_kind: Option<IncidentKind>) -> Result<Query, Refusal> {
     parse_query(&all_parameters(request), usual_kind, now()).map_err(|cause| (StatusCode::BAD_REQUEST, cause))
+}
+
+/// The stretch of a list that is asked for. Only the merged list shows where that begins, so each shard gives all up to
+/// its end.
+pub struct Window<'a> {
+    query: Query,
+    errand: Errand<'a>,
+}
+
+impl<'a> Window<'a> {
+    const MOST_MERGED: usize = 2 * Query::MOST;
+
+    pub fn new(query: Query, errand: Errand<'a>) -> Result<Self, Refusal> {
+        if errand.has_parts() && query.skip + query.limit > Self::MOST_MERGED {
+            let message = format!("shards list only the first {}; use until to see older ones", Self::MOST_MERGED);
+            return Err((StatusCode::BAD_REQUEST, message));
+        }
+        Ok(Self { query, errand })
+    }
+
+    fn skipped_here(&self) -> usize {
+        if self.errand.has_parts() { self.query.skip } else { 0 }
+    }
+
+    pub fn of_part(&self) -> Query {
+        let Query { skip, limit, .. } = self.query;
+        Query { skip: skip - self.skipped_here(), limit: limit + self.skipped_here(), ..self.query.clone() }
+    }
+
+    /// A list of one group is worth nothing without that group's shard.
+    pub fn cut<T>(&self, merged: Vec<T>, missing: &[MissingShard]) -> Result<Vec<T>, Refusal> {
+        if let Some(group) = &self.query.group
+            && let Some(owner) = self.errand.missing_owner(group, missing)
+        {
+            return Err(unavailable(group, owner));
+        }
+        Ok(merged.into_iter().skip(self.skipped_here()).take(self.query.limit).collect())
+    }
 }
 
 fn update_peaks<'a>(records: impl IntoIterator<Item = &'a mut IncidentRecord>, views: &[ClusterView<'_>]) {
@@ -58,11 +97,9 @@ impl Incidents {
         self.store.read(question).await.map_err(|cause| (StatusCode::SERVICE_UNAVAILABLE, cause))
     }
 
-    pub async fn list(&self, clusters: &[Cluster], request: &Parts) -> Result<Vec<IncidentRecord>, Refusal> {
-        let query = query(request, Some(IncidentKind::Group))?;
-        let views = views(clusters, request, SHORT_WAIT).await.unwrap_or_default();
+    pub async fn list(&self, query: Query, views: &[ClusterView<'_>]) -> Result<Vec<IncidentRecord>, Refusal> {
         let mut records = self.read(move |connection| listing::incidents(connection, &query)).await?;
-        update_peaks(&mut records, &views);
+        update_peaks(&mut records, views);
         Ok(records)
     }
 
@@ -72,27 +109,31 @@ impl Incidents {
         Ok(families)
     }
 
-    pub async fn one(&self, id: String, views: &[ClusterView<'_>]) -> Result<WholeIncident, Refusal> {
-        let reason = if self.are_saved() {
-            "it may be older than --state.retention"
-        } else {
-            "without --state.dir, a restart forgets them"
-        };
-        let missing = (StatusCode::NOT_FOUND, format!("there is no incident {id:?}; {reason}"));
-        let mut incident = self.read(move |connection| reading::incident(connection, &id)).await?.ok_or(missing)?;
-        update_peaks([&mut incident.record], views);
+    pub async fn one(&self, id: String, views: &[ClusterView<'_>]) -> Result<Option<WholeIncident>, Refusal> {
+        let mut incident = self.read(move |connection| reading::incident(connection, &id)).await?;
+        update_peaks(incident.iter_mut().map(|it| &mut it.record), views);
         Ok(incident)
     }
 
-    pub async fn page(&self, id: String, views: &[ClusterView<'_>]) -> Result<IncidentPage, Refusal> {
-        let incident = self.one(id.clone(), views).await?;
+    /// For an incident that none of the shards that answered has.
+    pub fn not_found(&self, id: &str, missing: &[MissingShard]) -> Refusal {
+        let reason = match missing.first() {
+            Some(missing) => return unavailable(id, missing),
+            None if self.are_saved() => "it may be older than --state.retention",
+            None => "without --state.dir, a restart forgets them",
+        };
+        (StatusCode::NOT_FOUND, format!("there is no incident {id:?}; {reason}"))
+    }
+
+    pub async fn page(&self, id: String, views: &[ClusterView<'_>]) -> Result<Option<IncidentPage>, Refusal> {
+        let Some(incident) = self.one(id.clone(), views).await? else { return Ok(None) };
         let query = Query { parent: Some(id), limit: IncidentPage::CHILDREN_SHOWN + 1, ..Query::default() };
         let children = self.families(query, views).await?;
         let of_groups = children.iter().map(|family| &family.record).filter(|it| it.kind == IncidentKind::Group);
         let worst = of_groups.max_by_key(|record| record.peak_lag).map(|record| record.id.clone());
-        let related = async |id: Option<String>| self.one(id?, views).await.ok();
+        let related = async |id: Option<String>| self.one(id?, views).await.ok()?;
         let parent = related(incident.record.parent.clone()).await.map(|parent| parent.record);
-        Ok(IncidentPage { incident, parent, children, worst_child: related(worst).await })
+        Ok(Some(IncidentPage { incident, parent, children, worst_child: related(worst).await }))
     }
 
     pub async fn explanation_at(&self, request: &Parts, group: String, time: &str) -> Result<Explanation, Refusal> {

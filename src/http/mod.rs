@@ -12,6 +12,7 @@ mod query;
 mod report_size;
 mod routes;
 mod scale;
+mod shards;
 mod tls;
 
 use std::io;
@@ -45,6 +46,7 @@ pub use self::incidents::Incidents;
 pub use self::memory_limit::MemoryLimit;
 use self::memory_limit::Reader;
 pub use self::routes::Routes;
+pub use self::shards::Shards;
 use crate::config::{Limits, ListenAddress};
 
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
@@ -158,7 +160,7 @@ impl Server {
     ) {
         let service = service_fn(|mut request: Request<Incoming>| async move {
             let auth_settings = self.auth.auth_settings();
-            let mut response = match self.auth.refuse(&auth_settings, request.headers()).await {
+            let mut response = match self.auth.refuse(&auth_settings, &request).await {
                 Some(refusal) => {
                     burrow::log_turned_away(&request, &reader.address, refusal.status());
                     refusal

@@ -13,9 +13,10 @@ use tokio::sync::Semaphore;
 
 use super::body::{self, Body, PLAIN, reply};
 use super::memory_limit::Holdings;
-use super::{Burrow, Incidents, api, pages, query, scale};
+use super::{Burrow, Incidents, Shards, api, pages, query, scale};
 use crate::collect::{Cluster, Clusters};
 use crate::export::metrics;
+use crate::peers::{OUTLINE_PATH, PING_PATH};
 use crate::reload::Reloader;
 
 /// Kept back from Prometheus's timeout, for writing the page.
@@ -32,6 +33,7 @@ pub struct Routes {
     pub telemetry_path: String,
     pub families: Arc<metrics::Selection>,
     pub burrow: Burrow,
+    pub shards: Shards,
     /// A permit for each scrape under way.
     pub readers: Arc<Semaphore>,
 }
@@ -41,17 +43,22 @@ impl Routes {
     pub fn is_urgent(&self, path: &str) -> bool {
         path == self.telemetry_path
             || path.starts_with("/burrow/admin")
-            || matches!(path, "/healthz" | "/readyz" | "/api/v1/scale")
+            || matches!(path, "/healthz" | "/readyz" | "/api/v1/scale" | PING_PATH)
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
         let (request, content) = request.into_parts();
+        self.shards.as_addressed(&request, self.route(&request, content)).await
+    }
+
+    async fn route(&self, request: &Parts, content: Incoming) -> Response<Body> {
         let clusters = self.clusters.get();
+        let errand = self.shards.errand(request);
         if request.uri.path() == "/-/reload" {
-            return self.reload(&request).await;
+            return self.reload(request).await;
         }
         if request.uri.path() != self.telemetry_path && Burrow::serves(request.uri.path()) {
-            return self.burrow.answer(&clusters, &request, content).await;
+            return self.burrow.answer(&clusters, request, errand, content).await;
         }
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let mut response = reply(StatusCode::METHOD_NOT_ALLOWED, PLAIN, body::whole("use GET\n"));
@@ -59,19 +66,20 @@ impl Routes {
             return response;
         }
         match request.uri.path() {
-            path if path == self.telemetry_path => self.metrics(&clusters, &request).await,
-            // Neither waits for Kafka: an outage is when the exporter must stay up and be scraped.
-            "/healthz" | "/readyz" => health(&clusters),
-            "/" => pages::answer(&clusters, &self.incidents, &request, &self.telemetry_path).await,
-            "/api/v1/explain" => api::explanation(&clusters, &self.incidents, &request).await,
-            "/api/v1/scale" => scale::answer(&clusters, &request).await,
-            "/api/v1/check" => api::verdicts(&clusters, &request).await,
-            "/api/v1/incidents" => api::json_reply(self.incidents.list(&clusters, &request).await),
+            path if path == self.telemetry_path => self.metrics(&clusters, request).await,
+            // None of these waits for Kafka: an outage is when the exporter must stay up and be scraped.
+            "/healthz" | "/readyz" | PING_PATH => health(&clusters),
+            OUTLINE_PATH => api::outline(&clusters, request),
+            "/" => {
+                let (incidents, telemetry_path) = (&self.incidents, &*self.telemetry_path);
+                pages::Pages { clusters: &clusters, incidents, request, errand, telemetry_path }.answer().await
+            }
+            "/api/v1/explain" => api::explanation(&clusters, &self.incidents, request, errand).await,
+            "/api/v1/scale" => scale::answer(&clusters, request, errand).await,
+            "/api/v1/check" => api::verdicts(&clusters, request, errand).await,
+            "/api/v1/incidents" => api::incidents(&clusters, &self.incidents, request, errand).await,
             path => match path.strip_prefix("/api/v1/incidents/") {
-                Some(id) => {
-                    let views = query::views(&clusters, &request, query::SHORT_WAIT).await.unwrap_or_default();
-                    api::json_reply(self.incidents.one(id.into(), &views).await)
-                }
+                Some(id) => api::incident(&clusters, &self.incidents, id, request, errand).await,
                 None => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
             },
         }
@@ -174,7 +182,7 @@ mod tests {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let prepared = runtime
             .block_on(async { Prepared::new(settings.clusters[0].clone(), None, &Default::default(), Effort::NONE) });
-        let clusters = [prepared.unwrap().apply(settings.timing, runtime.handle(), |_| Nobody)];
+        let clusters = [prepared.unwrap().apply(settings.timing, None, runtime.handle(), |_| Nobody)];
         assert_eq!(health(&clusters).status(), StatusCode::OK);
         drop(runtime);
         assert_eq!(health(&clusters).status(), StatusCode::INTERNAL_SERVER_ERROR);

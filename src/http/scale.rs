@@ -11,18 +11,21 @@ use serde_json::json;
 
 use super::body::{self, Body, reply};
 use super::query::{self, parameter, parameters};
+use super::shards::Errand;
 use crate::assess::{NoNumber, ScaleQuestion};
 use crate::collect::Cluster;
 use crate::export::scale::{Scale, why_unknown};
-use crate::model::{NeedUnknown, Report};
+use crate::model::{MissingShard, NeedUnknown, Report};
 use crate::plumbing::sync::lock;
 
 /// KEDA waits 3 s, and that includes the way here and back.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const LONGEST_WAIT_FOR_OWNER: Duration = Duration::from_millis(2500);
 
 enum Refusal {
     BadRequest(String),
     Unknown(NoNumber),
+    ShardMissing(MissingShard),
 }
 
 struct Candidate<'a> {
@@ -30,10 +33,22 @@ struct Candidate<'a> {
     report: Option<Arc<Report>>,
 }
 
-pub async fn answer(clusters: &[Cluster], request: &Parts) -> Response<Body> {
-    let (status, json) = match scale(clusters, request).await {
+pub async fn answer(clusters: &[Cluster], request: &Parts, errand: Errand<'_>) -> Response<Body> {
+    let outcome = match question(request) {
+        Ok(question) => match errand.within(LONGEST_WAIT_FOR_OWNER).pass_on(&question.group).await {
+            Some(Ok(response)) => return response,
+            Some(Err(missing)) => Err(Refusal::ShardMissing(missing)),
+            None => scale(clusters, request, question).await,
+        },
+        Err(message) => Err(Refusal::BadRequest(message.into())),
+    };
+    let (status, json) = match outcome {
         Ok(scale) => (StatusCode::OK, json!(scale)),
         Err(Refusal::BadRequest(message)) => (StatusCode::BAD_REQUEST, json!({"error": message})),
+        Err(Refusal::ShardMissing(missing)) => {
+            let error = format!("The group cannot be seen, because {missing}.");
+            (StatusCode::SERVICE_UNAVAILABLE, json!({"error": error, "reason": "shard_missing"}))
+        }
         Err(Refusal::Unknown(unknown)) => {
             (StatusCode::SERVICE_UNAVAILABLE, json!({"error": why_unknown(&unknown), "reason": unknown.reason.label()}))
         }
@@ -41,8 +56,7 @@ pub async fn answer(clusters: &[Cluster], request: &Parts) -> Response<Body> {
     reply(status, "application/json", body::whole(json.to_string()))
 }
 
-async fn scale(clusters: &[Cluster], request: &Parts) -> Result<Scale, Refusal> {
-    let question = question(request).map_err(|message| Refusal::BadRequest(message.into()))?;
+async fn scale(clusters: &[Cluster], request: &Parts, question: ScaleQuestion) -> Result<Scale, Refusal> {
     let Candidate { cluster, report } = find_cluster(clusters, request, &question).await?;
     let report = report.ok_or(unknown(NeedUnknown::Unreadable))?;
     let answer = question.answer(&report, &cluster.scope, &mut lock(&cluster.ceilings)).map_err(Refusal::Unknown)?;

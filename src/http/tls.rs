@@ -6,8 +6,10 @@ use openssl::x509::{X509, X509Ref};
 
 use crate::config::WebTls;
 use crate::kafka::credentials::{KeyPair, certificates};
+use crate::peers::shows_certificate;
 
-pub fn acceptor(settings: &WebTls) -> Result<SslAcceptor, String> {
+/// With `has_peers`, a client may also show our own certificate.
+pub fn acceptor(settings: &WebTls, has_peers: bool) -> Result<SslAcceptor, String> {
     let identity = KeyPair::open(&settings.identity)?;
     let client_ca = settings.client_ca.as_ref().map(certificates).transpose()?.unwrap_or_default();
     let suites = settings.cipher_suites.iter().map(|name| {
@@ -25,14 +27,21 @@ pub fn acceptor(settings: &WebTls) -> Result<SslAcceptor, String> {
     });
     let (suites, curves): (Vec<&str>, Vec<&str>) =
         (suites.collect::<Result<_, _>>()?, curves.collect::<Result<_, _>>()?);
-    build(settings, &identity, client_ca, &suites.join(":"), &curves.join(":"))
+    let clients = Clients { issuers: client_ca, peer: has_peers.then(|| identity.chain[0].clone()) };
+    build(settings, &identity, clients, &suites.join(":"), &curves.join(":"))
         .map_err(|error| format!("cannot set up TLS: {error}"))
+}
+
+/// Whose certificates are accepted.
+struct Clients {
+    issuers: Vec<X509>,
+    peer: Option<X509>,
 }
 
 fn build(
     settings: &WebTls,
     identity: &KeyPair,
-    client_ca: Vec<X509>,
+    Clients { issuers, peer }: Clients,
     suites: &str,
     curves: &str,
 ) -> Result<SslAcceptor, ErrorStack> {
@@ -48,10 +57,10 @@ fn build(
     if !curves.is_empty() {
         builder.set_groups_list(curves)?;
     }
-    if settings.client_auth.verify && client_ca.is_empty() {
+    if settings.client_auth.verify && issuers.is_empty() {
         builder.set_default_verify_paths()?;
     }
-    client_ca.into_iter().try_for_each(|certificate| builder.cert_store_mut().add_cert(certificate))?;
+    issuers.into_iter().try_for_each(|certificate| builder.cert_store_mut().add_cert(certificate))?;
     // Without one, OpenSSL fails a client that has a certificate and resumes a session.
     builder.set_session_id_context(b"lagscope")?;
     let (auth, allowed) = (settings.client_auth, settings.allowed_sans.clone());
@@ -62,7 +71,7 @@ fn build(
             let named = allowed.is_empty()
                 || chain.error_depth() > 0
                 || chain.current_cert().is_some_and(|own| bears_any(own, &allowed));
-            named && (trusted || !auth.verify)
+            named && (trusted || !auth.verify) || peer.as_ref().is_some_and(|own| shows_certificate(chain, own))
         });
     }
     Ok(builder.build())

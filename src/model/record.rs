@@ -109,7 +109,7 @@ impl IncidentRecord {
 }
 
 /// An incident, and some of the children that it has.
-#[derive(Debug)]
+#[derive(Debug, Deserialize, Serialize)]
 pub struct Family {
     pub record: IncidentRecord,
     pub children: Vec<IncidentRecord>,

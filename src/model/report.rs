@@ -68,7 +68,13 @@ impl Report {
 
     /// Those of the reported sources.
     pub fn applications(&self) -> impl Iterator<Item = &Application> {
-        self.reported_sources().flat_map(|it| it.source.applications()).map(|application| &**application)
+        self.known_applications().filter(|_| self.shard != ShardRole::Other)
+    }
+
+    /// On any shard.
+    pub fn known_applications(&self) -> impl Iterator<Item = &Application> {
+        let own = self.sources.iter().filter(|it| it.source.is_own);
+        own.flat_map(|it| it.source.applications()).map(|application| &**application)
     }
 
     /// By the positions of the first source of this kind, whatever Kafka has.

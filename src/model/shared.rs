@@ -80,7 +80,8 @@ pub struct Symptom {
 }
 
 /// From the one that tells least about a culprit to the one that tells most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SymptomKind {
     /// It has a cause of its own, which is no broker or host.
     Explained,

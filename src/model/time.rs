@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Sub};
 
+use serde::{Deserialize, Serialize};
+
 /// A length of time, in milliseconds.
 pub type Millis = i64;
 
@@ -9,7 +11,7 @@ pub type Millis = i64;
 pub type Timestamp = i64;
 
 /// A reading of the monotonic clock. It means nothing outside this process.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Moment(pub Millis);
 
 impl Sub for Moment {

@@ -18,6 +18,7 @@ fn notifier(name: &str, receiver: &TcpListener) -> Notifier {
         matches: BTreeMap::new(),
         min_status: Status::Warn,
         abandoned: false,
+        all_replicas: false,
         timeout: Duration::from_secs(3600),
         interval: Duration::ZERO,
         format: Format::Json,

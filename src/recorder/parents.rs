@@ -1,6 +1,6 @@
 //! The incidents that stand for others: those of a shared cause, of one group, or of alarms that came together.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::family::Family;
@@ -15,11 +15,13 @@ use crate::export::words::rfc3339;
 use crate::model::explanation::Explanation;
 use crate::model::record::{Details, IncidentKind, IncidentRecord};
 use crate::model::{AlarmKey, Ending, Name, Report, SharedCause, Timestamp};
+use crate::plumbing::hash::short_hash;
 
 /// How the key of each kind of parent begins. It is saved.
 const OF_SHARED_CAUSE: &str = "shared/";
 const OF_GROUP: &str = "group/";
 const OF_ALARMS: &str = "alarms/";
+const CLOSED_KEPT: usize = 100;
 
 #[derive(Clone, Copy)]
 pub struct Children<'a> {
@@ -46,6 +48,8 @@ pub struct Parents {
     pub open: BTreeMap<Name, Box<Open>>,
     /// As the last report had them.
     causes: BTreeMap<Name, Arc<SharedCause>>,
+    /// The keys of the latest shared causes that have closed. One that opens again needs another id.
+    closed: VecDeque<Name>,
     /// Those with news of a child.
     touched: BTreeSet<Name>,
     notifiers: Vec<Arc<Notifier>>,
@@ -57,6 +61,7 @@ impl Parents {
             cluster,
             open: BTreeMap::new(),
             causes: BTreeMap::new(),
+            closed: VecDeque::new(),
             touched: BTreeSet::new(),
             notifiers: Vec::new(),
         }
@@ -132,15 +137,34 @@ impl Parents {
     }
 
     fn adopt(&mut self, child: &mut Open, key: Option<Name>, now: Timestamp) {
-        let new = |key: &Name| {
-            let (cluster, opened) = (self.cluster.to_string(), rfc3339(now));
-            let record = IncidentRecord { kind: IncidentKind::Parent, cluster, opened, ..IncidentRecord::default() };
-            let mut parent = Box::new(Open::new(record, &key.as_str().into(), now));
-            parent.progress.key = key.clone();
-            parent
-        };
-        child.record.parent = key.clone().map(|key| self.open.entry(key).or_insert_with_key(new).record.id.clone());
+        if let Some(key) = key.as_ref().filter(|key| !self.open.contains_key(*key)) {
+            self.open.insert(key.clone(), Box::new(self.new_parent(key, now)));
+        }
+        child.record.parent = key.as_ref().and_then(|key| self.open.get(key)).map(|parent| parent.record.id.clone());
         child.progress.parent = key;
+    }
+
+    /// Replicas see an onset at different times, so no time goes into the key that receivers compare. Shards agree on
+    /// a cause, and so give it one id, by which their lists are merged.
+    fn new_parent(&self, key: &Name, now: Timestamp) -> Open {
+        let has_onset = self.causes.get(key).is_some_and(|cause| cause.onset.is_some());
+        let timeless =
+            key.rsplit_once('/').filter(|_| has_onset || key.starts_with(OF_ALARMS)).map_or(&**key, |it| it.0);
+        let (cluster, opened) = (self.cluster.to_string(), rfc3339(now));
+        let record = IncidentRecord { kind: IncidentKind::Parent, cluster, opened, ..IncidentRecord::default() };
+        let mut parent = Open::new(record.clone(), &timeless.into(), now);
+        // Two that are open together must differ, or the end of one would resolve both.
+        for number in 2.. {
+            if timeless == key || self.open.values().all(|other| other.record.key != parent.record.key) {
+                break;
+            }
+            parent = Open::new(record.clone(), &serde_json::json!([timeless, number]), now);
+        }
+        if has_onset && !self.closed.contains(key) {
+            parent.record.id = short_hash(&serde_json::json!([self.cluster, key]).to_string());
+        }
+        parent.progress.key = key.clone();
+        parent
     }
 
     /// Updates those that were touched, and closes those that have no open child left.
@@ -163,7 +187,10 @@ impl Parents {
             let now = parent.time_at(report.observed);
             let group = key.strip_prefix(OF_GROUP).and_then(|name| report.present_or_absent_group(name));
             if children.is_empty() {
-                self.causes.remove(&key);
+                if self.causes.remove(&key).is_some() {
+                    self.closed.truncate(CLOSED_KEPT - 1);
+                    self.closed.push_front(key.clone());
+                }
                 let ending = parent.progress.ending.unwrap_or(Ending::Ended);
                 let of_group = group.map(|group| explain(&self.cluster, report, group));
                 let last_words =

@@ -54,7 +54,7 @@ fn check_arguments(arguments: &Value, settings: &str) -> String {
 fn the_chart_renders_valid_manifests_that_start_the_binary() {
     for (values, kind, count, cluster) in [
         ("", "Deployment", 3, "local: kafka:9092"),
-        ("-f tests/deploy/values.yaml", "StatefulSet", 10, "prod: kafka-1:9092"),
+        ("-f tests/deploy/values.yaml", "StatefulSet", 13, "prod: kafka-1:9092"),
     ] {
         tool(&format!("helm lint --strict deploy/helm/lagscope {values}"));
         let manifests = documents(&tool(&format!("helm template lagscope deploy/helm/lagscope {values}")));
@@ -79,6 +79,23 @@ fn the_chart_renders_valid_manifests_that_start_the_binary() {
                 read("grafana/dashboards/group.json")
             );
         }
+    }
+}
+
+#[test]
+fn each_address_that_a_shard_asks_is_a_service_for_that_pod_alone() {
+    let manifests = documents(&tool("helm template prod deploy/helm/lagscope --set shards=3"));
+    let workload = manifests.iter().find(|manifest| manifest["kind"] == "StatefulSet").unwrap();
+    let arguments = workload["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+    let peers = arguments.iter().find_map(|it| it.as_str().unwrap().strip_prefix("--shard.peers=")).unwrap();
+    for shard in 0..3 {
+        let address = peers.replace("{shard}", &shard.to_string());
+        let (host, port) = address.split_once(':').unwrap();
+        let service = &manifests.iter().find(|it| it["metadata"]["name"] == host).unwrap()["spec"];
+        let pod = format!("{}-{shard}", workload["metadata"]["name"].as_str().unwrap());
+        assert_eq!(service["selector"]["statefulset.kubernetes.io/pod-name"], pod);
+        assert_eq!(service["ports"][0]["port"].to_string(), port);
+        assert_ne!(service["ports"][0]["name"], "metrics");
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 
-use crate::support::{Exporter, Heard, Ran, SEES_LAG, Secured, eventually, now_ms, serve};
+use crate::support::{Exporter, Heard, Ran, SEES_LAG, Secured, engine, eventually, now_ms, serve};
 
 const MTLS: &str = "--kafka.server=MTLS_PORT --tls.enabled";
 const SASL: &str = "--kafka.server=SASL_PORT --tls.enabled --tls.ca-file=ca.crt --sasl.enabled";
@@ -185,6 +185,20 @@ fn logins_and_tokens_that_expire_leave_no_gap() {
         if issued >= 3 { Ok(()) } else { Err(format!("{issued} tokens")) }
     });
     exporters.iter().for_each(assert_discreet);
+}
+
+#[test]
+fn kerberos_tickets_that_expire_leave_no_gap_and_the_batched_engine_uses_them() {
+    let lab = Secured::shared();
+    // Its tickets last ten seconds, and so does a login on this listener.
+    let exporter = lab.exporter(&format!("{KERBEROS} --sasl.keytab-path=brief.keytab"));
+    exporter.await_page(SEES_LAG);
+    assert_eq!(exporter.process.log().contains("using the batched engine"), engine() != "librdkafka");
+    let first = now_ms();
+    eventually(|| {
+        exporter.scrape().check(SEES_LAG).unwrap_or_else(|miss| panic!("{miss}\n{}", exporter.process.log()));
+        (now_ms() - first > 22_000).then_some(()).ok_or("two tickets have yet to expire".into())
+    });
 }
 
 #[test]

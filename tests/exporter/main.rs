@@ -33,6 +33,7 @@ mod scale;
 mod seconds;
 mod serving;
 mod settings;
+mod shards;
 mod shared;
 mod sizes;
 mod sources;

@@ -28,7 +28,7 @@ fn scrape_config(jobs: &[(&str, &[&Exporter])]) -> String {
 }
 
 /// Prometheus with our alert rules, and Alertmanager with the example configuration. Neither waits long.
-fn alerting(exporters: &[&Exporter]) -> (Prometheus, Alertmanager) {
+pub fn alerting(exporters: &[&Exporter]) -> (Prometheus, Alertmanager) {
     let shorten = |text: String| {
         Regex::new(r"(for|group_wait|interval): \d+[ms]").unwrap().replace_all(&text, "$1: 2s").into_owned()
     };
@@ -82,9 +82,9 @@ fn a_stop_a_crash_loop_a_loss_and_a_skip_page_and_a_leftover_group_does_not() {
     );
     // One lagscope would take three groups that stop together for one shared cause.
     let [exporter, other] = ["--group.exclude=dead", "--group.exclude=stuck|crash|leftover|overtaken"]
-        .map(|apart| kafka.exporter_for("rules-", &["--status.stall-after=6s", apart]));
-    exporter.await_page("group_lag x4");
-    other.await_page("group_lag x1");
+        .map(|apart| kafka.exporter_for("rules-", &["--status.stall-after=6s", "--metrics.detail=trouble", apart]));
+    exporter.await_page("group_lag_sum x4");
+    other.await_page("group_lag_sum x1");
     let (_prometheus, alertmanager) = alerting(&[&exporter, &other]);
     kafka.run("stop rules-dead\nspeed rules-stuck 0\npoison rules-crash 1");
     exporter
@@ -141,8 +141,14 @@ fn every_query_of_the_dashboards_has_data_with_one_cluster_or_several_and_replic
         "clusters: [{{name: a, servers: ['{0}'], connect: [{{url: '{url}'}}]}}, {{name: b, servers: ['{0}']}}]",
         kafka.address()
     ));
-    let several =
-        Exporter::start(&[&clusters, "--group.filter=^dash-", "--topic.filter=^dash-", "--status.stall-after=8s"]);
+    let few_series = "--metrics.detail=trouble";
+    let several = Exporter::start(&[
+        &clusters,
+        "--group.filter=^dash-",
+        "--topic.filter=^dash-",
+        "--status.stall-after=8s",
+        few_series,
+    ]);
     let prometheus =
         Prometheus::start(&scrape_config(&[("single", &[&replicas[0], &replicas[1]]), ("several", &[&several])]), &[]);
     replicas.iter().chain([&several]).for_each(|exporter| {

@@ -25,7 +25,7 @@ secretMounts: []
 
 # Copies that each report everything. With config.notify they are a StatefulSet, and only the first sends.
 replicas: 1
-# Above 1, a StatefulSet whose pods each report a part. It cannot be combined with replicas.
+# Above 1, a StatefulSet whose pods each report a part, and answer for each other. It cannot be combined with replicas.
 shards: 1
 
 # What lagscope has learned, and past incidents; see docs/state.md.

@@ -1,20 +1,18 @@
-//! The symptoms of one group, over all its topics.
+//! A group that has symptoms, and when they can have begun.
 
 use crate::assess::thresholds::{IN_STEP, TOGETHER};
-use crate::model::{GroupReport, Millis, Moment, Symptom, SymptomKind, TopicLag};
+use crate::model::outline::{GroupOutline, Trouble};
+use crate::model::{Millis, Moment, SymptomKind};
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
-    pub group: &'a GroupReport,
-    /// The one that tells most, and then the first.
-    pub symptom: &'a Symptom,
+    pub group: &'a GroupOutline,
+    pub symptom: &'a Trouble,
 }
 
 impl<'a> Case<'a> {
-    pub fn of(group: &'a GroupReport) -> Option<Self> {
-        let symptoms = group.topics.iter().filter_map(|lag| lag.symptom.as_deref());
-        let symptom = symptoms.max_by_key(|it| (it.is_confirmed, it.kind, std::cmp::Reverse(it.latest)))?;
-        Some(Self { group, symptom })
+    pub fn of(group: &'a GroupOutline) -> Option<Self> {
+        Some(Self { group, symptom: group.trouble.as_deref()? })
     }
 
     pub fn kind(self) -> SymptomKind {
@@ -35,18 +33,17 @@ impl<'a> Case<'a> {
 
     /// How far it surely is from another onset. Both were seen up to a period late.
     pub fn distance_to(self, onset: Moment) -> Millis {
-        (self.symptom.earliest + -self.group.period() - onset).max(onset - self.symptom.latest).max(0)
+        (self.symptom.earliest + -self.group.period - onset).max(onset - self.symptom.latest).max(0)
     }
 
     pub fn is_slow(self) -> bool {
         self.kind() == SymptomKind::Slow
     }
 
-    /// The topics that show its kind of symptom, each with the partitions that do.
-    pub fn topics(self) -> impl Iterator<Item = (&'a TopicLag, &'a [i32])> {
-        self.group.topics.iter().filter_map(move |lag| {
-            let symptom = lag.symptom.as_deref().filter(|symptom| symptom.kind == self.kind())?;
-            Some((lag, &symptom.partitions[..]))
-        })
+    /// Its members are there, and none of its commits has moved since.
+    pub fn cannot_commit(self) -> bool {
+        self.kind() == SymptomKind::Stop
+            && self.symptom.has_consumers
+            && self.group.read_at <= Some(self.symptom.latest)
     }
 }

@@ -1,16 +1,19 @@
 //! One incident, or one parent.
 
 use maud::html;
+use serde::{Deserialize, Serialize};
 
 use super::chart::{self, Marks};
 use super::incidents::{Address, began, cause, name, outcome, status, table};
 use super::parts::{label_links, link, topic_link};
 use super::{Content, group};
+use crate::export::merge;
 use crate::export::words::{count, counted, date_and_clock};
 use crate::model::explanation::Explanation;
 use crate::model::record::{Family, IncidentKind, IncidentRecord, WholeIncident};
 use crate::model::timestamp;
 
+#[derive(Deserialize, Serialize)]
 pub struct IncidentPage {
     pub incident: WholeIncident,
     pub parent: Option<IncidentRecord>,
@@ -22,6 +25,16 @@ pub struct IncidentPage {
 
 impl IncidentPage {
     pub const CHILDREN_SHOWN: usize = 200;
+
+    /// With another shard's part of the same shared cause.
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            incident: merge::incident(self.incident, other.incident),
+            parent: self.parent.or(other.parent),
+            children: merge::families(vec![self.children, other.children], super::CHILDREN_SHOWN),
+            worst_child: self.worst_child.into_iter().chain(other.worst_child).max_by_key(|it| it.record.peak_lag),
+        }
+    }
 }
 
 pub fn incident(page: &IncidentPage) -> Content {

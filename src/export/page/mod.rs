@@ -2,10 +2,12 @@
 
 mod chart;
 mod group;
+mod health;
 mod incident;
 mod incidents;
 mod overview;
 mod parts;
+mod ranking;
 mod search;
 mod share_group;
 mod topic;
@@ -18,12 +20,12 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use self::group::group;
 pub use self::incident::{IncidentPage, incident, past_group};
 pub use self::incidents::{Address, CHILDREN_SHOWN, IncidentList, incident_list};
-pub use self::overview::{Listing, overview};
+pub use self::overview::{Listing, Overview};
 use self::parts::link;
 pub use self::share_group::share_group;
-pub use self::topic::topic;
+pub use self::topic::TopicPage;
 use crate::export::words::{clock, span};
-use crate::model::Report;
+use crate::model::{MissingShard, Report};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -36,6 +38,7 @@ pub static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
+#[derive(Clone)]
 pub struct ClusterView<'a> {
     pub name: &'a str,
     /// `None` if none came in time.
@@ -72,7 +75,7 @@ pub fn missing(heading: &str, message: &str, near: &[&str]) -> Content {
 }
 
 /// For a name that is in several clusters. `kind` is `group` or `topic`.
-pub fn choice(kind: &str, name: &str, clusters: &[&str]) -> Content {
+pub fn choice(kind: &str, name: &str, clusters: &[String]) -> Content {
     let main = html! {
         h1 { "Choose a cluster" }
         p { "There is a " (kind) " " bdi { (name) } " in each of these:" }
@@ -87,6 +90,7 @@ pub struct Frame<'a> {
     /// The one that the address asks for.
     pub cluster: Option<&'a str>,
     pub clusters: &'a [ClusterView<'a>],
+    pub missing: &'a [MissingShard],
     pub telemetry_path: &'a str,
 }
 
@@ -99,7 +103,7 @@ pub fn document(content: Content, frame: &Frame<'_>) -> String {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { @if !outages.is_empty() { "Kafka is unreachable · " } (content.title) " · lagscope" }
+                title { @if !outages.is_empty() { "Kafka is unreachable · " } @if !frame.missing.is_empty() { "Partial · " } (content.title) " · lagscope" }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(STYLE)) }
                 noscript { meta http-equiv="refresh" content="15"; }
@@ -116,7 +120,11 @@ pub fn document(content: Content, frame: &Frame<'_>) -> String {
                 }
                 @if let Some(controls) = &content.controls { (controls) }
                 p #stale role="status" hidden {}
-                main { @for outage in &outages { (outage) } (content.main) }
+                main {
+                    @for outage in &outages { (outage) }
+                    @for shard in frame.missing { p.outage { "This page is partial: " (shard) ". Its groups, topics and incidents are not shown." } }
+                    (content.main)
+                }
                 footer { "lagscope " (env!("CARGO_PKG_VERSION")) " · " a href={ "." (frame.telemetry_path) } { "Metrics" } }
                 script { (PreEscaped(SCRIPT)) }
             }

@@ -39,6 +39,14 @@ pub(super) fn log(request: &Parts, answer: &Answer, log_level: &str) {
     }
 }
 
+/// The shard that made the change knows only our address.
+pub(super) fn log_passed_on(request: &Parts, status: StatusCode) {
+    if request.method != Method::GET {
+        let attempt = describe(&request.method, request.uri.path(), request.extensions.get());
+        tracing::warn!(target: AUDIT, "passed {attempt} to the group's shard: {status}");
+    }
+}
+
 /// For any request that the port's login or rate limit has refused. It is logged if it asked for a change.
 pub fn log_turned_away<B>(request: &Request<B>, client: &SocketAddr, status: StatusCode) {
     let path = request.uri().path();

@@ -5,7 +5,7 @@ mod route;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
@@ -17,16 +17,19 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 pub(super) use self::changes::{LoggedIn, log_turned_away};
-use self::route::{Route, Subject};
+use self::route::{List, Route, Subject};
 use super::body::{self, Body, PLAIN, reply};
+use super::shards::{Errand, Gathered, unavailable};
 use crate::collect::Cluster;
 use crate::config::{self, LogLevel, Timing};
 use crate::export::burrow::{Consumer, GroupStatus, Hidden, configuration};
 use crate::logging::LevelControl;
-use crate::model::{Report, Topic};
+use crate::model::{GroupReport, Name, Report, Topic};
+use crate::plumbing::sync::lock;
 
 const MAX_BODY_BYTES: usize = 4096;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+const UNREACHABLE: &str = "the cluster cannot be reached";
 
 pub struct Burrow {
     settings: config::Burrow,
@@ -68,15 +71,27 @@ impl Burrow {
         ["/v2/", "/v3/", "/burrow/"].iter().any(|prefix| path.starts_with(prefix))
     }
 
-    pub async fn answer(&self, clusters: &[Cluster], request: &Parts, content: Incoming) -> Response<Body> {
-        let mut response = self.respond(clusters, request, content).await;
+    pub async fn answer(
+        &self,
+        clusters: &[Cluster],
+        request: &Parts,
+        errand: Errand<'_>,
+        content: Incoming,
+    ) -> Response<Body> {
+        let mut response = self.respond(clusters, request, errand, content).await;
         if let Some(origin) = &self.settings.allow_origin {
             response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
         }
         response
     }
 
-    async fn respond(&self, clusters: &[Cluster], request: &Parts, content: Incoming) -> Response<Body> {
+    async fn respond(
+        &self,
+        clusters: &[Cluster],
+        request: &Parts,
+        errand: Errand<'_>,
+        content: Incoming,
+    ) -> Response<Body> {
         let (method, path) = (&request.method, request.uri.path());
         let route = Route::parse(path, method == Method::DELETE).filter(|route| match route {
             Route::Modules { kind } | Route::Module { kind, .. } => {
@@ -123,8 +138,9 @@ impl Burrow {
             },
             Route::LogLevel if method == Method::GET => ok("log level returned", json!({"level": self.level()})),
             Route::LogLevel => self.set_level(content).await,
+            Route::List { cluster: name, list } => return self.list(cluster(&name), &list, request, errand).await,
             Route::Data { cluster: name, subject } => {
-                self.data(&name, cluster(&name), &subject, method == Method::DELETE).await
+                return self.ask_owner(&name, cluster(&name), &subject, request, errand).await;
             }
         };
         self.finish(request, answer)
@@ -160,12 +176,59 @@ impl Burrow {
         }
     }
 
+    async fn list(
+        &self,
+        cluster: Option<&Cluster>,
+        list: &List,
+        request: &Parts,
+        errand: Errand<'_>,
+    ) -> Response<Body> {
+        let own = async {
+            let cluster = cluster.ok_or((StatusCode::NOT_FOUND, "cluster not found".to_owned()))?;
+            let report = reachable(cluster).await.ok_or((StatusCode::SERVICE_UNAVAILABLE, UNREACHABLE.to_owned()))?;
+            Ok(names(&report, lock(&self.hidden).entry(cluster.name.clone()).or_default(), list))
+        };
+        let finish = |all: Result<Gathered<_>, _>| {
+            self.finish(request, all.map_or_else(|(code, message)| refusal(code, message), |all| listed(list, all)))
+        };
+        errand.gather(own, finish).await
+    }
+
+    async fn ask_owner(
+        &self,
+        cluster_name: &str,
+        cluster: Option<&Cluster>,
+        subject: &Subject,
+        request: &Parts,
+        errand: Errand<'_>,
+    ) -> Response<Body> {
+        let ask = async |name: &str| match errand.pass_on(name).await {
+            None => {
+                self.finish(request, self.data(cluster_name, cluster, subject, request.method == Method::DELETE).await)
+            }
+            Some(Ok(response)) => {
+                changes::log_passed_on(request, response.status());
+                response
+            }
+            Some(Err(missing)) => {
+                let (code, message) = unavailable(name, &missing);
+                self.finish(request, refusal(code, message))
+            }
+        };
+        let response = ask(subject.name()).await;
+        // Telegraf escapes a name twice.
+        match route::decode(subject.name()) {
+            plain if response.status() == StatusCode::NOT_FOUND && plain != subject.name() => ask(&plain).await,
+            _ => response,
+        }
+    }
+
     async fn data(&self, name: &str, cluster: Option<&Cluster>, subject: &Subject, deleting: bool) -> Answer {
         let Some(cluster) = cluster else { return absent(name, subject, deleting) };
-        let Some(report) = cluster.cache.report(None).await.filter(|report| report.kafka_up()) else {
-            return refusal(StatusCode::SERVICE_UNAVAILABLE, "the cluster cannot be reached");
+        let Some(report) = reachable(cluster).await else {
+            return refusal(StatusCode::SERVICE_UNAVAILABLE, UNREACHABLE);
         };
-        let mut hidden = self.hidden.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hidden = lock(&self.hidden);
         let hidden = hidden.entry(cluster.name.clone()).or_default();
         match subject {
             Subject::Group(group) if deleting => hidden.hide(&report, group, None),
@@ -179,23 +242,42 @@ impl Burrow {
     }
 }
 
+async fn reachable(cluster: &Cluster) -> Option<Arc<Report>> {
+    cluster.cache.report(None).await.filter(|report| report.kafka_up())
+}
+
+fn names(report: &Report, hidden: &Hidden, list: &List) -> Vec<Name> {
+    let consumers = |wanted: &dyn Fn(&Consumer<'_>) -> bool| {
+        let is_wanted = |group: &&GroupReport| Consumer::of(report, group, hidden).is_some_and(|found| wanted(&found));
+        report.groups.iter().filter(is_wanted).map(|group| group.name.clone()).collect()
+    };
+    match list {
+        List::Topics => report.topics.iter().filter(|it| !it.is_borrowed).map(|topic| topic.name.clone()).collect(),
+        List::TopicConsumers(topic) => consumers(&|consumer| consumer.reads(topic)),
+        List::Groups => consumers(&|_| true),
+    }
+}
+
+fn listed(list: &List, Gathered { parts, missing }: Gathered<Vec<Name>>) -> Answer {
+    let mut names = parts.concat();
+    names.sort_unstable();
+    let mut answer = match list {
+        List::Topics => ok("topic list returned", json!({"topics": names})),
+        List::TopicConsumers(_) => ok("consumers of topic returned", json!({"consumers": names})),
+        List::Groups => ok("consumer list returned", json!({"consumers": names})),
+    };
+    if !missing.is_empty() {
+        answer.payload["missing_shards"] = missing.iter().map(|shard| shard.index).collect();
+        answer.message.extend(missing.iter().map(|shard| format!("; it is partial: {shard}")));
+    }
+    answer
+}
+
 /// `None` if the topic or group is not there.
 fn present(cluster: &str, report: &Report, hidden: &Hidden, subject: &Subject) -> Option<Answer> {
-    // Telegraf escapes a name twice.
     let group = |name: &str| report.group(name).or_else(|| report.group(&route::decode(name)));
     let consumer = |name: &str| Consumer::of(report, group(name)?, hidden);
-    let consumers = |wanted: &dyn Fn(&Consumer<'_>) -> bool| {
-        let groups = report
-            .groups
-            .iter()
-            .filter(|group| Consumer::of(report, group, hidden).is_some_and(|found| wanted(&found)));
-        json!({"consumers": groups.map(|group| &*group.name).collect::<Vec<_>>()})
-    };
     Some(match subject {
-        Subject::Topics => ok(
-            "topic list returned",
-            json!({"topics": report.topics.iter().filter(|topic| !topic.is_borrowed).map(|topic| &*topic.name).collect::<Vec<_>>()}),
-        ),
         Subject::Topic(name) => {
             let partitions = Topic::find(&report.topics, name)?.partitions.iter();
             match partitions.map(|partition| partition.end).collect::<Option<Vec<i64>>>() {
@@ -204,10 +286,6 @@ fn present(cluster: &str, report: &Report, hidden: &Hidden, subject: &Subject) -
                 None => refusal(StatusCode::SERVICE_UNAVAILABLE, "a partition's offset cannot be read"),
             }
         }
-        Subject::TopicConsumers(topic) => {
-            ok("consumers of topic returned", consumers(&|consumer| consumer.reads(topic)))
-        }
-        Subject::Groups => ok("consumer list returned", consumers(&|_| true)),
         Subject::Group(name) => match consumer(name)?.detail() {
             Some(topics) => ok("consumer detail returned", json!({"topics": topics})),
             None => refusal(StatusCode::SERVICE_UNAVAILABLE, "the group's commits cannot be read"),
@@ -221,7 +299,6 @@ fn present(cluster: &str, report: &Report, hidden: &Hidden, subject: &Subject) -
 fn absent(cluster: &str, subject: &Subject, deleting: bool) -> Answer {
     match subject {
         _ if deleting => ok("consumer group removed", json!({})),
-        Subject::Topics | Subject::TopicConsumers(_) | Subject::Groups => not_found("cluster not found"),
         Subject::Topic(_) => not_found("cluster or topic not found"),
         Subject::Group(_) | Subject::GroupTopic { .. } => not_found("cluster or consumer not found"),
         Subject::Status { group, .. } => status(&GroupStatus::not_found(cluster, group)),

@@ -12,18 +12,33 @@ pub enum Route {
     Modules { kind: String },
     Module { kind: String, name: String },
     LogLevel,
+    List { cluster: String, list: List },
     Data { cluster: String, subject: Subject },
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Subject {
+pub enum List {
     Topics,
-    Topic(String),
     TopicConsumers(String),
     Groups,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Subject {
+    Topic(String),
     Group(String),
     Status { group: String, every_partition: bool },
     GroupTopic { group: String, topic: String },
+}
+
+impl Subject {
+    /// Of the group or the topic.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Topic(name) | Self::Group(name) => name,
+            Self::Status { group, .. } | Self::GroupTopic { group, .. } => group,
+        }
+    }
 }
 
 pub fn decode(text: &str) -> Cow<'_, str> {
@@ -49,10 +64,12 @@ impl Route {
             _ => return None,
         };
         let subject = match rest {
-            ["topic"] => Subject::Topics,
+            ["topic"] => return Some(Self::List { cluster, list: List::Topics }),
             ["topic", topic] => Subject::Topic(name(topic)),
-            ["topic", topic, "consumers"] => Subject::TopicConsumers(name(topic)),
-            ["consumer"] => Subject::Groups,
+            ["topic", topic, "consumers"] => {
+                return Some(Self::List { cluster, list: List::TopicConsumers(name(topic)) });
+            }
+            ["consumer"] => return Some(Self::List { cluster, list: List::Groups }),
             ["consumer", parts @ .., view @ ("status" | "lag")] if !parts.is_empty() && !deleting => {
                 Subject::Status { group: group(parts), every_partition: *view == "lag" }
             }

@@ -47,7 +47,8 @@ impl Secured {
             listener.name.sasl.scram-sha-256.sasl.jaas.config={modules}.scram.ScramLoginModule required;
             listener.name.sasl.scram-sha-512.sasl.jaas.config={modules}.scram.ScramLoginModule required;
             listener.name.sasl.oauthbearer.sasl.jaas.config={bearer}
-            listener.name.clear.sasl.enabled.mechanisms=GSSAPI,OAUTHBEARER
+            listener.name.clear.connections.max.reauth.ms=10000
+listener.name.clear.sasl.enabled.mechanisms=GSSAPI,OAUTHBEARER
             listener.name.clear.oauthbearer.sasl.jaas.config={bearer}
             listener.name.clear.gssapi.sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required isInitiator=false useKeyTab=true storeKey=true keyTab="{dir}/broker.keytab" principal="kafka/localhost@EXAMPLE.TEST";
             sasl.kerberos.service.name=kafka"#

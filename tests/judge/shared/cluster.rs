@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use lagscope::assess::{History, Watched, labels, measure};
-use lagscope::config::{Rules, Scope};
+use lagscope::config::{Rules, Scope, Shard};
 use lagscope::model::saved::SavedGroup;
 use lagscope::model::{
     Broker, Commit, Description, Group, GroupState, GroupType, InternalTopics, Member, Moment, Name, Now, Partition,
@@ -187,19 +187,38 @@ pub struct Watcher {
     pub history: History,
     rules: Arc<Rules>,
     started: i64,
+    shard: Shard,
 }
 
 impl Watcher {
     pub fn start(rules: &str, second: i64) -> Self {
         let rules = Arc::new(Rules::from_yaml(rules).unwrap());
         let history = History::new(Watched::new(Scope::default(), Arc::clone(&rules))).without_lookups();
-        Self { history, rules, started: second }
+        Self { history, rules, started: second, shard: Shard::default() }
+    }
+
+    /// Each has a clock of its own.
+    pub fn shard(index: usize, count: usize) -> Self {
+        let mut watcher = Self::start("[]", -1000 * index as i64);
+        watcher.shard = format!("{index}/{count}").parse().unwrap();
+        watcher.history.expect_peers(count - 1);
+        watcher
+    }
+
+    /// Gives the other shards the outline of its last collection, as JSON.
+    pub fn tell(shards: &mut [Self], sender: usize) {
+        let Some(outline) = shards[sender].history.take_outline() else { return };
+        let (json, started) = (serde_json::to_string(&outline).unwrap(), shards[sender].started);
+        for (_, other) in shards.iter_mut().enumerate().filter(|(index, _)| *index != sender) {
+            let ahead = 1000 * (started - other.started);
+            other.history.learn_outline(sender as u32, serde_json::from_str(&json).unwrap(), ahead);
+        }
     }
 
     /// Another process with the same rules.
     pub fn next(&self, second: i64) -> Self {
         let history = History::new(Watched::new(Scope::default(), Arc::clone(&self.rules))).without_lookups();
-        Self { history, rules: Arc::clone(&self.rules), started: second }
+        Self { history, rules: Arc::clone(&self.rules), started: second, shard: self.shard }
     }
 
     pub fn saved(&self, cluster: &Cluster) -> Vec<(Name, SavedGroup)> {
@@ -211,7 +230,10 @@ impl Watcher {
     }
 
     pub fn collect(&mut self, cluster: &Cluster, second: i64) -> Report {
-        let mut report = measure(cluster.snapshot(), &self.rules);
+        let mut snapshot = cluster.snapshot();
+        snapshot.groups.retain(|group| self.shard.owns(&group.name));
+        snapshot.topics.iter_mut().for_each(|topic| topic.is_borrowed = !self.shard.owns(&topic.name));
+        let mut report = Report { shard: self.shard.role(), ..measure(snapshot, &self.rules) };
         let now = Now { moment: Moment(1 + 1000 * (second - self.started)), wall: EPOCH + 1000 * second };
         self.history.observe(&mut report, &HashMap::new(), now);
         self.history.topics().for_each(|topic| topic.apply_arrivals());

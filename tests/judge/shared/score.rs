@@ -35,24 +35,32 @@ fn calls(group: &GroupReport) -> bool {
     group.verdict.alert.is_some_and(|alert| alert.level > Level::Inform)
 }
 
-fn watch(scenario: &mut Scenario) -> Vec<Heard> {
-    let mut watcher = Watcher::start("[]", 0);
+/// The shards take turns, as Prometheus spreads its scrapes.
+fn watch(scenario: &mut Scenario, shards: usize) -> Vec<Heard> {
+    let mut watchers: Vec<Watcher> = (0..shards).map(|index| Watcher::shard(index, shards)).collect();
     let mut all: Vec<Heard> = scenario.cluster.apps.iter().map(|_| Heard::default()).collect();
+    let interval = scenario.scrape_every;
     for second in 0..LENGTH {
         scenario.tick(second);
-        if second % scenario.scrape_every == 0 {
-            let report = watcher.collect(&scenario.cluster, second);
-            for (heard, group) in all.iter_mut().zip(&report.groups) {
-                heard.is_alone_at_the_end = calls(group) && group.shared.is_none();
-                if calls(group) {
-                    heard.first.get_or_insert(shared(group));
-                    heard.causes.extend(shared(group));
-                    heard.time_in_a_cause += if group.shared.is_some() { scenario.scrape_every } else { 0 };
-                }
+        for shard in (0..shards).filter(|&shard| second % interval == shard as i64 * interval / shards as i64) {
+            for group in &watchers[shard].collect(&scenario.cluster, second).groups {
+                all[group.name[1..].parse::<usize>().unwrap()].note(group, interval);
             }
+            Watcher::tell(&mut watchers, shard);
         }
     }
     all
+}
+
+impl Heard {
+    fn note(&mut self, group: &GroupReport, interval: i64) {
+        self.is_alone_at_the_end = calls(group) && group.shared.is_none();
+        if calls(group) {
+            self.first.get_or_insert(shared(group));
+            self.causes.extend(shared(group));
+            self.time_in_a_cause += if group.shared.is_some() { interval } else { 0 };
+        }
+    }
 }
 
 #[derive(Default)]
@@ -71,9 +79,9 @@ struct Score {
 }
 
 impl Score {
-    fn add(&mut self, seed: u64) {
+    fn add(&mut self, seed: u64, shards: usize) {
         let mut scenario = Scenario::new(seed);
-        let heard = watch(&mut scenario);
+        let heard = watch(&mut scenario, shards);
         let affected: Vec<&Heard> =
             scenario.affected.iter().map(|&app| &heard[app]).filter(|it| it.first.is_some()).collect();
         let (right, said) = (scenario.right_answer(), BTreeSet::from_iter(affected.iter().flat_map(|it| &it.causes)));
@@ -122,10 +130,19 @@ impl Score {
 
 #[test]
 fn shared_faults_are_named_and_lone_ones_stay_apart() {
-    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..27".into());
+    check("0..27", 1);
+}
+
+#[test]
+fn three_shards_name_them_as_well() {
+    check("0..9", 3);
+}
+
+fn check(usual_seeds: &str, shards: usize) {
+    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or(usual_seeds.into());
     let (first, end) = seeds.split_once("..").unwrap();
     let mut score = Score::default();
-    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| score.add(seed));
+    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| score.add(seed, shards));
     let Score { faults, called, called_alone, lone, merged, merged_from_afar, lost } = &score;
     println!(
         "{faults:?}\n{:.1}% right; {called_alone} of {called} groups first called alone",

@@ -20,3 +20,8 @@ labels:
   app.kubernetes.io/managed-by: {{ $root.Release.Service }}
   {{- with index . 2 }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}
+
+{{/* Not empty if the shards ask each other, which works for up to 64. */}}
+{{- define "lagscope.hasPeers" -}}
+{{- if and (gt (int .Values.shards) 1) (le (int .Values.shards) 64) }}true{{ end -}}
+{{- end }}

@@ -66,6 +66,9 @@ spec:
             {{- if $sharded }}
             - --shard=$(POD_NAME)/{{ .Values.shards }}
             {{- end }}
+            {{- if include "lagscope.hasPeers" . }}
+            - --shard.peers={{ include "lagscope.name" . }}-shard-{shard}:9308
+            {{- end }}
             {{- if $state.enabled }}
             - --state.dir=/var/lib/lagscope
             {{- end }}
