@@ -98,7 +98,10 @@ pub fn by_limits(lag: &TopicLag, policy: &Policy, now: Now) -> Option<State> {
         };
         let committed =
             lag.partitions.iter().filter(|it| it.lag().is_none_or(|lag| lag > allowed_lag)).map(|it| it.age());
-        committed.chain(lag.unassigned.iter().filter(|it| it.backlog > allowed_lag).map(|it| it.age)).map(state).max()
+        committed
+            .chain(lag.notes.unassigned.iter().filter(|it| it.backlog > allowed_lag).map(|it| it.age))
+            .map(state)
+            .max()
     };
     let backlog =
         lag.backlog_exceeded.map_or(State::Unknown, |exceeded| if exceeded { State::Backlog } else { State::Ok });

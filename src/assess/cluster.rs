@@ -340,7 +340,7 @@ impl History {
         for group in report.groups.iter_mut().chain(&mut report.absent_groups) {
             group.required = self.watched.scope.required_groups.contains(&group.name);
             if let Some(history) = self.groups.get_mut(&group.name) {
-                history.judge(group, &mut topics, occasion);
+                history.judge(group, &mut topics, &mut self.watched, occasion);
             }
             group.verdict = verdict::of_failure(group).unwrap_or(group.verdict);
         }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::age::TopicHistory;
-use super::align;
 use super::applications::Habits;
 use super::evidence::movement::Presence;
 use super::evidence::pace::Pace;
 use super::forecast::{self, Expiry, Life, Sizer};
 use super::group_topic::GroupTopic;
+use super::group_topics::GroupTopics;
 use super::history::{
     Change, Collection, CommitHistory, LagChart, Logs, Membership, Sight, Turns, add_ages, want_ages,
 };
@@ -106,8 +106,7 @@ pub struct GroupHistory {
     sight: forecast::Sight,
     chart: LagChart,
     sizer: Sizer,
-    /// In step with the group's topics in the report, once [`Self::prepare`] has seen it.
-    topics: Vec<GroupTopic>,
+    topics: GroupTopics,
 }
 
 impl GroupHistory {
@@ -119,35 +118,36 @@ impl GroupHistory {
 
     /// The topics that are still reported when the group has no commit on them.
     pub fn topics_at_stake(&self, now: Moment) -> impl Iterator<Item = &Name> {
-        self.topics.iter().filter(move |topic| topic.is_at_stake(now)).map(|topic| &topic.kept.topic)
+        self.topics.awake.iter().filter(move |topic| topic.is_at_stake(now)).map(|topic| &topic.kept.topic)
     }
 
     pub fn has_lost_signature(&self, commits: &[TopicCommits]) -> bool {
         commits.iter().any(|TopicCommits { topic, commits }| {
-            let Some(GroupTopic { kept, .. }) = self.topics.iter().find(|it| it.kept.topic == *topic) else {
-                return false;
+            let has_lost = |GroupTopic { kept, .. }: &GroupTopic| {
+                commits.iter().enumerate().any(|(index, new)| {
+                    let old = kept.commit(index, new.partition);
+                    old.is_some_and(|old| old.has_lost_signature(new.offset(), new.is_signed))
+                })
             };
-            commits.iter().enumerate().any(|(index, new)| {
-                kept.commit(index, new.partition).is_some_and(|old| old.has_lost_signature(new.offset(), new.is_signed))
-            })
+            self.topics.with(topic, has_lost) == Some(true)
         })
     }
 
     /// Whether it is still reported while the login may not see it.
     pub fn outlasts_denial(&self, now: Moment) -> bool {
         let is_long_hidden = now - self.read_at >= DELETED_SHOWN;
-        self.topics.iter().any(|topic| topic.outlasts_hiding(is_long_hidden))
+        self.topics.awake.iter().any(|topic| topic.outlasts_hiding(is_long_hidden))
     }
 
     /// For a group that is gone. `None` until that has been reported.
     pub fn shown_until(&self) -> Option<Moment> {
-        let is_reported = self.topics.iter().all(|topic| topic.kept.unread == 0);
-        self.topics.iter().filter_map(|topic| topic.judge.shown_until()).max().filter(|_| is_reported)
+        let is_reported = self.topics.awake.iter().all(|topic| topic.kept.unread == 0);
+        self.topics.awake.iter().filter_map(|topic| topic.judge.shown_until()).max().filter(|_| is_reported)
     }
 
     /// In a collection that shows it so.
     pub fn may_expire(&self, group: &GroupReport) -> bool {
-        self.life().may_expire(group) || self.topics.iter().any(|topic| topic.judge.may_expire())
+        self.life().may_expire(group) || self.topics.awake.iter().any(|topic| topic.judge.may_expire())
     }
 
     /// A consumer that uses assign() is never a member.
@@ -161,7 +161,7 @@ impl GroupHistory {
     }
 
     fn commits(&self) -> impl Iterator<Item = &CommitHistory> {
-        self.topics.iter().flat_map(|topic| &topic.kept.commits)
+        self.topics.awake.iter().flat_map(|topic| &topic.kept.commits)
     }
 
     /// For how long a commit has been later than usual, in a group that has lately had members.
@@ -192,9 +192,8 @@ impl GroupHistory {
                 group.topics.insert(index, missed);
             }
         }
-        let fresh = |lag: &TopicLag| GroupTopic::new(lag.topic.clone(), watched.policy(&group.name, &lag.topic));
-        align(&mut self.topics, &group.topics, |topic, lag| topic.kept.topic.cmp(&lag.topic), fresh);
-        for (topic, lag) in self.topics.iter().zip(&group.topics) {
+        let lags = self.topics.wake_those_behind(group, watched);
+        for (topic, lag) in self.topics.awake.iter().zip(lags) {
             if let Some(index) = lag.position {
                 let logs = (&topics.reported[index], &mut topics.histories[index].1);
                 want_ages(&topic.kept, (group, lag), logs, self.is_running(), now);
@@ -203,7 +202,13 @@ impl GroupHistory {
     }
 
     /// After the lookups: compares the group with its past, and completes its report.
-    pub fn judge(&mut self, group: &mut GroupReport, topics: &mut Topics<'_>, occasion: Occasion) {
+    pub fn judge(
+        &mut self,
+        group: &mut GroupReport,
+        topics: &mut Topics<'_>,
+        watched: &mut Watched,
+        occasion: Occasion,
+    ) {
         let had_members = self.membership.has_members();
         if let Some(description) = group.description.as_ref().filter(|_| group.commits_known) {
             self.membership.observe(description, occasion.now);
@@ -214,12 +219,14 @@ impl GroupHistory {
             group.output = Some(Arc::clone(&history.output));
         }
         if group.commits_known {
+            self.topics.wake_all(group, watched);
             self.judge_topics(group, topics, Outset { had_members, excuse }, occasion);
         }
         self.sum_up(group, occasion.now);
         self.look_ahead(group, topics, occasion);
         if group.commits_known {
             self.note_changes(group);
+            self.topics.let_rest(&mut group.topics);
         } else if self.has_any_incident() {
             group.concern = Some(attention::UNSEEN);
         }
@@ -230,7 +237,7 @@ impl GroupHistory {
         let habits = Habits {
             membership: &self.membership,
             last_move_at: self.last_move_at,
-            is_stuck: self.kind.is_some() && self.topics.iter().any(|topic| topic.judge.is_stuck()),
+            is_stuck: self.kind.is_some() && self.topics.awake.iter().any(|topic| topic.judge.is_stuck()),
             topics: topics.reported,
             other_topics: topics.others,
             now,
@@ -254,7 +261,7 @@ impl GroupHistory {
 
         let has_commits = lags.iter().any(|lag| !lag.partitions.is_empty());
         let last_alive_at = self.life().last_alive_at();
-        for ((topic, lag), owners) in self.topics.iter_mut().zip(&mut lags).zip(&owners) {
+        for ((topic, lag), owners) in self.topics.awake.iter_mut().zip(&mut lags).zip(&owners) {
             let logs = if let Sight::Seen(logs) = topics.sight(lag) { Some(logs.history) } else { None };
             topic.add_history_to(lag, logs);
             let seen = Situation {
@@ -277,7 +284,7 @@ impl GroupHistory {
             judgement.write_to(lag);
             lag.events = topic.kept.events.clone();
         }
-        if lags.iter().any(|lag| lag.ending.is_some()) {
+        if lags.iter().any(|lag| lag.notes.ending.is_some()) {
             self.membership.incident_ended_at = Some(occasion.now).into();
         }
         group.topics = lags;
@@ -322,17 +329,24 @@ impl GroupHistory {
             excuse,
             had_members,
             coordinator_changed_at: self.coordinator_changed_at,
-            stall_timeout: self.topics.iter().map(|it| it.kept.stall_timeout()).fold(MAX_STALL_TIMEOUT, Millis::min),
+            stall_timeout: self
+                .topics
+                .awake
+                .iter()
+                .map(|it| it.kept.stall_timeout())
+                .fold(MAX_STALL_TIMEOUT, Millis::min),
             now,
             previous,
         };
         let mut turns = Turns::default();
         let mut observations = Vec::with_capacity(lags.len());
-        for ((topic, lag), owners) in self.topics.iter_mut().zip(lags).zip(owners) {
+        for ((topic, lag), owners) in self.topics.awake.iter_mut().zip(lags).zip(owners) {
             observations.push(topic.kept.observe(lag, topics.sight(lag), collection));
             turns.note_work(&topic.kept, owners, &self.membership);
         }
-        for (((topic, lag), owners), observations) in self.topics.iter_mut().zip(lags).zip(owners).zip(observations) {
+        for (((topic, lag), owners), observations) in
+            self.topics.awake.iter_mut().zip(lags).zip(owners).zip(observations)
+        {
             if excuse.is_none() {
                 turns.excuse(&mut topic.kept, owners, &self.membership, now);
             }
@@ -340,8 +354,8 @@ impl GroupHistory {
                 topic.kept.add_up(observations, (lag, owners), logs.topic, collection);
             }
         }
-        let has_read = self.topics.iter().any(|topic| topic.kept.news.has_read);
-        if has_read || self.topics.iter().any(|topic| topic.kept.news.has_jumped) {
+        let has_read = self.topics.awake.iter().any(|topic| topic.kept.news.has_read);
+        if has_read || self.topics.awake.iter().any(|topic| topic.kept.news.has_jumped) {
             self.move_unseen_for = now - last_look;
         }
         if has_read {
@@ -361,7 +375,7 @@ impl GroupHistory {
         (group.lag, group.wait, group.max_age) = (lag, wait, max_age);
         group.verdict = verdict::of_group(&group.topics);
 
-        let each = group.topics.iter().zip(&self.topics).filter(|(lag, _)| lag.is_measured());
+        let each = group.topics.iter().zip(&self.topics.awake).filter(|(lag, _)| lag.is_measured());
         let change = each.map(|(_, it)| it.kept.news.change).try_fold(Change::default(), |sum, it| Some(sum.and(it?)));
         self.chart.observe(lag, change.filter(|_| lag.is_some()), now);
         group.chart = self.chart.points.clone();
@@ -377,18 +391,18 @@ impl GroupHistory {
     fn look_ahead(&mut self, group: &mut GroupReport, topics: &mut Topics<'_>, occasion: Occasion) {
         let Occasion { now, offsets_retention, .. } = occasion;
         let (life, is_running) = (self.life(), self.is_running());
-        let kept = self.topics.iter_mut().map(|topic| &mut topic.kept);
+        let kept = self.topics.awake.iter_mut().map(|topic| &mut topic.kept);
         group.offsets_expire_in = self.expiry.count_down(group, kept, life, offsets_retention, now);
-        for (lag, topic) in group.topics.iter_mut().zip(&mut self.topics) {
+        for (lag, topic) in group.topics.iter_mut().zip(&mut self.topics.awake) {
             if let Some(index) = lag.position.filter(|_| lag.is_measured()) {
                 let logs = &mut topics.histories[index].1;
                 forecast::add_loss_forecast(lag, &topic.kept, &mut topic.ages, logs, is_running, now);
                 logs.settings_are_urgent |= lag.verdict.cause != Some(Cause::Abandoned)
-                    && lag.loss_forecast.as_ref().is_some_and(|it| it.deadline.left < LossForecast::TIME_GAINED);
+                    && lag.notes.loss_forecast.as_ref().is_some_and(|it| it.deadline.left < LossForecast::TIME_GAINED);
             }
             lag.concerns = attention::concerns(lag, &topic.kept, topic.judge.standing(), group.offsets_expire_in);
         }
-        let kept = self.topics.iter().map(|topic| &topic.kept);
+        let kept = self.topics.awake.iter().map(|topic| &topic.kept);
         group.sizing = self.sizer.size(group, kept, &self.membership, topics.reported, now);
         let needs_nobody = group.sizing.need.is_ok_and(|need| need.reason == NeedReason::NothingToRead);
         if needs_nobody && topics.may_be_denied && !self.sight.has_seen_all(group) {
@@ -412,30 +426,28 @@ impl GroupHistory {
         self.unsaved = self.unsaved.max(match std::mem::replace(&mut self.essentials, essentials) {
             before if before.counts != essentials.counts => Urgency::Counter,
             before if before.verdicts != essentials.verdicts => Urgency::Verdict,
-            _ if group.topics.iter().any(|lag| lag.ending.is_some()) => Urgency::Verdict,
-            _ if self.topics.iter().any(GroupTopic::is_active) => Urgency::Routine,
+            _ if group.topics.iter().any(|lag| lag.notes.ending.is_some()) => Urgency::Verdict,
+            _ if self.topics.awake.iter().any(GroupTopic::is_active) => Urgency::Routine,
             _ => Urgency::None,
         });
     }
 
     fn has_any_incident(&self) -> bool {
-        self.topics.iter().any(|topic| topic.judge.has_incident())
+        self.topics.awake.iter().any(|topic| topic.judge.has_incident())
     }
 
     pub fn has_incident(&self, name: &str) -> bool {
-        self.topics.iter().any(|topic| *topic.kept.topic == *name && topic.judge.has_incident())
+        self.topics.awake.iter().any(|topic| *topic.kept.topic == *name && topic.judge.has_incident())
     }
 
     /// Oldest first.
     pub fn points(&self, topic: &str) -> Vec<Point> {
-        let kept = self.topics.iter().map(|it| &it.kept).find(|kept| kept.topic == topic);
-        kept.and_then(|kept| kept.trend.as_ref()).map(|trend| trend.series.view().points()).unwrap_or_default()
+        let points = |topic: &GroupTopic| Some(topic.kept.trend.as_ref()?.series.view().points());
+        self.topics.with(topic, points).flatten().unwrap_or_default()
     }
 
-    /// Takes new rules, and forgets without a trace the topics that are not watched any more.
     pub fn reconfigure(&mut self, name: &str, watched: &mut Watched) {
-        self.topics.retain(|topic| watched.scope.topics.allows(&topic.kept.topic));
-        self.topics.iter_mut().for_each(|topic| topic.kept.policy = watched.policy(name, &topic.kept.topic));
+        self.topics.reconfigure(name, watched);
         OutputHistory::declare(&mut self.output, name, &watched.rules);
     }
 
@@ -448,7 +460,7 @@ impl GroupHistory {
             coordinator: self.coordinator,
             members: self.membership.save(now),
             member_capacity: self.sizer.measured_capacity(),
-            topics: self.topics.iter().map(|topic| topic.save(now)).collect(),
+            topics: self.topics.map(|topic| topic.save(now)),
             kind: self.kind,
             output: self.output.as_ref().map(|history| Box::new(history.save(now))),
             ..SavedGroup::default()
@@ -472,7 +484,7 @@ impl GroupHistory {
             output,
             watched_since: saved.watched_since.map(|since| resume.moment(since)),
             last_move_at: saved.last_move_at.map(|at| resume.moment(at)),
-            topics: topics.collect(),
+            topics: GroupTopics::of(topics.collect()),
             ..Self::default()
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::age::TopicHistory;
 use super::forecast::AgeHistory;
-use super::history::GroupTopicHistory;
+use super::history::{GroupTopicHistory, RestingTopic};
 use super::thresholds::{DELETED_SHOWN, MAX_STALL_TIMEOUT};
 use super::verdict::TopicJudge;
 use crate::config::Policy;
@@ -21,6 +21,14 @@ pub struct GroupTopic {
 impl GroupTopic {
     pub fn new(topic: Name, policy: Arc<Policy>) -> Self {
         Self { kept: GroupTopicHistory::new(topic, policy), judge: TopicJudge::default(), ages: None }
+    }
+
+    pub fn resting(&self) -> Option<RestingTopic> {
+        self.judge.is_calm().then(|| self.kept.resting())?
+    }
+
+    pub fn awake(resting: &RestingTopic) -> Self {
+        Self { kept: resting.awake(), judge: TopicJudge::calm(resting.read_at), ages: None }
     }
 
     /// Whether it must be judged although the group has no commit on the topic any more.
@@ -62,8 +70,8 @@ impl GroupTopic {
             has_new_records: history.waiting_since.is_some(),
             overdue: history.overdue,
         });
-        lag.unassigned = unassigned.collect();
-        let backlogs = lag.unassigned.iter().map(|unassigned| unassigned.backlog);
+        lag.notes.edit(|notes| notes.unassigned = unassigned.collect());
+        let backlogs = lag.notes.unassigned.iter().map(|unassigned| unassigned.backlog);
         let unread = backlogs.chain(lag.partitions.iter().filter_map(PartitionLag::lag)).fold(0, i64::saturating_add);
         if unread > kept.policy.backlog_threshold {
             lag.backlog_exceeded = Some(true);

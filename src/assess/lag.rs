@@ -2,9 +2,9 @@
 
 use super::applications::has_dropped;
 use crate::config::Rules;
-use crate::model::{Commit, Group, GroupReport, NeedUnknown, PartitionLag, Sizing, Topic, TopicLag};
+use crate::model::{Commit, Group, GroupReport, NeedUnknown, PartitionLag, Sizing, Topic, TopicIndex, TopicLag};
 
-pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
+pub fn of_group(group: Group, topics: &TopicIndex<'_>, rules: &Rules) -> GroupReport {
     let Group { name, coordinator, description, members_hidden, is_denied, hidden_topic, commits, application, .. } =
         group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
@@ -13,7 +13,7 @@ pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
     if let Some(commits) = &commits {
         let should_read = subscribed.or(application.as_ref().map(|application| &*application.said.topics));
         let never_committed = should_read.into_iter().flatten().filter(|&topic| {
-            commits.binary_search_by(|known| known.topic.cmp(topic)).is_err() && Topic::find(topics, topic).is_some()
+            commits.binary_search_by(|known| known.topic.cmp(topic)).is_err() && topics.find(topic).is_some()
         });
         let committed = commits.iter().map(|known| (&known.topic, known.commits.as_slice()));
         for (topic, commits) in committed.chain(never_committed.map(|topic| (topic, &[][..]))) {
@@ -21,14 +21,16 @@ pub fn of_group(group: Group, topics: &[Topic], rules: &Rules) -> GroupReport {
             let is_dropped = has_dropped(application.as_deref(), description.as_ref(), topic);
             let unsubscribed =
                 is_dropped || subscribed.is_some_and(|subscribed| subscribed.binary_search(topic).is_err());
-            let position = Topic::position(topics, topic);
+            let position = topics.position(topic);
             let mut lag = TopicLag { topic: topic.clone(), position, unsubscribed, ..TopicLag::default() };
             if !(is_dropped || unsubscribed && policy.ignore_unsubscribed) {
-                measure(&mut lag, commits, position.map(|index| &topics[index]), policy.backlog_threshold);
+                measure(&mut lag, commits, position.map(|index| &topics.topics[index]), policy.backlog_threshold);
             }
             lags.push(lag);
         }
-        lags.sort_by(|a, b| a.topic.cmp(&b.topic));
+        if lags.len() > commits.len() {
+            lags.sort_by(|a, b| a.topic.cmp(&b.topic));
+        }
         lags.shrink_to_fit();
     }
     GroupReport {
@@ -87,7 +89,7 @@ mod tests {
     }
 
     fn lag(logs: &[Log], commits: &[(i32, Option<i64>)]) -> TopicLag {
-        of_group(group(commits), &[topic("a", logs)], &Rules::default()).topics.remove(0)
+        of_group(group(commits), &TopicIndex::of(&[topic("a", logs)]), &Rules::default()).topics.remove(0)
     }
 
     fn reading(state: GroupState, topic: &str) -> Option<Description> {
@@ -104,7 +106,7 @@ mod tests {
             (Some(0), None, Some(90), [None, Some(0), None]),
             (Some(0), Some(100), None, [None, None, None]),
         ] {
-            let partition = lag(&[(start, end)], &[(0, commit)]).partitions.remove(0);
+            let partition = lag(&[(start, end)], &[(0, commit)]).partitions[0].clone();
             assert_eq!([partition.lag(), partition.deleted(), partition.past_end()], expected, "{partition:?}");
         }
     }
@@ -144,7 +146,12 @@ mod tests {
     fn only_a_settled_group_leaves_commits_behind() {
         let topics = [topic("a", &[(Some(0), Some(9))]), topic("b", &[(Some(0), Some(4))])];
         let assess = |state, rules: &Rules| {
-            of_group(Group { description: reading(state, "b"), ..group(&[(0, Some(1))]) }, &topics, rules).topics
+            of_group(
+                Group { description: reading(state, "b"), ..group(&[(0, Some(1))]) },
+                &TopicIndex::of(&topics),
+                rules,
+            )
+            .topics
         };
 
         let settled = assess(GroupState::Stable, &Rules::default());
@@ -165,7 +172,7 @@ mod tests {
     #[test]
     fn unread_commits_are_not_taken_for_no_commits() {
         let unread = Group { description: reading(GroupState::Stable, "a"), ..Group::default() };
-        let report = of_group(unread, &[topic("a", &[(Some(0), Some(9))])], &Rules::default());
+        let report = of_group(unread, &TopicIndex::of(&[topic("a", &[(Some(0), Some(9))])]), &Rules::default());
         assert!(!report.commits_known && report.topics.is_empty());
     }
 }

@@ -11,7 +11,7 @@ use crate::config::{Filter, Scope};
 use crate::kafka::{Client, GroupRef, Result};
 use crate::model::{
     BrokerId, Description, Error, ErrorKind, Failures, Group, HiddenTopic, Name, Notice, Report, Stage, Topic,
-    TopicCommits,
+    TopicCommits, TopicIndex,
 };
 
 /// The pause before each round of asking for commits; a coordinator that is loading needs a moment.
@@ -144,6 +144,7 @@ impl KnownGroups {
             .collect();
         let mut groups: Vec<Group> =
             entries.into_iter().map(|entry| Group { coordinator: entry.coordinator, ..entry.group }).collect();
+        let topics = &TopicIndex::of(topics);
         for group in &mut groups {
             group.hidden_topic = hidden_topic(group, topics, topic_filter);
             if let Some(commits) = &mut group.commits {
@@ -293,11 +294,11 @@ impl Groups {
 }
 
 /// `topics` are those that the brokers show and the filter allows.
-fn hidden_topic(group: &Group, topics: &[Topic], filter: &Filter) -> Option<HiddenTopic> {
+fn hidden_topic(group: &Group, topics: &TopicIndex<'_>, filter: &Filter) -> Option<HiddenTopic> {
     if group.members_hidden {
         return Some(HiddenTopic::Denied(None));
     }
-    let is_unlisted = |topic: &&Name| Topic::position(topics, topic).is_none();
+    let is_unlisted = |topic: &&Name| topics.find(topic).is_none();
     let members = group.description.iter().flat_map(|description| &description.members);
     let assigned = members.flat_map(|member| &member.assignment).filter(|(_, partitions)| !partitions.is_empty());
     if let Some(topic) = assigned.map(|(topic, _)| topic).find(is_unlisted).cloned() {
@@ -316,14 +317,15 @@ fn hidden_topic(group: &Group, topics: &[Topic], filter: &Filter) -> Option<Hidd
 }
 
 /// Filters and sorts a group's commits, and lets them share the topics' names.
-fn tidy(commits: &mut Vec<TopicCommits>, topics: &[Topic], filter: &Filter) {
+fn tidy(commits: &mut Vec<TopicCommits>, topics: &TopicIndex<'_>, filter: &Filter) {
     commits.retain_mut(|known| {
         known.commits.sort_by_key(|commit| commit.partition);
-        let position = Topic::position(topics, &known.topic);
-        if let Some(position) = position {
-            known.topic = topics[position].name.clone();
+        if filter.allows_all() && !known.topic.is_heap_allocated() {
+            return !known.commits.is_empty();
         }
-        !known.commits.is_empty() && (position.is_some() || filter.allows(&known.topic))
+        let topic = topics.find(&known.topic);
+        topic.into_iter().for_each(|topic| known.topic.clone_from(&topic.name));
+        !known.commits.is_empty() && (topic.is_some() || filter.allows(&known.topic))
     });
-    commits.sort_by(|a, b| a.topic.cmp(&b.topic));
+    commits.sort_unstable_by(|a, b| a.topic.cmp(&b.topic));
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::logs::{self, PartitionIndex};
 use crate::kafka::{Bound, Client, GroupRef, PartitionRef};
-use crate::model::{BrokerId, Commit, Failures, Group, GroupType, Name, Topic, TopicCommits};
+use crate::model::{BrokerId, Commit, Failures, Group, GroupType, Name, Topic, TopicCommits, TopicIndex};
 
 #[derive(Default)]
 pub struct Recheck {
@@ -43,9 +43,9 @@ impl Recheck {
     ) {
         let earlier = std::mem::take(&mut self.past_end);
         let mut doubted: Vec<PartitionIndex> = Vec::new();
-        let positions: foldhash::HashMap<&str, usize> = topics.iter().map(|topic| &*topic.name).zip(0..).collect();
+        let by_name = TopicIndex::of(topics);
         for known in groups.iter().flat_map(|group| group.commits.iter().flatten()) {
-            let Some(&index) = positions.get(&*known.topic) else { continue };
+            let Some(index) = by_name.position(&known.topic) else { continue };
             for commit in &known.commits {
                 let end = topics[index].partition(commit.partition).and_then(|log| log.end);
                 let Some((offset, _)) = commit.offset().zip(end).filter(|(offset, end)| offset > end) else { continue };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, de};
+use smallvec::SmallVec;
 
 use super::addresses::Network;
 use super::labels::{self, RuleLabelName};
@@ -141,7 +142,7 @@ impl Policy {
 impl Rules {
     pub fn policy(&self, group: &str, topic: &str) -> Policy {
         let applies = |rule: &&Rule| fits(rule.group.as_ref(), group) && fits(rule.topic.as_ref(), topic);
-        let matching: Vec<&Rule> = self.0.iter().map(Arc::as_ref).filter(applies).collect();
+        let matching: SmallVec<[&Rule; 8]> = self.0.iter().map(Arc::as_ref).filter(applies).collect();
         let rules = || matching.iter();
         Policy {
             backlog_threshold: rules()

@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
     /// An array of plain values. `item` must read at least a byte.
     pub fn values<T>(&mut self, mut item: impl FnMut(&mut Self) -> Decoded<T>) -> Decoded<Vec<T>> {
         let count = self.size(Self::i32)?;
-        let mut items = Vec::with_capacity(count.min(self.rest.len() / size_of::<T>().max(1)));
+        let mut items = self.room_for(count);
         for _ in 0..count {
             items.push(item(self)?);
         }
@@ -96,6 +96,20 @@ impl<'a> Reader<'a> {
     /// An array of structures, whose fields `item` reads.
     pub fn structures<T>(&mut self, mut item: impl FnMut(&mut Self) -> Decoded<T>) -> Decoded<Vec<T>> {
         self.values(|reader| reader.structure(&mut item))
+    }
+
+    /// The same, without the items that are `None`.
+    pub fn some_structures<T>(&mut self, mut item: impl FnMut(&mut Self) -> Decoded<Option<T>>) -> Decoded<Vec<T>> {
+        let count = self.size(Self::i32)?;
+        let mut items = self.room_for(count);
+        for _ in 0..count {
+            items.extend(self.structure(&mut item)?);
+        }
+        Ok(items)
+    }
+
+    fn room_for<T>(&self, count: usize) -> Vec<T> {
+        Vec::with_capacity(count.min(self.rest.len() / size_of::<T>().max(1)))
     }
 
     pub fn structure<T>(&mut self, fields: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {

@@ -47,6 +47,12 @@ impl CommitSamples {
         self.0.iter().next()
     }
 
+    /// Of a commit that has never been seen to move.
+    pub fn only(&self) -> Option<CommitSample> {
+        let mut all = self.0.iter();
+        all.next().filter(|_| all.next().is_none())
+    }
+
     /// With room for one more. There is a call for each commit that moves, so it does not allocate.
     pub fn oldest_first(&self) -> SmallVec<[CommitSample; CommitSample::KEPT + 1]> {
         let mut all: SmallVec<_> = self.0.iter().collect();

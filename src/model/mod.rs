@@ -25,6 +25,7 @@ mod shared;
 mod sizes;
 mod snapshot;
 mod source;
+mod sparse;
 mod time;
 mod verdict;
 
@@ -48,7 +49,7 @@ pub use shared::{Evidence, Output, SharedCause, SharedKind, Symptom, SymptomKind
 pub use sizes::{LogDir, LogDirContents, LogSize, LogSizes, ReplicaSize, TopicReplicas};
 pub use snapshot::{
     Broker, Commit, Group, HiddenTopic, InternalTopics, LeaderEpoch, Partition, Snapshot, Topic, TopicCommits,
-    is_same_topic,
+    TopicIndex, is_same_topic,
 };
 pub use source::{
     Absence, Application, ApplicationKind, Checkpoints, Fault, GroupName, Positions, Reading, RunState, SaidPositions,

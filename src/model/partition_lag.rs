@@ -12,7 +12,9 @@ pub struct PartitionLag {
     commit: OptionalNumber,
     start: OptionalNumber,
     end: OptionalNumber,
-    age: Age,
+    /// `None` if it is unknown, or 0.
+    age: Option<Box<Age>>,
+    has_age: bool,
     pub status: Option<Status>,
     /// It has no status because it is late, and has not been watched long enough.
     pub watching: bool,
@@ -20,8 +22,6 @@ pub struct PartitionLag {
     pub may_hold_deleted: bool,
     pub samples: CommitSamples,
 }
-
-const UNKNOWN_AGE: Age = Age { likely: Millis::MIN, least: Millis::MIN, most: Millis::MIN };
 
 impl PartitionLag {
     pub fn new(commit: &Commit, log: Option<&Partition>) -> Self {
@@ -33,7 +33,8 @@ impl PartitionLag {
             commit: OptionalNumber::new(commit.offset()),
             start,
             end,
-            age: UNKNOWN_AGE,
+            age: None,
+            has_age: false,
             status: None,
             watching: false,
             may_hold_deleted: false,
@@ -47,11 +48,12 @@ impl PartitionLag {
     }
 
     pub fn age(&self) -> Option<Age> {
-        Some(self.age).filter(|&age| age != UNKNOWN_AGE)
+        self.has_age.then(|| self.age.as_deref().copied().unwrap_or_default())
     }
 
     pub fn set_age(&mut self, age: Option<Age>) {
-        self.age = age.unwrap_or(UNKNOWN_AGE);
+        self.has_age = age.is_some();
+        self.age = age.filter(|&age| age != Age::default()).map(Box::new);
     }
 
     pub fn in_trouble(&self) -> bool {

@@ -101,7 +101,7 @@ impl IncidentRecord {
     pub fn update_peak(&mut self, report: &Report) {
         let lags = self.all_groups().filter_map(|name| report.present_or_absent_group(name)).flat_map(|it| &it.topics);
         let own = lags.filter(|lag| self.topic.as_ref().is_none_or(|topic| lag.topic == topic));
-        let peak = own.filter_map(|lag| Some(lag.incident.as_ref()?.peak_lag)).fold(0, i64::saturating_add);
+        let peak = own.filter_map(|lag| Some(lag.notes.incident.as_ref()?.peak_lag)).fold(0, i64::saturating_add);
         if self.closed.is_none() && self.is_about_lag() {
             self.peak_lag = self.peak_lag.max(peak);
         }
@@ -159,6 +159,10 @@ const SAME_POINT: Timestamp = 50;
 const MOST_EVENTS: usize = 100;
 
 impl Details {
+    pub fn is_empty(&self) -> bool {
+        self.explanation.is_none() && self.events.is_empty() && self.chart.is_empty()
+    }
+
     /// A report has only the latest events and the last hour of its chart, so earlier ones are kept from before.
     pub fn add(&mut self, newer: Self) {
         self.explanation = newer.explanation.or(self.explanation.take());

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::sparse::{Blank, Sparse};
 use super::{
-    Age, Alert, Application, ApplicationKind, ApplicationReport, Broker, BrokerId, Condition, Deadline, Description,
-    Discarding, Drift, Ending, ErrorKind, EventLog, Failure, Failures, Fault, Gap, Group, GroupState, HiddenTopic,
-    Hint, Incident, InternalTopics, Labels, Lack, LastMember, Level, LogDir, LossForecast, Member, Millis, Moment,
-    Name, Notice, Now, Output, Packed, PartitionLag, Point, Problem, Rates, SharedCause, SharedKind, Sizing,
-    SourceKind, SourceReport, Stage, Symptom, Timestamp, Topic, Verdict,
+    Age, Alert, Application, ApplicationKind, ApplicationReport, Broker, BrokerId, CommitSample, CommitSamples,
+    Condition, Deadline, Description, Discarding, Drift, Ending, ErrorKind, EventLog, Failure, Failures, Fault, Gap,
+    Group, GroupState, HiddenTopic, Hint, Incident, InternalTopics, Labels, Lack, LastMember, Level, LogDir,
+    LossForecast, Member, Millis, Moment, Name, Notice, Now, OptionalMoment, Output, Packed, PartitionLag, Point,
+    Problem, Rates, SharedCause, SharedKind, Sizing, SourceKind, SourceReport, Stage, Symptom, Timestamp, Topic,
+    Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -256,15 +258,13 @@ pub struct TopicLag {
     /// Where it is among the report's topics; `None` if it no longer exists.
     pub position: Option<usize>,
     /// Partitions with a commit, sorted.
-    pub partitions: Vec<PartitionLag>,
+    pub partitions: Box<[PartitionLag]>,
     /// The group is live, and none of its members reads this topic.
     pub unsubscribed: bool,
     pub uncommitted_partitions: usize,
     /// The records held by partitions without a commit.
     pub uncommitted_backlog: Option<i64>,
     pub backlog_exceeded: Option<bool>,
-    /// Those of them that nobody reads, though the group reads this topic.
-    pub unassigned: Box<[Unassigned]>,
     /// The login may not see the topic any more, so nothing is known of it.
     pub is_hidden: bool,
     /// How long the oldest unread record has been in the log.
@@ -273,28 +273,52 @@ pub struct TopicLag {
     /// What else somebody should hear of, beside the verdict's alert.
     pub concerns: [Option<Alert>; 4],
     pub is_muted: bool,
-    pub hint: Option<Hint>,
-    pub symptom: Option<Box<Symptom>>,
-    pub incident: Option<Arc<Incident>>,
-    /// Of an incident that has ended in this collection.
-    pub ending: Option<Ending>,
     /// The latest.
     pub gap: Option<Box<Gap>>,
-    /// Only while it is falling behind.
-    pub drift: Option<Box<Drift>>,
     pub events: EventLog,
     /// Over about the last minute, or the last commits.
     pub rates: Option<Rates>,
     /// The usual time between two commits. 0 until it is known.
     pub period: Millis,
+    /// An estimate.
+    pub lag_bytes: Option<i64>,
+    /// Since when it has been seen without lag, if none of its commits has ever moved. Its partitions then hold no samples.
+    pub resting_since: OptionalMoment,
+    pub notes: Sparse<Notes>,
+}
+
+/// What there is to say only of a group that is behind on a topic, or has been.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Notes {
+    /// The partitions without a commit that nobody reads, though the group reads this topic.
+    pub unassigned: Vec<Unassigned>,
+    pub hint: Option<Hint>,
+    pub symptom: Option<Box<Symptom>>,
+    pub incident: Option<Arc<Incident>>,
+    /// Of an incident that has ended in this collection.
+    pub ending: Option<Ending>,
+    /// Only while it is falling behind.
+    pub drift: Option<Box<Drift>>,
     /// Only while behind and gaining.
     pub catch_up: Option<Millis>,
     /// If nothing more is read; below 0 once it is overdue.
     pub retention_headroom: Option<Deadline>,
     /// `None` if the group stays ahead of retention.
     pub loss_forecast: Option<Box<LossForecast>>,
-    /// An estimate.
-    pub lag_bytes: Option<i64>,
+}
+
+impl Blank for Notes {
+    const BLANK: &Self = &Self {
+        unassigned: Vec::new(),
+        hint: None,
+        symptom: None,
+        incident: None,
+        ending: None,
+        drift: None,
+        catch_up: None,
+        retention_headroom: None,
+        loss_forecast: None,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -312,6 +336,20 @@ impl TopicLag {
     /// The topic exists, and the group has commits on it.
     pub fn is_measured(&self) -> bool {
         self.position.is_some() && !self.partitions.is_empty()
+    }
+
+    /// Every partition has a commit, which is at the end of its log.
+    pub fn is_level(&self) -> bool {
+        let is_at_end = |partition: &PartitionLag| partition.end().is_some() && partition.commit() == partition.end();
+        self.is_measured() && self.uncommitted_partitions == 0 && self.partitions.iter().all(is_at_end)
+    }
+
+    /// The latest commits on one of its partitions.
+    pub fn samples(&self, partition: &PartitionLag) -> CommitSamples {
+        match self.resting_since.get().zip(partition.commit()) {
+            Some((at, offset)) => CommitSamples::of(&[CommitSample { at, offset, lag: 0 }]),
+            None => partition.samples.clone(),
+        }
     }
 
     pub fn alerts(&self) -> impl Iterator<Item = Alert> {

@@ -140,6 +140,26 @@ impl Topic {
     }
 }
 
+/// Finds topics by name, for a pass over all commits.
+pub struct TopicIndex<'a> {
+    pub topics: &'a [Topic],
+    positions: foldhash::HashMap<Name, usize>,
+}
+
+impl<'a> TopicIndex<'a> {
+    pub fn of(topics: &'a [Topic]) -> Self {
+        Self { topics, positions: topics.iter().map(|topic| topic.name.clone()).zip(0..).collect() }
+    }
+
+    pub fn position(&self, name: &Name) -> Option<usize> {
+        self.positions.get(name).copied()
+    }
+
+    pub fn find(&self, name: &Name) -> Option<&'a Topic> {
+        self.topics.get(self.position(name)?)
+    }
+}
+
 /// Kafka allows no two topics whose names differ only in dots and underscores, since metrics do not tell them apart.
 pub fn is_same_topic(a: &str, b: &str) -> bool {
     let plain = |byte: u8| if byte == b'.' { b'_' } else { byte };

@@ -106,7 +106,7 @@ impl OpenIncidents {
         };
         let ending = |key @ (group, topic): &GroupKey, open: &Open| match topic {
             None => attention::ending_without_topic(report.present_or_absent_group(group)),
-            Some(topic) => subject(key).and_then(|subject| subject.lag?.ending).or_else(|| {
+            Some(topic) => subject(key).and_then(|subject| subject.lag?.notes.ending).or_else(|| {
                 let is_forgotten = forgotten.contains(group) || !history.has_incident(group, topic);
                 is_forgotten.then(|| attention::ending_of_forgotten(&open.record.cause))
             }),

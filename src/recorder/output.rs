@@ -13,6 +13,7 @@ use crate::state::{IncidentUpdate, QueuedNotification, Write};
 pub struct Output<'a> {
     pub notifiers: Vec<Arc<Notifier>>,
     external_url: &'a str,
+    /// False for an incident that is only listed, in memory.
     pub keeps_details: bool,
     pub writes: Vec<Write>,
 }
@@ -59,7 +60,8 @@ impl<'a> Output<'a> {
         self.writes.push(Write::Incident(Box::new(IncidentUpdate {
             at: open.latest_time(),
             record: open.record.clone(),
-            progress: open.record.closed.is_none().then(|| open.progress.clone()),
+            progress: (open.record.closed.is_none() && (self.keeps_details || !is_of_group))
+                .then(|| open.progress.clone()),
             details: if self.keeps_details { details } else { Details::default() },
             explanation: explanation.and_then(|explanation| serde_json::to_string(explanation).ok()),
         })));

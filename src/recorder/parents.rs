@@ -105,7 +105,8 @@ impl Parents {
         let Subject { group, report, .. } = subject;
         self.forget_if_lost(child);
         let present = child.parent_key().map(Name::as_str);
-        let topics_in_trouble = || group.topics.iter().filter(|it| it.verdict.cause.is_some() || it.symptom.is_some());
+        let topics_in_trouble =
+            || group.topics.iter().filter(|it| it.verdict.cause.is_some() || it.notes.symptom.is_some());
         let wanted = match (&group.shared, present) {
             (Some(shared), _) => Some(Name::from(format!("{OF_SHARED_CAUSE}{}", shared.id))),
             // What only recovers stays with its cause.

@@ -4,7 +4,7 @@ use super::open::Open;
 use super::output::Output;
 use crate::assess::History;
 use crate::assess::attention::{self, Call};
-use crate::export::explain::explain;
+use crate::export::explain::{explain, summarize};
 use crate::export::words::rfc3339;
 use crate::model::explanation::Explanation;
 use crate::model::record::{ChartPoint, Details, IncidentRecord};
@@ -37,7 +37,7 @@ impl<'a> Subject<'a> {
     }
 
     fn incident(self) -> Option<&'a Incident> {
-        self.lag?.incident.as_deref()
+        self.lag?.notes.incident.as_deref()
     }
 
     pub fn wait_for_others(self) -> Option<Millis> {
@@ -109,9 +109,15 @@ impl<'a> Subject<'a> {
     }
 
     fn explain(self, open: &mut Open, told: &[String], newcomers: Vec<String>, output: &mut Output<'_>) {
-        let explanation = self.explanation();
         let is_recovering = self.verdict().alert.is_some_and(|alert| alert.problem == Problem::Recovering);
         let keeps_summary = is_recovering && !open.record.summary.is_empty();
+        if !output.keeps_details && told.is_empty() && newcomers.is_empty() {
+            if !keeps_summary {
+                open.record.summary = self.with_group(|group| summarize(self.report, group));
+            }
+            return output.store(open, Details::default(), None);
+        }
+        let explanation = self.explanation();
         if !keeps_summary {
             open.record.summary.clone_from(&explanation.summary);
             open.record.owners = self.owners(&explanation);
@@ -144,9 +150,14 @@ impl<'a> Subject<'a> {
     }
 
     fn explanation(self) -> Explanation {
+        self.with_group(|group| explain(self.cluster, self.report, group))
+    }
+
+    /// The group as if it read only the incident's topic.
+    fn with_group<T>(self, look: impl FnOnce(&GroupReport) -> T) -> T {
         match self.lag {
-            Some(lag) => explain(self.cluster, self.report, &self.group.only(lag)),
-            None => explain(self.cluster, self.report, self.group),
+            Some(lag) => look(&self.group.only(lag)),
+            None => look(self.group),
         }
     }
 

@@ -39,7 +39,7 @@ pub fn checkpoint(connection: &Connection, cluster: &str) -> Result<Checkpoint> 
 pub fn open_incidents(connection: &Connection, cluster: &str) -> Result<Vec<(IncidentRecord, Progress)>> {
     let mut open = connection
         .prepare("SELECT record, progress FROM incidents WHERE closed IS NULL AND cluster = ? ORDER BY rowid DESC")?;
-    all(open.query_map([cluster], |row| Ok(record(row, 0).zip(record(row, 1))))?)
+    all(open.query_map([cluster], |row| Ok(record(row, 0).map(|it| (it, record(row, 1).unwrap_or_default()))))?)
 }
 
 pub fn clusters_with_open_incidents(connection: &Connection) -> Result<Vec<String>> {

@@ -30,7 +30,7 @@ pub enum Write {
 pub struct IncidentUpdate {
     pub at: Timestamp,
     pub record: IncidentRecord,
-    /// `None` once it is closed.
+    /// `None` once it is closed, or if no later process can take it up.
     pub progress: Option<Progress>,
     pub details: Details,
     /// As JSON.

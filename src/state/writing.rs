@@ -89,15 +89,9 @@ fn update_incident(connection: &Connection, update: &IncidentUpdate) -> Result<(
         connection.prepare_cached("INSERT OR IGNORE INTO children VALUES (?, ?)")?.execute([parent, &record.id])?;
     }
 
-    let earlier: Option<String> = connection
-        .prepare_cached("SELECT record FROM details WHERE incident = ?")?
-        .query_row([&record.id], |row| row.get(0))
-        .optional()?;
-    let mut merged: Details = earlier.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-    merged.add(details.clone());
-    connection
-        .prepare_cached("INSERT OR REPLACE INTO details VALUES (?, ?)")?
-        .execute(params![record.id, json(&merged)?])?;
+    if !details.is_empty() {
+        add_details(connection, &record.id, details)?;
+    }
     if let Some(explanation) = explanation {
         connection.prepare_cached("INSERT OR REPLACE INTO explanations VALUES (?, ?, ?)")?.execute(params![
             record.id,
@@ -105,6 +99,17 @@ fn update_incident(connection: &Connection, update: &IncidentUpdate) -> Result<(
             explanation
         ])?;
     }
+    Ok(())
+}
+
+fn add_details(connection: &Connection, id: &str, details: &Details) -> Result<()> {
+    let earlier: Option<String> = connection
+        .prepare_cached("SELECT record FROM details WHERE incident = ?")?
+        .query_row([id], |row| row.get(0))
+        .optional()?;
+    let mut merged: Details = earlier.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    merged.add(details.clone());
+    connection.prepare_cached("INSERT OR REPLACE INTO details VALUES (?, ?)")?.execute(params![id, json(&merged)?])?;
     Ok(())
 }
 

@@ -104,7 +104,8 @@ fn is_out_of_sight(key: &AlarmKey, report: &Report) -> bool {
 
 /// When the groups cannot commit, their shared cause says so, and who is affected.
 fn is_told_by_groups(key: &AlarmKey, report: &Report) -> bool {
-    let symptoms = report.groups.iter().filter_map(|group| group.topics.iter().find_map(|lag| lag.symptom.as_ref()));
+    let symptoms =
+        report.groups.iter().filter_map(|group| group.topics.iter().find_map(|lag| lag.notes.symptom.as_ref()));
     key.kind == AlarmKind::UnderMinInSync
         && key.topic.as_deref() == Some(Topic::OFFSETS)
         && symptoms.filter(|symptom| symptom.kind == SymptomKind::Stop).count() >= SEVERAL

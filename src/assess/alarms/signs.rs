@@ -111,7 +111,7 @@ fn of_group(group: &GroupReport, now: Moment) -> Vec<Sign> {
         add(
             AlarmKind::DataExpiring,
             Some(lag),
-            lag.loss_forecast.as_ref().filter(|_| is_expiring).map(|it| it.deadline.left),
+            lag.notes.loss_forecast.as_ref().filter(|_| is_expiring).map(|it| it.deadline.left),
         );
         are_offsets_expiring |= has(lag, Problem::OffsetsExpiring);
     }

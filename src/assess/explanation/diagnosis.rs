@@ -70,7 +70,7 @@ impl Diagnosis {
     }
 
     fn without_trouble(facts: &GroupFacts<'_>) -> Self {
-        let hints = || facts.group.topics.iter().filter_map(|topic| topic.hint);
+        let hints = || facts.group.topics.iter().filter_map(|topic| topic.notes.hint);
         let has = |hint: Hint| hints().any(|given| given == hint);
         let overdue_in = hints()
             .filter_map(|hint| if let Hint::CommitLate { overdue_in } = hint { Some(overdue_in) } else { None })

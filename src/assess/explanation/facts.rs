@@ -104,12 +104,12 @@ impl<'a> GroupFacts<'a> {
     }
 
     pub fn incident(&self) -> Option<&'a Incident> {
-        self.worst_topic()?.incident.as_deref()
+        self.worst_topic()?.notes.incident.as_deref()
     }
 
     /// The topic that rates are given for, in a group that reads several: the one with the incident.
     pub fn scope(&self) -> Option<&'a TopicLag> {
-        self.worst_topic().filter(|topic| topic.incident.is_some() && topic.is_measured())
+        self.worst_topic().filter(|topic| topic.notes.incident.is_some() && topic.is_measured())
     }
 
     /// Of the [scope](Self::scope), or else summed over the topics.
@@ -119,12 +119,12 @@ impl<'a> GroupFacts<'a> {
     }
 
     pub fn drift(&self) -> Option<(&'a TopicLag, Drift)> {
-        self.worst_topic().and_then(|topic| Some((topic, *topic.drift.as_deref()?)))
+        self.worst_topic().and_then(|topic| Some((topic, *topic.notes.drift.as_deref()?)))
     }
 
     /// The partitions without a commit or an owner on which records have begun to wait.
     pub fn unowned(&self) -> impl Iterator<Item = (&'a TopicLag, &'a Unassigned)> {
-        let each = self.group.topics.iter().flat_map(|lag| lag.unassigned.iter().map(move |it| (lag, it)));
+        let each = self.group.topics.iter().flat_map(|lag| lag.notes.unassigned.iter().map(move |it| (lag, it)));
         each.filter(|(_, unassigned)| unassigned.has_new_records)
     }
 
@@ -148,7 +148,8 @@ impl<'a> GroupFacts<'a> {
 
     /// If something was first seen at that moment after a gap, it happened at some time in the gap.
     pub fn gap_before(&self, topic: &TopicLag, seen_at: Moment) -> Option<Gap> {
-        let of_onset = topic.incident.as_ref().and_then(|it| Some(Gap { from: it.earliest_onset?, to: it.onset? }));
+        let of_onset =
+            topic.notes.incident.as_ref().and_then(|it| Some(Gap { from: it.earliest_onset?, to: it.onset? }));
         of_onset.into_iter().chain(topic.gap.as_deref().copied()).find(|gap| gap.to == seen_at)
     }
 
@@ -173,7 +174,7 @@ impl<'a> GroupFacts<'a> {
         let settings = lag.position.and_then(|index| self.report.topics[index].settings);
         settings.is_some_and(|settings| settings.retention_bytes.is_some())
             && lag.lag_bytes.is_none()
-            && lag.retention_headroom.is_none_or(|headroom| headroom.limit != RetentionLimit::Observed)
+            && lag.notes.retention_headroom.is_none_or(|headroom| headroom.limit != RetentionLimit::Observed)
     }
 
     /// Whether it is known to commit, and to read no faster than is written.
@@ -187,18 +188,18 @@ impl<'a> GroupFacts<'a> {
     /// When the last of the topics that matter will have caught up.
     pub fn catch_up(&self) -> Option<Millis> {
         let troubled = self.group.topics.iter().filter(|topic| topic.verdict.cause.is_some());
-        troubled.map(|topic| topic.catch_up).collect::<Option<Vec<_>>>()?;
-        self.group.topics.iter().filter_map(|topic| topic.catch_up).max()
+        troubled.map(|topic| topic.notes.catch_up).collect::<Option<Vec<_>>>()?;
+        self.group.topics.iter().filter_map(|topic| topic.notes.catch_up).max()
     }
 
     pub fn headroom(&self) -> Option<(&'a TopicLag, Deadline)> {
-        let each = self.group.topics.iter().filter_map(|topic| Some((topic, topic.retention_headroom?)));
+        let each = self.group.topics.iter().filter_map(|topic| Some((topic, topic.notes.retention_headroom?)));
         each.min_by_key(|(_, headroom)| headroom.left)
     }
 
     /// The soonest.
     pub fn loss_forecast(&self) -> Option<(&'a TopicLag, LossForecast)> {
-        let each = self.group.topics.iter().filter_map(|topic| Some((topic, *topic.loss_forecast.as_deref()?)));
+        let each = self.group.topics.iter().filter_map(|topic| Some((topic, *topic.notes.loss_forecast.as_deref()?)));
         each.min_by_key(|(_, forecast)| forecast.deadline.left)
     }
 
@@ -317,14 +318,14 @@ impl Loss {
     pub fn on_topic(lag: &TopicLag, now: Now) -> Self {
         let is_news = |event: &&Event| {
             now.moment - event.at < SKIP_IS_NEWS
-                || lag.incident.as_ref().is_some_and(|incident| event.at >= incident.opened)
+                || lag.notes.incident.as_ref().is_some_and(|incident| event.at >= incident.opened)
         };
         let skip = |event: &Event| if let EventKind::Skipped { offsets } = event.kind { offsets } else { 0 };
         let lately = lag.events.events().iter().filter(is_news).map(skip).fold(0, i64::saturating_add);
         Self {
             deleted: lag.partitions.iter().filter_map(PartitionLag::lost).fold(0, i64::saturating_add),
             // The log keeps only the latest events, and the incident counts them all.
-            skipped: lately.max(lag.incident.as_ref().map_or(0, |incident| incident.skipped)),
+            skipped: lately.max(lag.notes.incident.as_ref().map_or(0, |incident| incident.skipped)),
         }
     }
 

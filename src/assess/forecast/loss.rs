@@ -53,8 +53,10 @@ pub fn add_to(
     let highest_pace = follow_ages(lag, kept, ages);
     let (retention, retention_bytes) = settings.map_or((None, None), |it| (it.retention, it.retention_bytes));
     let by_age = lag.max_age().filter(|&age| age > 0).zip(retention);
-    lag.retention_headroom =
-        by_age.map(|(age, retention)| Deadline { left: retention - age, limit: RetentionLimit::Time });
+    if let Some((age, retention)) = by_age {
+        let headroom = Deadline { left: retention - age, limit: RetentionLimit::Time };
+        lag.notes.edit(|notes| notes.retention_headroom = Some(headroom));
+    }
 
     let start_trend = |partition: &PartitionLag| {
         topic
@@ -95,10 +97,10 @@ pub fn add_to(
     }
     let headrooms =
         outlooks.iter().filter(|it| it.limit != RetentionLimit::Time).filter_map(|it| it.deadline(it.headroom));
-    lag.retention_headroom = headrooms.chain(lag.retention_headroom).min_by_key(|deadline| deadline.left);
+    let headroom = headrooms.chain(lag.notes.retention_headroom).min_by_key(|deadline| deadline.left);
 
     let losses = || outlooks.iter().filter_map(|it| it.deadline(it.time_to_loss.map(|time| time.max(0.0))));
-    lag.loss_forecast = losses().min_by_key(|deadline| deadline.left).map(|deadline| {
+    let forecast = losses().min_by_key(|deadline| deadline.left).map(|deadline| {
         let until = deadline.left + LossForecast::TIME_GAINED;
         let is_hit = |limit: RetentionLimit| losses().any(|it| it.limit == limit && it.left < until);
         let bytes_by_then =
@@ -109,6 +111,10 @@ pub fn add_to(
             enough_time: age_by_then.max().max(retention).filter(|_| is_hit(RetentionLimit::Time)),
             enough_bytes: bytes_by_then.max().max(retention_bytes).filter(|_| is_hit(RetentionLimit::Size)),
         })
+    });
+    lag.notes.edit(|notes| {
+        notes.retention_headroom = headroom;
+        notes.loss_forecast = forecast;
     });
 }
 

@@ -168,7 +168,7 @@ impl Subject<'_> {
         self.planner.topics.iter().any(|ReadTopic { lag, kept }| {
             let owners = self.group.owners(&lag.topic);
             let is_unowned = |it: &CommitHistory| it.is_waiting() && !has_owner(&owners, &lag.topic, it.partition);
-            lag.unassigned.iter().any(|it| it.backlog > 0) || kept.commits.iter().any(is_unowned)
+            lag.notes.unassigned.iter().any(|it| it.backlog > 0) || kept.commits.iter().any(is_unowned)
         })
     }
 
@@ -180,7 +180,7 @@ impl Subject<'_> {
     /// A commit is much later than usual, though not yet late enough for a verdict.
     fn may_be_stuck(&self) -> bool {
         let topics = self.planner.topics;
-        topics.iter().any(|topic| matches!(topic.lag.hint, Some(Hint::CommitLate { .. })))
+        topics.iter().any(|topic| matches!(topic.lag.notes.hint, Some(Hint::CommitLate { .. })))
             && !commits(topics).any(|history| history.has_backlog() && history.expected_for() == 0)
     }
 }

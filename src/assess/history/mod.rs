@@ -18,7 +18,7 @@ mod wants;
 pub use capacity::{Capacity, Reading};
 pub use chart::LagChart;
 pub use commit::CommitHistory;
-pub use group_topic::{Collection, GroupTopicHistory, Logs, Sight};
+pub use group_topic::{Collection, GroupTopicHistory, Logs, RestingTopic, Sight};
 pub use look::{Obstacle, add_ages};
 pub use members::Membership;
 pub use news::{Disappearance, Reason};

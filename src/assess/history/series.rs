@@ -148,6 +148,12 @@ impl Series {
         Self { samples: [latest].into_iter().collect(), latest, measured_from: now }
     }
 
+    /// Without lag, and with nothing written or read, for all of this time.
+    pub fn level(from: Moment, to: Moment) -> Self {
+        let series = Self::new(0, true, from);
+        Self { latest: series.latest.with_time(to), ..series }
+    }
+
     /// `change` is `None` after blind time. Returns it if it was counted.
     pub fn observe(&mut self, change: Option<Change>, lag: i64, rhythm: Rhythm, now: Moment) -> Option<Change> {
         let previous = self.latest;

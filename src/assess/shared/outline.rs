@@ -20,7 +20,7 @@ pub fn of(report: &Report, has_peers: bool) -> ShardOutline {
 }
 
 fn of_group(group: &GroupReport, report: &Report, may_have_wave: bool) -> GroupOutline {
-    let mut incidents = group.topics.iter().filter_map(|lag| lag.incident.as_ref());
+    let mut incidents = group.topics.iter().filter_map(|lag| lag.notes.incident.as_ref());
     let mut outline = GroupOutline {
         name: group.name.clone(),
         coordinator: group.coordinator,
@@ -44,7 +44,10 @@ fn health(group: &GroupReport) -> Health {
     let is_unseen = group.verdict.status.is_none() && !group.verdict.watching;
     // While a group recovers, its slowdown is the old one.
     let is_early_sign = |lag: &TopicLag| {
-        lag.symptom.as_ref().is_some_and(|symptom| lag.incident.is_none() || symptom.kind == SymptomKind::Stop)
+        lag.notes
+            .symptom
+            .as_ref()
+            .is_some_and(|symptom| lag.notes.incident.is_none() || symptom.kind == SymptomKind::Stop)
     };
     match group.verdict.cause {
         _ if is_unseen || group.topics.iter().any(|lag| attention::is_trouble(lag.verdict)) => Health::Bad,
@@ -55,13 +58,13 @@ fn health(group: &GroupReport) -> Health {
 }
 
 fn symptom(group: &GroupReport) -> Option<&Symptom> {
-    let symptoms = group.topics.iter().filter_map(|lag| lag.symptom.as_deref());
+    let symptoms = group.topics.iter().filter_map(|lag| lag.notes.symptom.as_deref());
     symptoms.max_by_key(|it| (it.is_confirmed, it.kind, std::cmp::Reverse(it.latest)))
 }
 
 fn trouble(group: &GroupReport, symptom: &Symptom, report: &Report) -> Trouble {
     let topics = || {
-        let each = group.topics.iter().filter_map(|lag| Some((lag, lag.symptom.as_deref()?)));
+        let each = group.topics.iter().filter_map(|lag| Some((lag, lag.notes.symptom.as_deref()?)));
         each.filter(|(_, other)| other.kind == symptom.kind).map(|(lag, other)| (lag, &other.partitions[..]))
     };
     let leaders = topics().flat_map(|(lag, numbers)| numbers.iter().map(|&number| leader(lag, number, report)));
@@ -111,7 +114,11 @@ fn add_reading(outline: &mut GroupOutline, group: &GroupReport, report: &Report)
 /// Of a partition that is well. Its last commit may hold records that were read a period earlier.
 fn read_at(lag: &TopicLag, partition: &PartitionLag) -> Option<Moment> {
     let is_well = partition.status == Some(Status::Ok)
-        && lag.symptom.as_ref().is_none_or(|symptom| symptom.partitions.binary_search(&partition.partition).is_err())
+        && lag
+            .notes
+            .symptom
+            .as_ref()
+            .is_none_or(|symptom| symptom.partitions.binary_search(&partition.partition).is_err())
         && partition.samples.show_movement();
     Some(partition.samples.latest().filter(|_| is_well)?.at + -(lag.period + IN_FLIGHT))
 }

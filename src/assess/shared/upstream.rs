@@ -36,7 +36,7 @@ fn inputs(group: &GroupReport) -> impl Iterator<Item = &TopicLag> {
 pub fn writer(group: &GroupReport, report: &Report) -> Option<Writer> {
     group.output.as_ref()?;
     let is_silent = |lag: &TopicLag| lag.position.is_some_and(|index| report.topics[index].silent == Some(true));
-    let catching_up = inputs(group).filter(|lag| lag.catch_up.is_some());
+    let catching_up = inputs(group).filter(|lag| lag.notes.catch_up.is_some());
     let events = inputs(group).flat_map(|lag| lag.events.events());
     Some(Writer {
         outputs: outputs(group).cloned().collect(),
@@ -46,7 +46,7 @@ pub fn writer(group: &GroupReport, report: &Report) -> Option<Writer> {
             attention::is_trouble(group.verdict) && alert.problem != Problem::Behind || alert.problem == Problem::Paused
         }),
         starved_by: None,
-        behind_since: catching_up.filter_map(|lag| Some(lag.incident.as_ref()?.opened)).min(),
+        behind_since: catching_up.filter_map(|lag| Some(lag.notes.incident.as_ref()?.opened)).min(),
         recovered_at: events.filter(|it| matches!(it.kind, EventKind::Recovered { .. })).map(|it| it.at).max(),
     })
 }

@@ -56,7 +56,7 @@ pub fn concerns(
     let age = lag.max_age().unwrap_or(0);
     let near = if standing.has_incident { LOSS_IS_NEAR } else { LOSS_IS_NEAR.min(age) };
     let is_near = |left: Millis| left <= near.max(scaled(age, LOSS_IS_NEAR_SHARE));
-    let is_loss_near = lag.loss_forecast.as_ref().is_some_and(|forecast| is_near(forecast.deadline.left));
+    let is_loss_near = lag.notes.loss_forecast.as_ref().is_some_and(|forecast| is_near(forecast.deadline.left));
     // A running consumer that uses assign() has a countdown too, and always a little lag.
     let has_waited = lag.wait > Some(NOTABLE_WAIT);
     let is_expiry_near = has_waited && offsets_expire_in.is_some_and(|left| left < EXPIRY_IS_NEAR);

@@ -188,7 +188,7 @@ fn is_crashing(commit: &CommitHistory, seen: &Situation<'_>) -> bool {
 /// Records on a partition without a commit may be older than the group, so only a limit that was set applies to them.
 fn late_unassigned(seen: &Situation<'_>) -> Option<Trouble> {
     seen.kept.policy.max_age?;
-    let mut ages = seen.lag.unassigned.iter().filter_map(|unassigned| unassigned.age);
+    let mut ages = seen.lag.notes.unassigned.iter().filter_map(|unassigned| unassigned.age);
     let is_late = ages.any(|age| age.least.saturating_sub(seen.skew) > seen.kept.late_limit());
     is_late.then_some(Trouble { finding: Finding::TooLate, onset: seen.kept.watched_since })
 }

@@ -42,6 +42,17 @@ pub struct Judgement {
 }
 
 impl TopicJudge {
+    /// One that has only ever seen a group without lag.
+    pub fn calm(last_look: Moment) -> Self {
+        let remains = Remains { unread_since: Some(last_look), ..Remains::default() };
+        Self { state: State::Ok, remains, ..Self::default() }
+    }
+
+    /// Whether [`Self::calm`] is the same.
+    pub fn is_calm(&self) -> bool {
+        matches!(self.state, State::Ok) && self.remains.shown_until.is_none() && !self.is_abandoned && !self.is_late
+    }
+
     pub fn judge(self, seen: &Situation<'_>) -> (Self, Judgement) {
         let (judge, vanished, first_ending) = self.after_disappearance(seen);
         let remains = judge.remains.aged(seen);
@@ -163,12 +174,14 @@ impl Judgement {
             partition.may_hold_deleted = verdict.may_hold_deleted;
         }
         lag.verdict = self.verdict;
-        lag.incident = self.incident;
-        lag.ending = self.ending;
-        lag.hint = self.hint;
-        lag.symptom = self.symptom.map(Box::new);
         lag.rates = self.rates;
-        lag.catch_up = self.catch_up;
-        lag.drift = self.drift.map(Box::new);
+        lag.notes.edit(|notes| {
+            notes.incident = self.incident;
+            notes.ending = self.ending;
+            notes.hint = self.hint;
+            notes.symptom = self.symptom.map(Box::new);
+            notes.catch_up = self.catch_up;
+            notes.drift = self.drift.map(Box::new);
+        });
     }
 }

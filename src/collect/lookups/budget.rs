@@ -44,8 +44,11 @@ impl Budgets {
         Self { lookups_per_second, brokers: BTreeMap::new(), record_bytes }
     }
 
-    pub fn retain(&mut self, brokers: &[BrokerId]) {
+    /// At the start of a collection. What is earned during one is for the next, or a large search would use all its time
+    /// on tiny rounds.
+    pub fn renew(&mut self, brokers: &[BrokerId], now: Instant) {
         self.brokers.retain(|broker, _| brokers.contains(broker));
+        self.brokers.values_mut().for_each(|budget| _ = budget.lookups.available(now));
     }
 
     pub fn of(&mut self, broker: BrokerId) -> &mut BrokerBudget {
@@ -74,7 +77,7 @@ pub struct BrokerBudget {
 impl BrokerBudget {
     /// The size of the next round.
     pub fn allowance(&mut self, tier: Tier, now: Instant) -> usize {
-        self.lookups.available(now).min(match tier {
+        (self.lookups.balance as usize).min(match tier {
             Tier::Local => self.round,
             Tier::Remote if now < self.remote_paused_until => 0,
             Tier::Remote => REMOTE_ROUND,

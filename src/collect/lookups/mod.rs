@@ -80,7 +80,7 @@ impl Lookups {
         history.observe(report, &access, now);
         let mut had_time = true;
         if let Some(broker) = any_broker {
-            lock(&self.budgets).retain(&brokers);
+            lock(&self.budgets).renew(&brokers, began);
             let Self { sizes, transactions, effort, budgets, counters, .. } = &mut *self;
             let wants_sizes = effort.read_sizes && sizes.are_due(history.sizes_shelf_life());
             let (mut log_dirs, mut size_failures) = (None, Failures::default());

@@ -79,32 +79,31 @@ impl Searches {
         searches
     }
 
+    /// The widest doubts first. A large search has more partitions than fit a round, so each is looked at again only
+    /// when its turn has come.
     async fn find_ages<C: Client>(&mut self, asker: &Asker<'_, C>, partitions: &mut [PartitionWork<'_>]) {
-        let mut open: Vec<usize> = (0..partitions.len()).collect();
-        let (mut siblings, no_siblings) = (foldhash::HashMap::<usize, Siblings>::default(), Siblings::default());
-        open.retain(|&index| partitions[index].log.next_lookup(&no_siblings).is_some());
-        siblings.extend(open.iter().map(|&index| (partitions[index].topic_index, Siblings::default())));
-        for work in partitions.iter() {
-            siblings.get_mut(&work.topic_index).into_iter().for_each(|siblings| work.log.tell(siblings));
-        }
-        loop {
-            let mut lookups = Vec::with_capacity(open.len());
-            open.retain(|&index| {
-                let (work, count) = (&mut partitions[index], lookups.len());
-                let siblings = siblings.entry(work.topic_index).or_default();
-                lookups.extend(work.log.next_lookup(siblings).filter(|_| !work.failed).map(|lookup| (index, lookup)));
-                work.log.tell(siblings);
-                lookups.len() > count
-            });
-            lookups.sort_by_key(|(_, lookup)| {
+        let (is_remote, no_siblings) = (asker.lane.tier == Tier::Remote, Siblings::default());
+        let first = partitions.iter_mut().map(|work| work.log.next_lookup(&no_siblings)).enumerate();
+        let mut open: Vec<(usize, Lookup)> = first.filter_map(|(index, lookup)| Some((index, lookup?))).collect();
+        let mut siblings = foldhash::HashMap::<usize, Siblings>::default();
+        while !open.is_empty() {
+            if is_remote {
+                renew(&mut open, partitions, &mut siblings);
+            }
+            open.sort_by_key(|(_, lookup)| {
                 // Where lookups are slow, the first search that ends makes all the others on its topic short.
-                let leads = asker.lane.tier == Tier::Remote && !lookup.is_guided && lookup.so_far.is_some();
+                let leads = is_remote && !lookup.is_guided && lookup.so_far.is_some();
                 Reverse((leads, lookup.so_far.map_or(Millis::MAX, |age| age.most - age.least)))
             });
-            let round = lookups.into_iter().map(|(index, lookup)| (index, Question::Age(lookup))).collect();
-            if !self.ask(asker, round, partitions).await {
+            let mut turn: Vec<_> = open.drain(..asker.lane.allowance(asker.broker).min(open.len())).collect();
+            let has_allowance = !turn.is_empty();
+            renew(&mut turn, partitions, &mut siblings);
+            let round: Round = turn.iter().map(|&(index, lookup)| (index, Question::Age(lookup))).collect();
+            if !has_allowance || !round.is_empty() && !self.ask(asker, round, partitions).await {
                 return;
             }
+            renew(&mut turn, partitions, &mut siblings);
+            open.append(&mut turn);
         }
     }
 
@@ -173,6 +172,27 @@ impl Searches {
         }
         true
     }
+}
+
+/// Gives each partition its next lookup, and drops those that need none. `siblings` are by the topic's position.
+fn renew(
+    open: &mut Vec<(usize, Lookup)>,
+    partitions: &mut [PartitionWork<'_>],
+    siblings: &mut foldhash::HashMap<usize, Siblings>,
+) {
+    open.retain_mut(|(index, lookup)| {
+        let topic = partitions[*index].topic_index;
+        let siblings = siblings.entry(topic).or_insert_with(|| {
+            let mut known = Siblings::default();
+            let from_topic = &partitions[partitions.partition_point(|work| work.topic_index < topic)..];
+            from_topic.iter().take_while(|work| work.topic_index == topic).for_each(|work| work.log.tell(&mut known));
+            known
+        });
+        let work = &mut partitions[*index];
+        let next = work.log.next_lookup(siblings).filter(|_| !work.failed);
+        work.log.tell(siblings);
+        next.map(|next| *lookup = next).is_some()
+    });
 }
 
 /// One partition of each topic at first: on a topic that is in use, that one settles it.

@@ -96,7 +96,7 @@ mod tests {
         ] {
             let log = Partition { end, ..Partition::default() };
             let lag = TopicLag {
-                partitions: vec![PartitionLag::new(&crate::model::Commit::at(0, Some(0)), Some(&log))],
+                partitions: [PartitionLag::new(&crate::model::Commit::at(0, Some(0)), Some(&log))].into(),
                 ..TopicLag::default()
             };
             let row = state.map(|state| serde_json::json!({"cluster": "c", "group": "g", "state": state, "lag": 10}));

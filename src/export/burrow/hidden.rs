@@ -22,7 +22,7 @@ impl Hidden {
     pub(super) fn hides(&self, group: &GroupReport, lag: &TopicLag) -> bool {
         let Some(hidden) = self.0.get(&group.name) else { return false };
         let still_since = |lag: &TopicLag, at: Moment| {
-            lag.partitions.iter().filter_map(|partition| partition.samples.latest()).all(|last| last.at <= at)
+            lag.partitions.iter().filter_map(|partition| lag.samples(partition).latest()).all(|last| last.at <= at)
         };
         hidden.get(&None).is_some_and(|&at| group.topics.iter().all(|lag| still_since(lag, at)))
             || hidden.get(&Some(lag.topic.clone())).is_some_and(|&at| still_since(lag, at))

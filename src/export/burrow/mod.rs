@@ -96,7 +96,7 @@ impl Serialize for Share {
 
 /// One partition of a topic that the group reads; Burrow has an entry even where there is no commit.
 struct Slot<'a> {
-    topic: &'a str,
+    topic: &'a TopicLag,
     number: i32,
     lag: Option<&'a PartitionLag>,
     unassigned: Option<&'a Unassigned>,
@@ -106,7 +106,7 @@ struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     fn samples(&self) -> Vec<CommitSample> {
-        self.lag.map(|lag| lag.samples.oldest_first().to_vec()).unwrap_or_default()
+        self.lag.map(|lag| self.topic.samples(lag).oldest_first().to_vec()).unwrap_or_default()
     }
 
     fn verdict(&self) -> Option<Status> {
@@ -131,7 +131,7 @@ impl<'a> Slot<'a> {
     fn status(&self) -> PartitionStatus<'a> {
         let (owner, client_id) = self.host_and_client();
         PartitionStatus {
-            topic: self.topic,
+            topic: &self.topic.topic,
             partition: self.number,
             owner,
             client_id,
@@ -206,10 +206,10 @@ impl<'a> Consumer<'a> {
         let numbers = (0..count as i32)
             .chain(lag.partitions.iter().map(|lag| lag.partition).filter(move |&number| number >= count as i32));
         numbers.map(move |number| Slot {
-            topic: &lag.topic,
+            topic: lag,
             number,
             lag: lag.partition(number),
-            unassigned: lag.unassigned.iter().find(|unassigned| unassigned.partition == number),
+            unassigned: lag.notes.unassigned.iter().find(|unassigned| unassigned.partition == number),
             now,
             owner: owners.get(&number).copied(),
         })

@@ -75,7 +75,7 @@ fn onset(facts: &GroupFacts<'_>) -> Vec<String> {
 
 fn since(facts: &GroupFacts<'_>, diagnosis: Diagnosis) -> Vec<String> {
     let Some(worst) = facts.suspects().first().copied() else { return Vec::new() };
-    let commit = match worst.lag.samples.oldest_first()[..] {
+    let commit = match worst.topic.samples(worst.lag).oldest_first()[..] {
         [only] if only.at < facts.now.moment => Some(format!(
             "The commit on {} has not moved in the {} that lagscope has watched it.",
             worst.name(),

@@ -67,6 +67,12 @@ pub fn explain(cluster: &str, report: &Report, group: &GroupReport) -> Explanati
     }
 }
 
+/// The summary of [`explain`] alone, in a fraction of its time.
+pub fn summarize(report: &Report, group: &GroupReport) -> String {
+    let facts = GroupFacts::new(report, group);
+    summary::of(Diagnosis::of(&facts), &facts)
+}
+
 pub fn no_incident_at(group: &str, at: Timestamp) -> String {
     format!(
         "no incident of {group:?} is known at {}, and only incidents are kept; lagscope incidents lists them",

@@ -124,7 +124,7 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
             return unassigned(facts);
         }
         Cause::Backlog => {
-            return match topic.and_then(|topic| topic.hint) {
+            return match topic.and_then(|topic| topic.notes.hint) {
                 _ if facts.catch_up().is_some() => format!("is {}, and is catching up", late(facts)),
                 Some(Hint::LagGrowing) => format!("is {}, and its lag is growing", late(facts)),
                 Some(Hint::TooEarly | Hint::CommitLate { .. }) => format!("is {}", late(facts)),

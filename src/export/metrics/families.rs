@@ -277,18 +277,18 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_consumergroup_catch_up_seconds",
         "How long the lag will take to clear; only while the lag is falling.",
-        Source::GroupTopic(|lag| seconds(lag.catch_up?)),
+        Source::GroupTopic(|lag| seconds(lag.notes.catch_up?)),
     ),
     Family::new(
         "kafka_consumergroup_retention_headroom_seconds",
         "The time until unread records may be deleted, by age or by size, if nothing more is read; only while behind.",
-        Source::GroupTopic(|lag| seconds(lag.retention_headroom?.left)),
+        Source::GroupTopic(|lag| seconds(lag.notes.retention_headroom?.left)),
     )
     .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_time_to_loss_seconds",
         "The time until unread records may be deleted, at the present rates; absent if the group stays ahead.",
-        Source::GroupTopic(|lag| seconds(lag.loss_forecast.as_ref()?.deadline.left)),
+        Source::GroupTopic(|lag| seconds(lag.notes.loss_forecast.as_ref()?.deadline.left)),
     ),
     Family::new(
         "kafka_consumergroup_offsets_expire_seconds",

@@ -7,7 +7,9 @@
 //! In each collection a move sets the [`Position`], then the times give the pace, and then `turns` may excuse it.
 
 mod moves;
+mod resting;
 
+pub use self::resting::RestingCommit;
 use super::delay::Delay;
 use super::habit::Habit;
 use super::look::{Look, Obstacle};
@@ -301,6 +303,11 @@ impl CommitHistory {
             _ if nears_limit || is_unproven => Need::Exact,
             _ => Need::Estimate,
         }
+    }
+
+    /// Of the log, when it was last read.
+    pub fn end(&self) -> i64 {
+        self.end
     }
 
     pub fn was_read_at(&self, now: Moment) -> bool {

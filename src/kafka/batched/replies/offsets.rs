@@ -28,13 +28,13 @@ pub fn commits<'a>(reader: &mut Reader<'a>, version: i16) -> Decoded<Named<'a, V
         let name = if version >= 8 { reader.text()? } else { "" };
         let topics = reader.structures(|reader| {
             let topic = reader.text()?.into();
-            let commits = reader.structures(|reader| {
+            let commits = reader.some_structures(|reader| {
                 let (partition, offset, epoch, metadata) =
                     (reader.i32()?, reader.i64()?, reader.i32()?, reader.text()?);
                 let commit = Commit::new(partition, offset, reader.i16()? == 0);
                 Ok(commit.map(|commit| commit.sent_with(LeaderEpoch(epoch), !metadata.is_empty())))
             })?;
-            Ok(TopicCommits { topic, commits: commits.into_iter().flatten().collect() })
+            Ok(TopicCommits { topic, commits })
         })?;
         Ok((name, status(reader)?.map(|()| topics)))
     };
@@ -47,13 +47,13 @@ pub fn share_offsets<'a>(reader: &mut Reader<'a>, version: i16) -> Decoded<Named
         let name = reader.text()?;
         let topics = reader.structures(|reader| {
             let (topic, _id) = (reader.text()?.into(), reader.skip(16)?);
-            let commits = reader.structures(|reader| {
+            let commits = reader.some_structures(|reader| {
                 let (partition, start, _epoch) = (reader.i32()?, reader.i64()?, reader.i32()?);
                 let lag = if version >= 1 { reader.i64()? } else { -1 };
                 let (read, _message) = (reader.i16()? == 0, reader.text()?);
                 Ok(Commit::new(partition, start, read).map(|commit| commit.with_share_lag(read.then_some(lag))))
             })?;
-            Ok(TopicCommits { topic, commits: commits.into_iter().flatten().collect() })
+            Ok(TopicCommits { topic, commits })
         })?;
         let (outcome, _message) = (status(reader)?, reader.text()?);
         Ok((name, outcome.map(|()| topics)))

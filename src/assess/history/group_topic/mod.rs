@@ -1,8 +1,11 @@
 //! What is remembered of one group on one topic.
 
+mod resting;
+
 use std::num::NonZero;
 use std::sync::Arc;
 
+pub use self::resting::RestingTopic;
 use super::commit::{self, CommitHistory, Movement, Observation};
 use super::delay::{Delay, LearnedDelay};
 use super::look::Look;
