@@ -207,6 +207,7 @@ impl History {
             histories: &mut self.topics,
             others: &report.other_topics,
             may_be_denied: report.topics_may_be_denied,
+            calm: Default::default(),
         };
         self.may_expire = false;
         for group in report.groups.iter_mut().chain(&mut report.absent_groups).filter(|group| group.commits_known) {
@@ -336,6 +337,7 @@ impl History {
             histories: &mut self.topics,
             others: &others,
             may_be_denied: report.topics_may_be_denied,
+            calm: Default::default(),
         };
         for group in report.groups.iter_mut().chain(&mut report.absent_groups) {
             group.required = self.watched.scope.required_groups.contains(&group.name);

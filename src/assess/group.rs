@@ -1,7 +1,7 @@
 //! One group between collections: its members, its chart, and each of its topics.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::age::TopicHistory;
 use super::applications::Habits;
@@ -9,9 +9,9 @@ use super::evidence::movement::Presence;
 use super::evidence::pace::Pace;
 use super::forecast::{self, Expiry, Life, Sizer};
 use super::group_topic::GroupTopic;
-use super::group_topics::GroupTopics;
+use super::group_topics::{CalmPartitions, GroupTopics};
 use super::history::{
-    Change, Collection, CommitHistory, LagChart, Logs, Membership, Sight, Turns, add_ages, want_ages,
+    Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, Membership, Sight, Turns, add_ages, want_ages,
 };
 use super::output::OutputHistory;
 use super::thresholds::{DELETED_SHOWN, MAX_STALL_TIMEOUT};
@@ -24,6 +24,9 @@ use crate::model::{
     TopicCommits, TopicLag,
 };
 
+/// Stands in for the topics of a group that rests.
+static NO_HISTORY: LazyLock<GroupTopicHistory> = LazyLock::new(GroupTopicHistory::default);
+
 /// The topics of the cluster in one collection.
 pub struct Topics<'a> {
     pub reported: &'a [Topic],
@@ -33,6 +36,7 @@ pub struct Topics<'a> {
     pub others: &'a [Name],
     /// There may be more, which the login cannot see.
     pub may_be_denied: bool,
+    pub calm: CalmPartitions,
 }
 
 impl Topics<'_> {
@@ -219,17 +223,28 @@ impl GroupHistory {
             group.output = Some(Arc::clone(&history.output));
         }
         if group.commits_known {
-            self.topics.wake_all(group, watched);
+            if !(self.is_undisturbed(group) && self.topics.rest_on(&mut group.topics, topics, occasion)) {
+                self.topics.wake_all(group, watched);
+            }
             self.judge_topics(group, topics, Outset { had_members, excuse }, occasion);
         }
         self.sum_up(group, occasion.now);
         self.look_ahead(group, topics, occasion);
         if group.commits_known {
             self.note_changes(group);
-            self.topics.let_rest(&mut group.topics);
+            if watched.lets_topics_rest() {
+                self.topics.let_rest(&mut group.topics);
+            }
         } else if self.has_any_incident() {
             group.concern = Some(attention::UNSEEN);
         }
+    }
+
+    /// Nothing but its commits can bring it trouble, and no forecast needs their history.
+    fn is_undisturbed(&self, group: &GroupReport) -> bool {
+        let has_other_signs = group.application.is_some() || group.output.is_some() || !group.discarding.is_empty();
+        let may_expire = self.expiry.is_possible() || self.life().may_expire(group);
+        !has_other_signs && !may_expire && !group.condition.is_failure() && !self.sizer.is_measuring()
     }
 
     /// Gives the group its kind and its condition. Returns the excuse that its commits have, if any.
@@ -251,7 +266,8 @@ impl GroupHistory {
 
     fn judge_topics(&mut self, group: &mut GroupReport, topics: &Topics<'_>, outset: Outset, occasion: Occasion) {
         let mut lags = std::mem::take(&mut group.topics);
-        let owners: Vec<Owners<'_>> = lags.iter().map(|lag| group.owners(&lag.topic)).collect();
+        let awake = lags.iter().take(self.topics.awake.len());
+        let owners: Vec<Owners<'_>> = awake.map(|lag| group.owners(&lag.topic)).collect();
         for (lag, owners) in lags.iter_mut().zip(&owners) {
             if let Sight::Seen(logs) = topics.sight(lag) {
                 add_ages(lag, logs.history, owners);
@@ -371,7 +387,7 @@ impl GroupHistory {
         let is_whole = measured().next().is_some() && !group.topics.iter().any(|lag| lag.is_hidden);
         let lag = measured().try_fold(0_i64, |sum, lag| sum.checked_add(lag.lag_sum()?)).filter(|_| is_whole);
         let wait = measured().try_fold(0, |longest, lag| Some(lag.wait?.max(longest))).filter(|_| is_whole);
-        let max_age = PartitionLag::max_age(measured().flat_map(|lag| &lag.partitions)).filter(|_| is_whole);
+        let max_age = PartitionLag::max_age(measured().flat_map(|lag| lag.partitions.iter())).filter(|_| is_whole);
         (group.lag, group.wait, group.max_age) = (lag, wait, max_age);
         group.verdict = verdict::of_group(&group.topics);
 
@@ -402,7 +418,7 @@ impl GroupHistory {
             }
             lag.concerns = attention::concerns(lag, &topic.kept, topic.judge.standing(), group.offsets_expire_in);
         }
-        let kept = self.topics.awake.iter().map(|topic| &topic.kept);
+        let kept = self.topics.awake.iter().map(|topic| &topic.kept).chain(std::iter::repeat(&*NO_HISTORY));
         group.sizing = self.sizer.size(group, kept, &self.membership, topics.reported, now);
         let needs_nobody = group.sizing.need.is_ok_and(|need| need.reason == NeedReason::NothingToRead);
         if needs_nobody && topics.may_be_denied && !self.sight.has_seen_all(group) {

@@ -55,7 +55,7 @@ impl GroupTopic {
     /// What the history knows, and a report shows as it is.
     pub fn add_history_to(&self, lag: &mut TopicLag, logs: Option<&TopicHistory>) {
         let kept = &self.kept;
-        for (index, partition) in lag.partitions.iter_mut().enumerate() {
+        for (index, partition) in lag.partitions_mut().iter_mut().enumerate() {
             partition.samples =
                 kept.commit(index, partition.partition).map(|it| it.samples.clone()).unwrap_or_default();
         }

@@ -1,16 +1,38 @@
-//! All topics of one group. Those that rest are awake only while the group is judged, one group at a time.
+//! All topics of one group. Those that rest are awake only while the group is judged, and not even then if nothing
+//! has changed on any.
+
+use std::sync::Arc;
 
 use super::align;
+use super::group::{Occasion, Topics};
 use super::group_topic::GroupTopic;
 use super::history::RestingTopic;
 use super::watched::Watched;
-use crate::model::{CommitSamples, GroupReport, TopicLag};
+use crate::model::{Age, CommitSamples, GroupReport, PartitionLag, Progress, Status, TopicLag, Verdict};
 
 /// Both lists are sorted, and no topic is in both.
 #[derive(Default)]
 pub struct GroupTopics {
     pub awake: Vec<GroupTopic>,
     resting: Vec<RestingTopic>,
+}
+
+/// By the topic's position: the partitions that level groups share, and the same with their verdicts.
+#[derive(Default)]
+pub struct CalmPartitions(foldhash::HashMap<usize, [Arc<[PartitionLag]>; 2]>);
+
+impl CalmPartitions {
+    fn judge(&mut self, lag: &mut TopicLag, position: usize) {
+        let measured = Arc::clone(&lag.partitions);
+        if let Some([_, judged]) = self.0.get(&position).filter(|[known, _]| Arc::ptr_eq(known, &measured)) {
+            return lag.partitions = Arc::clone(judged);
+        }
+        for partition in lag.partitions_mut() {
+            partition.set_age(Some(Age::default()));
+            partition.status = Some(Status::Ok);
+        }
+        self.0.insert(position, [measured, Arc::clone(&lag.partitions)]);
+    }
 }
 
 impl GroupTopics {
@@ -47,13 +69,39 @@ impl GroupTopics {
         align(&mut self.awake, lags, |topic, lag| topic.kept.topic.cmp(&lag.topic), awake);
     }
 
+    /// If all rest and none has changed, gives them what judging would, and returns true.
+    pub fn rest_on(&mut self, lags: &mut [TopicLag], topics: &mut Topics<'_>, occasion: Occasion) -> bool {
+        let is_unchanged = |(resting, lag): (&RestingTopic, &TopicLag)| {
+            resting.read_at == occasion.previous
+                && resting.policy.member_capacity.is_none()
+                && lag.position.is_some_and(|index| resting.is_unchanged(lag, &topics.histories[index].1))
+        };
+        let do_all_rest = self.awake.is_empty() && !lags.is_empty() && self.resting.len() == lags.len();
+        if !do_all_rest || !self.resting.iter().zip(&*lags).all(is_unchanged) {
+            return false;
+        }
+        for (resting, lag) in self.resting.iter_mut().zip(lags) {
+            let Some(position) = lag.position else { continue };
+            let [first, latest] =
+                [resting.watched_since, occasion.now].map(|at| Progress { at, ..Progress::default() });
+            resting.read_at = occasion.now;
+            topics.calm.judge(lag, position);
+            lag.verdict = Verdict { status: Some(Status::Ok), ..Verdict::default() };
+            lag.wait = Some(0);
+            lag.rates = latest.rates_since(&first);
+            lag.lag_bytes = (!topics.histories[position].1.storage.sizes.is_empty()).then_some(0);
+            lag.resting_since = Some(resting.watched_since).into();
+        }
+        true
+    }
+
     /// After the judging. The report then drops what it shared with them.
     pub fn let_rest(&mut self, lags: &mut [TopicLag]) {
         let mut lags = lags.iter_mut();
         self.awake.retain(|topic| {
             let Some((lag, resting)) = lags.next().zip(topic.resting()) else { return true };
             lag.resting_since = Some(resting.watched_since).into();
-            lag.partitions.iter_mut().for_each(|partition| partition.samples = CommitSamples::default());
+            lag.partitions_mut().iter_mut().for_each(|partition| partition.samples = CommitSamples::default());
             self.resting.push(resting);
             false
         });
@@ -83,5 +131,105 @@ impl GroupTopics {
         self.resting.retain(|resting| watched.scope.topics.allows(&resting.topic));
         self.awake.iter_mut().for_each(|topic| topic.kept.policy = watched.policy(group, &topic.kept.topic));
         self.resting.iter_mut().for_each(|resting| resting.policy = watched.policy(group, &resting.topic));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use crate::assess::{History, Watched, measure};
+    use crate::config::Rules;
+    use crate::model::{
+        Broker, Commit, Description, Group, GroupReport, GroupState, GroupType, Member, Moment, Name, Now, Partition,
+        Snapshot, Topic, TopicCommits,
+    };
+
+    const TOPICS: [&str; 2] = ["a", "b"];
+
+    /// Three groups on two topics of two partitions. The first has a member.
+    #[derive(Default)]
+    struct Cluster {
+        ends: [i64; 4],
+        commits: [[i64; 4]; 3],
+    }
+
+    impl Cluster {
+        fn snapshot(&self) -> Snapshot {
+            let log = |&end: &i64| Partition { start: Some(0), end: Some(end), ..Partition::default() };
+            let topic = |(name, ends): (&&str, &[i64])| Topic::new(Name::from(*name), ends.iter().map(log).collect());
+            let group = |(index, offsets): (usize, &[i64; 4])| {
+                let on_topic = |(name, offsets): (&&str, &[i64])| TopicCommits {
+                    topic: Name::from(*name),
+                    commits: (0..).zip(offsets).map(|(number, &offset)| Commit::at(number, Some(offset))).collect(),
+                };
+                let assignment = TOPICS.map(|name| (name.into(), vec![0, 1])).into();
+                let (state, members) = match index {
+                    0 => (GroupState::Stable, vec![Member { assignment, ..Member::default() }]),
+                    _ => (GroupState::Empty, Vec::new()),
+                };
+                Group {
+                    name: index.to_string().into(),
+                    description: Some(Description::of_consumers(GroupType::Classic, state, members, Vec::new())),
+                    commits: Some(TOPICS.iter().zip(offsets.chunks(2)).map(on_topic).collect()),
+                    ..Group::default()
+                }
+            };
+            Snapshot {
+                brokers: vec![Broker::new(1, "a", 1)],
+                topics: TOPICS.iter().zip(self.ends.chunks(2)).map(topic).collect(),
+                groups: self.commits.iter().enumerate().map(group).collect(),
+                ..Snapshot::default()
+            }
+        }
+    }
+
+    /// As text, with the samples put back.
+    fn plain(mut group: GroupReport) -> String {
+        for lag in &mut group.topics {
+            let samples: Vec<_> = lag.partitions.iter().map(|partition| lag.samples(partition)).collect();
+            lag.partitions_mut().iter_mut().zip(samples).for_each(|(partition, samples)| partition.samples = samples);
+            lag.resting_since = None.into();
+        }
+        format!("{group:?}")
+    }
+
+    #[test]
+    fn resting_changes_no_report_and_nothing_that_is_saved() {
+        let (mut random, mut rested) = (fastrand::Rng::with_seed(25), 0);
+        for _ in 0..40 {
+            let mut cluster = Cluster { ends: [100; 4], commits: [[100; 4]; 3] };
+            let mut histories = [false, true].map(|is_sleepless| {
+                let mut watched = Watched::default();
+                watched.is_sleepless = is_sleepless;
+                History::new(watched).without_lookups()
+            });
+            let first_change = random.i64(2..20);
+            for round in 1..60 {
+                let (group, log) = (random.usize(..3), random.usize(..4));
+                match random.u8(..8) {
+                    _ if round < first_change => {}
+                    0 | 1 => cluster.ends[log] += random.i64(1..50),
+                    2 | 3 => cluster.commits[group] = cluster.ends,
+                    4 => cluster.commits[group][log] = random.i64(0..200),
+                    _ => {}
+                }
+                let [resting, sleepless] = histories.each_mut().map(|history| {
+                    let mut report = measure(cluster.snapshot(), &Rules::default());
+                    history.observe(
+                        &mut report,
+                        &HashMap::new(),
+                        Now { moment: Moment(30_000 * round), wall: 30_000 * round },
+                    );
+                    history.judge(&mut report);
+                    let lags = report.groups.iter().flat_map(|group| &group.topics);
+                    rested += lags.filter(|lag| lag.resting_since.get().is_some()).count();
+                    let saved = |group: &GroupReport| serde_json::to_string(&history.save(&group.name)).unwrap();
+                    report.groups.into_iter().map(|group| [saved(&group), plain(group)]).collect::<Vec<_>>()
+                });
+                assert_eq!(resting, sleepless, "round {round}");
+            }
+        }
+        assert!(rested > 2000, "{rested}");
     }
 }

@@ -1,10 +1,44 @@
 //! Lag in offsets: a group's commits set against the logs.
 
+use std::sync::Arc;
+
 use super::applications::has_dropped;
 use crate::config::Rules;
-use crate::model::{Commit, Group, GroupReport, NeedUnknown, PartitionLag, Sizing, Topic, TopicIndex, TopicLag};
+use crate::model::{Commit, Group, GroupReport, Name, NeedUnknown, PartitionLag, Sizing, Topic, TopicIndex, TopicLag};
 
-pub fn of_group(group: Group, topics: &TopicIndex<'_>, rules: &Rules) -> GroupReport {
+/// The logs of one snapshot.
+pub struct Logs<'a> {
+    topics: TopicIndex<'a>,
+    /// For each topic, the partitions of the last group that was level on it.
+    level: Vec<Option<Arc<[PartitionLag]>>>,
+}
+
+impl<'a> Logs<'a> {
+    pub fn of(topics: &'a [Topic]) -> Self {
+        Self { topics: TopicIndex::of(topics), level: vec![None; topics.len()] }
+    }
+
+    fn partitions(&mut self, commits: &[Commit], position: Option<usize>) -> Arc<[PartitionLag]> {
+        let is_same = |(known, commit): (&PartitionLag, &Commit)| {
+            (known.partition, known.commit(), known.is_signed())
+                == (commit.partition, commit.offset(), commit.is_signed)
+        };
+        let known = position.and_then(|index| self.level[index].as_ref());
+        if let Some(known) =
+            known.filter(|known| known.len() == commits.len() && known.iter().zip(commits).all(is_same))
+        {
+            return Arc::clone(known);
+        }
+        let log_of = |commit: &Commit| self.topics.topics[position?].partition(commit.partition);
+        let partitions: Arc<[_]> = commits.iter().map(|commit| PartitionLag::new(commit, log_of(commit))).collect();
+        if let Some(index) = position.filter(|_| partitions.iter().all(PartitionLag::is_at_end)) {
+            self.level[index] = Some(Arc::clone(&partitions));
+        }
+        partitions
+    }
+}
+
+pub fn of_group(group: Group, logs: &mut Logs<'_>, rules: &Rules) -> GroupReport {
     let Group { name, coordinator, description, members_hidden, is_denied, hidden_topic, commits, application, .. } =
         group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
@@ -12,19 +46,21 @@ pub fn of_group(group: Group, topics: &TopicIndex<'_>, rules: &Rules) -> GroupRe
     let mut lags = Vec::with_capacity(commits.as_ref().map_or(0, Vec::len));
     if let Some(commits) = &commits {
         let should_read = subscribed.or(application.as_ref().map(|application| &*application.said.topics));
-        let never_committed = should_read.into_iter().flatten().filter(|&topic| {
-            commits.binary_search_by(|known| known.topic.cmp(topic)).is_err() && topics.find(topic).is_some()
-        });
+        let is_uncommitted = |topic: &&Name| {
+            commits.binary_search_by(|known| known.topic.cmp(topic)).is_err() && logs.topics.find(topic).is_some()
+        };
+        let never_committed: Vec<&Name> = should_read.into_iter().flatten().filter(is_uncommitted).collect();
         let committed = commits.iter().map(|known| (&known.topic, known.commits.as_slice()));
-        for (topic, commits) in committed.chain(never_committed.map(|topic| (topic, &[][..]))) {
+        for (topic, commits) in committed.chain(never_committed.into_iter().map(|topic| (topic, &[][..]))) {
             let policy = rules.policy(&name, topic);
             let is_dropped = has_dropped(application.as_deref(), description.as_ref(), topic);
             let unsubscribed =
                 is_dropped || subscribed.is_some_and(|subscribed| subscribed.binary_search(topic).is_err());
-            let position = topics.position(topic);
+            let position = logs.topics.position(topic);
             let mut lag = TopicLag { topic: topic.clone(), position, unsubscribed, ..TopicLag::default() };
             if !(is_dropped || unsubscribed && policy.ignore_unsubscribed) {
-                measure(&mut lag, commits, position.map(|index| &topics.topics[index]), policy.backlog_threshold);
+                lag.partitions = logs.partitions(commits, position);
+                measure(&mut lag, commits, position.map(|index| &logs.topics.topics[index]), policy.backlog_threshold);
             }
             lags.push(lag);
         }
@@ -54,9 +90,6 @@ pub fn of_group(group: Group, topics: &TopicIndex<'_>, rules: &Rules) -> GroupRe
 }
 
 fn measure(lag: &mut TopicLag, commits: &[Commit], topic: Option<&Topic>, backlog_threshold: i64) {
-    let log_of = |commit: &Commit| topic?.partition(commit.partition);
-    lag.partitions = commits.iter().map(|commit| PartitionLag::new(commit, log_of(commit))).collect();
-
     lag.uncommitted_backlog = Some(0);
     for (log, number) in topic.into_iter().flat_map(|topic| topic.partitions.iter().zip(0..)) {
         if commits.binary_search_by_key(&number, |commit| commit.partition).is_err() {
@@ -89,7 +122,7 @@ mod tests {
     }
 
     fn lag(logs: &[Log], commits: &[(i32, Option<i64>)]) -> TopicLag {
-        of_group(group(commits), &TopicIndex::of(&[topic("a", logs)]), &Rules::default()).topics.remove(0)
+        of_group(group(commits), &mut Logs::of(&[topic("a", logs)]), &Rules::default()).topics.remove(0)
     }
 
     fn reading(state: GroupState, topic: &str) -> Option<Description> {
@@ -148,7 +181,7 @@ mod tests {
         let assess = |state, rules: &Rules| {
             of_group(
                 Group { description: reading(state, "b"), ..group(&[(0, Some(1))]) },
-                &TopicIndex::of(&topics),
+                &mut Logs::of(&topics),
                 rules,
             )
             .topics
@@ -172,7 +205,7 @@ mod tests {
     #[test]
     fn unread_commits_are_not_taken_for_no_commits() {
         let unread = Group { description: reading(GroupState::Stable, "a"), ..Group::default() };
-        let report = of_group(unread, &TopicIndex::of(&[topic("a", &[(Some(0), Some(9))])]), &Rules::default());
+        let report = of_group(unread, &mut Logs::of(&[topic("a", &[(Some(0), Some(9))])]), &Rules::default());
         assert!(!report.commits_known && report.topics.is_empty());
     }
 }

@@ -51,7 +51,7 @@ pub use verdict::{attention, worst};
 pub use watched::Watched;
 
 use crate::config::Rules;
-use crate::model::{GroupType, Report, Snapshot, SourceReading, SourceReport, Stage, TopicIndex, TopicLag};
+use crate::model::{GroupType, Report, Snapshot, SourceReading, SourceReport, Stage, TopicLag};
 
 pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let Snapshot {
@@ -70,14 +70,14 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     for reading in sources.iter().filter(|source| source.is_own).filter_map(|source| source.reading.as_ref()) {
         failures.append(reading.failures.clone());
     }
-    let by_name = TopicIndex::of(&topics);
+    let mut logs = lag::Logs::of(&topics);
     let of_source = |source: SourceReading| {
         let own = source_groups.extract_if(.., |(id, _)| *id == source.id);
-        SourceReport { groups: own.map(|(_, group)| lag::of_group(group, &by_name, rules)).collect(), source }
+        SourceReport { groups: own.map(|(_, group)| lag::of_group(group, &mut logs, rules)).collect(), source }
     };
     let sources = sources.into_iter().map(of_source).collect();
     let share_groups: Vec<_> = groups.extract_if(.., |group| group.group_type == Some(GroupType::Share)).collect();
-    let mut groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &by_name, rules)).collect();
+    let mut groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &mut logs, rules)).collect();
     for group in &mut groups {
         group.unexpected_members = hosts::unexpected_members(group, rules);
     }

@@ -10,11 +10,21 @@ pub struct Watched {
     pub(super) rules: Arc<Rules>,
     /// There are few different ones, and many groups.
     policies: Vec<Arc<Policy>>,
+    /// For the test that resting changes no report.
+    #[cfg(test)]
+    pub(super) is_sleepless: bool,
 }
 
 impl Watched {
     pub fn new(scope: Scope, rules: Arc<Rules>) -> Self {
-        Self { scope, rules, policies: Vec::new() }
+        Self { scope, rules, ..Self::default() }
+    }
+
+    pub(super) fn lets_topics_rest(&self) -> bool {
+        #[cfg(test)]
+        return !self.is_sleepless;
+        #[cfg(not(test))]
+        true
     }
 
     pub(super) fn policy(&mut self, group: &str, topic: &str) -> Arc<Policy> {

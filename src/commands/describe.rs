@@ -120,7 +120,7 @@ fn offsets(group: &GroupReport, report: &Report) -> Vec<Vec<Value>> {
     let mut rows = Vec::new();
     for topic in group.topics.iter().map(|lag| &lag.topic).chain(assigned).collect::<BTreeSet<_>>() {
         let (owners, lag) = (group.owners(topic), group.topic(topic));
-        let committed = lag.iter().flat_map(|lag| &lag.partitions).map(|partition| partition.partition);
+        let committed = lag.iter().flat_map(|lag| lag.partitions.iter()).map(|partition| partition.partition);
         for number in committed.chain(owners.keys().copied()).collect::<BTreeSet<_>>() {
             let log = Topic::find(&report.topics, topic).and_then(|topic| topic.partition(number));
             let uncommitted = PartitionLag::new(&Commit::at(number, None), log);

@@ -7,14 +7,12 @@ use super::{Age, Commit, CommitSamples, Millis, Partition, Status};
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartitionLag {
     pub partition: i32,
-    /// See [`Commit`].
-    pub is_signed: bool,
+    flags: u8,
     commit: OptionalNumber,
     start: OptionalNumber,
     end: OptionalNumber,
     /// `None` if it is unknown, or 0.
     age: Option<Box<Age>>,
-    has_age: bool,
     pub status: Option<Status>,
     /// It has no status because it is late, and has not been watched long enough.
     pub watching: bool,
@@ -23,18 +21,20 @@ pub struct PartitionLag {
     pub samples: CommitSamples,
 }
 
+const IS_SIGNED: u8 = 1;
+const HAS_AGE: u8 = 2;
+
 impl PartitionLag {
     pub fn new(commit: &Commit, log: Option<&Partition>) -> Self {
         let start = OptionalNumber::new(log.and_then(|log| log.start));
         let end = OptionalNumber::new(log.and_then(|log| log.end));
         Self {
             partition: commit.partition,
-            is_signed: commit.is_signed,
+            flags: if commit.is_signed { IS_SIGNED } else { 0 },
             commit: OptionalNumber::new(commit.offset()),
             start,
             end,
             age: None,
-            has_age: false,
             status: None,
             watching: false,
             may_hold_deleted: false,
@@ -48,12 +48,21 @@ impl PartitionLag {
     }
 
     pub fn age(&self) -> Option<Age> {
-        self.has_age.then(|| self.age.as_deref().copied().unwrap_or_default())
+        (self.flags & HAS_AGE != 0).then(|| self.age.as_deref().copied().unwrap_or_default())
     }
 
     pub fn set_age(&mut self, age: Option<Age>) {
-        self.has_age = age.is_some();
+        self.flags = if age.is_some() { self.flags | HAS_AGE } else { self.flags & !HAS_AGE };
         self.age = age.filter(|&age| age != Age::default()).map(Box::new);
+    }
+
+    /// See [`Commit`].
+    pub fn is_signed(&self) -> bool {
+        self.flags & IS_SIGNED != 0
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.end().is_some() && self.commit == self.end
     }
 
     pub fn in_trouble(&self) -> bool {

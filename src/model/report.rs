@@ -257,8 +257,8 @@ pub struct TopicLag {
     pub labels: Labels,
     /// Where it is among the report's topics; `None` if it no longer exists.
     pub position: Option<usize>,
-    /// Partitions with a commit, sorted.
-    pub partitions: Box<[PartitionLag]>,
+    /// Partitions with a commit, sorted. Groups that are level on a topic share them.
+    pub partitions: Arc<[PartitionLag]>,
     /// The group is live, and none of its members reads this topic.
     pub unsubscribed: bool,
     pub uncommitted_partitions: usize,
@@ -340,8 +340,7 @@ impl TopicLag {
 
     /// Every partition has a commit, which is at the end of its log.
     pub fn is_level(&self) -> bool {
-        let is_at_end = |partition: &PartitionLag| partition.end().is_some() && partition.commit() == partition.end();
-        self.is_measured() && self.uncommitted_partitions == 0 && self.partitions.iter().all(is_at_end)
+        self.is_measured() && self.uncommitted_partitions == 0 && self.partitions.iter().all(PartitionLag::is_at_end)
     }
 
     /// The latest commits on one of its partitions.
@@ -355,6 +354,10 @@ impl TopicLag {
     pub fn alerts(&self) -> impl Iterator<Item = Alert> {
         let muted = self.is_muted.then_some(Alert { level: Level::Inform, problem: Problem::Muted });
         self.verdict.alert.into_iter().chain(self.concerns.into_iter().flatten()).chain(muted)
+    }
+
+    pub fn partitions_mut(&mut self) -> &mut [PartitionLag] {
+        Arc::make_mut(&mut self.partitions)
     }
 
     pub fn lag_sum(&self) -> Option<i64> {

@@ -114,6 +114,7 @@ impl<'a> Subject<'a> {
         if !output.keeps_details && told.is_empty() && newcomers.is_empty() {
             if !keeps_summary {
                 open.record.summary = self.with_group(|group| summarize(self.report, group));
+                open.record.summary.shrink_to_fit();
             }
             return output.store(open, Details::default(), None);
         }

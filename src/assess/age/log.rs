@@ -189,7 +189,9 @@ impl Log {
 
     /// The first offset from `offset` on that may hold something to deliver.
     pub fn first_unread(&self, offset: i64) -> i64 {
-        self.behind.as_ref().map_or(offset, |behind| behind.ages.first_unread(offset))
+        // Most commits are at the end, and need not wait for memory that is far away.
+        let behind = self.behind.as_ref().filter(|_| self.end.is_none_or(|end| offset < end.offset));
+        behind.map_or(offset, |behind| behind.ages.first_unread(offset))
     }
 
     /// Whether a record that a consumer would get has been seen at the first unread offset.

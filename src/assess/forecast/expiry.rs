@@ -64,7 +64,7 @@ impl Expiry {
         }
     }
 
-    fn is_possible(&self) -> bool {
+    pub fn is_possible(&self) -> bool {
         self.possible_since.is_some()
     }
 

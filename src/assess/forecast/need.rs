@@ -32,6 +32,10 @@ impl Sizer {
         Self { capacity: capacity.map(|it| Box::new(Capacity::restored(it))), ..Self::default() }
     }
 
+    pub fn is_measuring(&self) -> bool {
+        self.capacity.is_some()
+    }
+
     pub fn measured_capacity(&self) -> Option<f64> {
         self.capacity.as_ref()?.per_member
     }

@@ -61,14 +61,14 @@ impl Look {
             () => Obstacle::None,
         };
         let wait = if has_deliverable { topic.wait(number, first, partition.age()) } else { Wait::NONE };
-        Some(Self { offsets, is_signed: partition.is_signed, has_deliverable, obstacle, wait })
+        Some(Self { offsets, is_signed: partition.is_signed(), has_deliverable, obstacle, wait })
     }
 }
 
 /// Gives each partition the age of its oldest unread record.
 pub fn add_ages(lag: &mut TopicLag, topic: &TopicHistory, owners: &Owners<'_>) {
     let mut estimates = Vec::new();
-    for (index, partition) in lag.partitions.iter_mut().enumerate() {
+    for (index, partition) in lag.partitions_mut().iter_mut().enumerate() {
         let log = topic.logs.get(partition.partition as usize);
         let Some(unread) = Offsets::of(partition).and_then(|offsets| log?.unread(offsets.next())) else { continue };
         partition.set_age(unread.age);
@@ -79,6 +79,6 @@ pub fn add_ages(lag: &mut TopicLag, topic: &TopicHistory, owners: &Owners<'_>) {
     }
     if estimates.iter().any(|estimate| estimate.noise > 0) {
         draw_together(&mut estimates);
-        estimates.into_iter().for_each(|estimate| lag.partitions[estimate.index].set_age(Some(estimate.age)));
+        estimates.into_iter().for_each(|estimate| lag.partitions_mut()[estimate.index].set_age(Some(estimate.age)));
     }
 }

@@ -141,7 +141,7 @@ fn lone_member_behind<'a>(seen: &Situation<'a>) -> Option<&'a str> {
 /// Whether a member reads clearly less than another, although it has a backlog.
 fn reads_least(suspect: &str, since: Moment, seen: &Situation<'_>) -> bool {
     let mut reads: BTreeMap<&str, f64> = BTreeMap::new();
-    for partition in &seen.lag.partitions {
+    for partition in seen.lag.partitions.iter() {
         let samples = partition.samples.oldest_first();
         let first = samples.iter().rfind(|sample| sample.at <= since).or(samples.first());
         let Some((first, last)) = first.zip(samples.last()) else { continue };

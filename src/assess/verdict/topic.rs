@@ -168,7 +168,7 @@ impl TopicJudge {
 
 impl Judgement {
     pub fn write_to(self, lag: &mut TopicLag) {
-        for (partition, verdict) in lag.partitions.iter_mut().zip(self.partitions) {
+        for (partition, verdict) in lag.partitions_mut().iter_mut().zip(self.partitions) {
             partition.status = verdict.status;
             partition.watching = verdict.watching;
             partition.may_hold_deleted = verdict.may_hold_deleted;

@@ -122,7 +122,7 @@ fn partitions_of(lag: &TopicLag) -> impl Iterator<Item = (Name, i32)> {
 }
 
 pub fn are_commits_known(group: &GroupReport) -> bool {
-    let mut partitions = group.topics.iter().flat_map(|lag| &lag.partitions);
+    let mut partitions = group.topics.iter().flat_map(|lag| lag.partitions.iter());
     group.commits_known && partitions.all(|partition| partition.commit().is_some())
 }
 

@@ -176,7 +176,7 @@ impl<'a, 'out> GroupLines<'a, 'out> {
     #[inline]
     pub fn write_partitions(&mut self, lag: &'a TopicLag, value: fn(&PartitionLag) -> Option<Value>) {
         let mut closing: Option<Range<usize>> = None;
-        for partition in &lag.partitions {
+        for partition in lag.partitions.iter() {
             let Some(value) = value(partition) else { continue };
             self.open(&lag.labels, b"partition=\"");
             let out = &mut *self.series.out;

@@ -118,7 +118,7 @@ impl Watcher {
 
 fn group(group: &GroupReport) -> Group {
     let commits = group.topics.iter().filter(|lag| !lag.partitions.is_empty()).map(|lag| {
-        let commits = lag.partitions.iter().map(|it| Commit(it.partition, it.commit(), it.is_signed));
+        let commits = lag.partitions.iter().map(|it| Commit(it.partition, it.commit(), it.is_signed()));
         (lag.topic.to_string(), commits.collect())
     });
     Group {

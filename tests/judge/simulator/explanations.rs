@@ -37,7 +37,7 @@ fn a_crash_loop_names_its_record_and_its_joins_and_is_never_taken_for_a_dead_or_
             assert_says(scrape, &[], &["Add consumers", "delete the group", "Start the application", "start it"]);
         }
         let last = scrapes.last().unwrap();
-        assert!((14..=24).contains(&last.topic().incident.as_ref().unwrap().joins));
+        assert!((14..=24).contains(&last.topic().notes.incident.as_ref().unwrap().joins));
         assert!(last.group().member_events.counts().member_changes >= 28);
     }
 }

@@ -19,7 +19,7 @@ fn limited_by_time() -> World {
 }
 
 fn time_to_loss(scrape: &Scrape) -> Option<i64> {
-    Some(scrape.topic().loss_forecast.as_ref()?.deadline.left / 1000)
+    Some(scrape.topic().notes.loss_forecast.as_ref()?.deadline.left / 1000)
 }
 
 /// From three minutes after the onset, each forecast is this close to the truth, give or take two scrapes. It is never
@@ -33,7 +33,7 @@ fn assert_foresees(scrapes: &[Scrape], limit: RetentionLimit, earliest: f64) {
         let (forecast, truth) = (time_to_loss(scrape).unwrap_or(i64::MAX) as f64, (loss_at - scrape.time) as f64);
         assert!(forecast < 1.1 * truth + 30.0, "{forecast} for {truth} at {}", scrape.time);
         assert!(forecast > earliest * truth - 30.0 || earliest < 0.9 && truth < 300.0, "{forecast} for {truth}");
-        assert_eq!(scrape.topic().loss_forecast.as_ref().unwrap().deadline.limit, limit);
+        assert_eq!(scrape.topic().notes.loss_forecast.as_ref().unwrap().deadline.limit, limit);
     }
 }
 
@@ -58,7 +58,7 @@ fn headroom_is_by_size_where_that_comes_first_and_the_advice_is_enough() {
     let scrapes = watch_with(Exporter::every(15), limited_by_size(), 4, at_onset(World::stop_consumers));
     let (last, lag) = (scrapes.last().unwrap(), scrapes.last().unwrap().topic());
     assert_eq!(lag.lag_bytes, lag.lag_sum().map(|lag| 100 * lag));
-    assert!((lag.retention_headroom.unwrap().left / 1000 - (500 - last.time)).abs() <= 2, "{lag:?}");
+    assert!((lag.notes.retention_headroom.unwrap().left / 1000 - (500 - last.time)).abs() <= 2, "{lag:?}");
     // A day of 20 records of 100 bytes a second, and the 1,000,000 bytes that are kept now.
     assert_says(last, &["when retention.bytes reaches", "raise retention.bytes to 174063616 (166"], &["retention.ms"]);
 
@@ -115,7 +115,7 @@ fn compacted_tiered_and_purged_topics_get_no_forecast_by_size() {
         let world = World { settings, retained: None, ..limited_by_size() };
         for scrape in watch_with(Exporter::every(15), world, 15, at_onset(|world| world.set_capacity(5.0))) {
             let lag = scrape.topic();
-            assert_eq!((time_to_loss(&scrape), lag.retention_headroom), (None, None));
+            assert_eq!((time_to_loss(&scrape), lag.notes.retention_headroom), (None, None));
             assert!(lag.lag_bytes.is_none() || lag.lag_sum() == Some(0));
         }
     }
@@ -164,7 +164,7 @@ fn a_burst_that_overfills_a_log_can_be_lost_at_any_moment_though_nothing_more_is
         });
         for scrape in scrapes.iter().filter(|scrape| scrape.time > 30) {
             assert_eq!(time_to_loss(scrape), Some(0), "at {}", scrape.time);
-            assert!(scrape.topic().retention_headroom.unwrap().left <= 0);
+            assert!(scrape.topic().notes.retention_headroom.unwrap().left <= 0);
             assert_says(scrape, &["At any moment: retention.bytes has reached"], &["6 days"]);
         }
     }
@@ -175,7 +175,7 @@ fn the_advised_retention_gains_a_day_and_no_more() {
     const DAY: f64 = 86_400.0;
     let world = World { settings: limited("delete", "604800000", "-1", "false"), ..World::new(1, 1) };
     let scrapes = watch_with(Exporter::every(15), world, 10, at_onset(|world| world.set_capacity(14.6)));
-    let forecast = scrapes.last().unwrap().topic().loss_forecast.clone().unwrap();
+    let forecast = scrapes.last().unwrap().topic().notes.loss_forecast.clone().unwrap();
     let days = |millis: i64| millis as f64 / 1000.0 / DAY;
     // It loses 27% of a day each day.
     assert!((days(forecast.deadline.left) - 7.0 / 0.27).abs() < 1.0, "{forecast:?}");
@@ -284,7 +284,7 @@ fn on_a_topic_that_keeps_an_hour_a_healthy_pause_pages_nobody() {
     };
     for world in [job, World::new(1, 1)] {
         let scrapes = watch_with(Exporter::every(15), world, 10, deployment);
-        assert!(scrapes.iter().any(|scrape| scrape.topic().loss_forecast.is_some()));
+        assert!(scrapes.iter().any(|scrape| scrape.topic().notes.loss_forecast.is_some()));
         assert!(!scrapes.iter().any(|scrape| has(scrape, Level::Page, Problem::DataExpiring)));
     }
 }

@@ -53,7 +53,7 @@ fn a_skip_that_comes_before_the_trend_is_known_has_the_same_cause_and_onset() {
     let world = World { retained: Some(1000), prefetch: 20, ..World::new(1, 1) };
     let scrapes = watch_with(Exporter::every(15), world, 10, at_onset(|world| world.set_capacity(5.0)));
     let first = &assert_called(&scrapes, 100, Status::Warn, Cause::ConsumerSlowdown)[0];
-    assert!((first.topic().incident.as_ref().unwrap().onset.unwrap().0 / 1000 - ONSET).abs() <= 15);
+    assert!((first.topic().notes.incident.as_ref().unwrap().onset.unwrap().0 / 1000 - ONSET).abs() <= 15);
 }
 
 #[test]

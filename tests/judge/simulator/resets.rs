@@ -92,7 +92,7 @@ fn a_stop_a_reset_and_a_start_between_two_scrapes_are_counted_on_every_partition
         _ => {}
     });
     assert!((counted(&scrapes) - skipped).abs() < skipped / 20, "{} of {skipped}", counted(&scrapes));
-    assert_eq!(scrapes.iter().find_map(|scrape| scrape.topic().ending), Some(Ending::Reset));
+    assert_eq!(scrapes.iter().find_map(|scrape| scrape.topic().notes.ending), Some(Ending::Reset));
 }
 
 #[test]

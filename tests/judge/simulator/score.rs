@@ -126,7 +126,7 @@ impl Scenario {
     /// After its trouble has been named.
     fn judged_ok(&self, scrape: &Scrape) -> Judged {
         let is_recovery =
-            || scrape.group().topics.iter().all(|lag| lag.ending.is_none_or(|it| it == Ending::Recovered));
+            || scrape.group().topics.iter().all(|lag| lag.notes.ending.is_none_or(|it| it == Ending::Recovered));
         match self.fault {
             // It reads the records again, and is done.
             Fault::Rewind if is_recovery() => Judged::Right,

@@ -116,7 +116,7 @@ fn trouble_is_called_in_time_by_one_cause_and_stays_called() {
             assert!(
                 called
                     .iter()
-                    .all(|it| it.topic().catch_up.is_none() && it.group().verdict.alert.unwrap().level == level)
+                    .all(|it| it.topic().notes.catch_up.is_none() && it.group().verdict.alert.unwrap().level == level)
             );
         }
     }
@@ -192,10 +192,10 @@ fn an_outage_changes_neither_status_nor_cause_nor_onset() {
         let called = assert_called(&scrapes, 3 * MINUTE, Status::Warn, Cause::ConsumerSlowdown);
         let (seen, blind): (Vec<_>, Vec<_>) = called.iter().partition(|scrape| scrape.report.kafka_up());
         assert!(!blind.is_empty() && blind.iter().all(|scrape| scrape.group().verdict == Default::default()));
-        let onset = seen[0].topic().incident.as_ref().unwrap().onset.unwrap();
+        let onset = seen[0].topic().notes.incident.as_ref().unwrap().onset.unwrap();
         assert!((onset.0 / 1000 - ONSET).abs() <= 15, "{onset:?}");
         for scrape in seen {
-            assert_eq!(scrape.topic().incident.as_ref().unwrap().onset, Some(onset));
+            assert_eq!(scrape.topic().notes.incident.as_ref().unwrap().onset, Some(onset));
             assert_says(scrape, &["writes stayed at 40/s and reads went from 40/s to 12/s"], &[]);
         }
     }
@@ -389,7 +389,7 @@ fn the_catch_up_time_comes_true() {
     let level = speeds_up + 10 * MINUTE;
     for interval in INTERVALS {
         for scrape in watch_with(Exporter::every(interval), World::new(2, 2), 18, script) {
-            let (time, millis) = (scrape.time, scrape.topic().catch_up);
+            let (time, millis) = (scrape.time, scrape.topic().notes.catch_up);
             let predicted = millis.map(|millis| millis as f64 / 1000.0 / (level - time) as f64);
             assert!(
                 predicted.is_none_or(|ratio| time > speeds_up && (0.8..1.2).contains(&ratio)),
@@ -408,7 +408,7 @@ fn seconds_and_headroom_follow_a_dead_consumer_whatever_the_interval() {
             let lag = scrape.topic();
             assert!((lag.max_age().unwrap() - 1000 * scrape.time).abs() <= 1000, "{lag:?} at {}", scrape.time);
             assert_eq!(
-                (lag.retention_headroom.map(|it| it.left), lag.age_uncertainty()),
+                (lag.notes.retention_headroom.map(|it| it.left), lag.age_uncertainty()),
                 (lag.max_age().map(|age| 3_600_000 - age), None)
             );
         }

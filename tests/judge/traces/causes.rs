@@ -75,7 +75,7 @@ pub fn assert_no_rate_spans_the_stop(recording: &Recording, speed: f64, writes: 
         let lag = &scene.group().topics[0];
         assert!(lag.rates.is_none_or(|it| (it.consumed / speed - 1.0).abs() < 0.4), "{}", scene.text());
         scene.says(&[], &["Not at these rates", "enough to catch up in"]);
-        forecasts += usize::from(lag.catch_up.is_some());
+        forecasts += usize::from(lag.notes.catch_up.is_some());
     }
     assert!(forecasts > 10);
 }

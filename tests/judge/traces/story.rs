@@ -74,7 +74,7 @@ impl Scene {
         let Verdict { status, watching, cause, .. } = self.verdict();
         let status = status.map_or(if watching { "watching" } else { "none" }, Status::label);
         let problems = self.topics().flat_map(TopicLag::alerts).map(|alert| alert.problem.label());
-        let endings = self.topics().filter_map(|lag| lag.ending).map(Ending::label);
+        let endings = self.topics().filter_map(|lag| lag.notes.ending).map(Ending::label);
         let mut words: Vec<&str> =
             [status].into_iter().chain(cause.map(Cause::label)).chain(problems).chain(endings).collect();
         words.dedup();
@@ -127,7 +127,7 @@ impl Story {
     }
 
     pub fn endings(&self) -> Vec<Ending> {
-        self.scenes.iter().flat_map(Scene::topics).filter_map(|lag| lag.ending).collect()
+        self.scenes.iter().flat_map(Scene::topics).filter_map(|lag| lag.notes.ending).collect()
     }
 
     pub fn outline(&self) -> String {

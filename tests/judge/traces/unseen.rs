@@ -43,7 +43,7 @@ fn an_outage_of_any_length_changes_nothing() {
     for length in [65 * MINUTE, 3 * DAY] {
         let dead = CONSUMERS.replay("dead").with_outage(600, length).run();
         dead.assert_called(CONSUMERS.began("dead", "stop")..i64::MAX, PAGE_WITHIN, Status::Err, Cause::NoMembers);
-        let onset = |second: i64| dead.at(second).group().topics[0].incident.as_ref().unwrap().onset;
+        let onset = |second: i64| dead.at(second).group().topics[0].notes.incident.as_ref().unwrap().onset;
         assert_eq!((onset(500), dead.endings()), (onset(700), vec![]));
         dead.last().says(&[], &["delete the group"]);
         for group in ["kafkajs", "like-flink", "cron", "streams"] {
@@ -70,7 +70,7 @@ fn assert_bounds_and_no_stale_rate(story: &Story, began: i64, died: i64, back: i
         assert!(rates.map(|rates| rates.consumed).all(|read| read == 0.0), "{}", scene.text());
     }
     let last = story.last();
-    let incident = last.group().topics[0].incident.clone().unwrap();
+    let incident = last.group().topics[0].notes.incident.clone().unwrap();
     let second = |moment| (last.report.observed.wall_at(moment) - began) / 1000;
     assert!((second(incident.earliest_onset.unwrap())..=second(incident.onset.unwrap())).contains(&died));
     last.says(&["The problem started between", "last moved between"], &[]);

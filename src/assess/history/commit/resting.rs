@@ -1,7 +1,7 @@
 //! A commit that has always been seen at the end of its log, and never seen to move.
 
 use super::CommitHistory;
-use crate::model::{CommitSample, CommitSamples, Moment, Position, Row};
+use crate::model::{CommitSample, CommitSamples, Moment, PartitionLag, Position, Row};
 
 #[derive(Clone, Copy, Debug)]
 pub struct RestingCommit {
@@ -22,6 +22,12 @@ impl CommitHistory {
 }
 
 impl RestingCommit {
+    pub fn is_same_as(self, partition: &PartitionLag) -> bool {
+        let kept = (self.partition, Some(self.offset), Some(self.start), self.is_signed);
+        partition.is_at_end()
+            && kept == (partition.partition, partition.commit(), partition.start(), partition.is_signed())
+    }
+
     pub fn awake(self, since: Moment, read_at: Moment) -> CommitHistory {
         let Self { partition, offset, start, is_signed } = self;
         CommitHistory {

@@ -222,13 +222,14 @@ impl GroupTopicHistory {
         let shows_reset = |(history, partition): (&CommitHistory, &PartitionLag)| {
             Look::at(partition, logs.history).is_some_and(|look| history.shows_reset(&look, context))
         };
-        let was_empty = presence == Presence::Changed && self.commits.iter().zip(&lag.partitions).any(shows_reset);
+        let was_empty =
+            presence == Presence::Changed && self.commits.iter().zip(lag.partitions.iter()).any(shows_reset);
         let context = commit::Context { presence: if was_empty { Presence::Absent } else { presence }, ..context };
         let learns_delay = self.learned_delay.is_possible() && self.policy.expected_delay.is_none();
         let mut seen = Observations { each: Vec::with_capacity(self.commits.len()), moves: Moves::default() };
         let (mut oldest_read, mut youngest_read) = (None, None);
         self.wait = Some(0);
-        for (history, partition) in self.commits.iter_mut().zip(&lag.partitions) {
+        for (history, partition) in self.commits.iter_mut().zip(lag.partitions.iter()) {
             let look = Look::at(partition, logs.history);
             let observation = look.map(|look| history.observe(&look, context));
             self.wait = self.wait.zip(look.and_then(|look| look.wait.likely)).map(|(longest, wait)| longest.max(wait));
@@ -275,7 +276,9 @@ impl GroupTopicHistory {
         self.news.reset = moves.reset.unwrap_or(0);
 
         let earlier = self.written.filter(|&(at, _)| at >= previous).map(|(_, written)| written);
-        let written = topic.written().filter(|_| !topic.partitions.is_empty() && each.iter().all(Option::is_some));
+        let written =
+            if lag.uncommitted_partitions == 0 && lag.is_measured() { lag.end_sum() } else { topic.written() };
+        let written = written.filter(|_| !topic.partitions.is_empty() && each.iter().all(Option::is_some));
         if let Some(written) = written.filter(|_| each.len() == self.commits.len()) {
             self.written = Some((now, written));
             self.news.is_whole = true;

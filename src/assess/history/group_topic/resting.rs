@@ -7,11 +7,12 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use super::GroupTopicHistory;
+use crate::assess::age::TopicHistory;
 use crate::assess::history::commit::{CommitHistory, RestingCommit};
 use crate::assess::history::series::Series;
 use crate::assess::history::trend::Trend;
 use crate::config::Policy;
-use crate::model::{Moment, Name, Packed};
+use crate::model::{Moment, Name, Packed, TopicLag};
 
 #[derive(Debug)]
 pub struct RestingTopic {
@@ -46,6 +47,15 @@ impl GroupTopicHistory {
 }
 
 impl RestingTopic {
+    /// Whether a collection shows it exactly as the one before did.
+    pub fn is_unchanged(&self, lag: &TopicLag, logs: &TopicHistory) -> bool {
+        let mut commits = self.commits.iter();
+        (&self.topic, self.generation, self.topic_id) == (&lag.topic, logs.generation, logs.short_id())
+            && lag.uncommitted_partitions == 0
+            && lag.partitions.iter().all(|partition| commits.next().is_some_and(|kept| kept.is_same_as(partition)))
+            && commits.next().is_none()
+    }
+
     pub fn awake(&self) -> GroupTopicHistory {
         let mut commits = Vec::with_capacity(self.commits.iter().count());
         commits.extend(self.commits.iter().map(|commit| commit.awake(self.watched_since, self.read_at)));
