@@ -168,10 +168,13 @@ fn a_cause_that_spans_shards_is_one_page_and_one_incident() {
     eventually(|| prometheus.query("count(changes(kafka_consumergroup_current_offset_sum[1m]) >= 3) == 4"));
 
     each("stop across-@ wait=0");
-    let pages = || alertmanager.deliveries("firing").into_iter().filter(|it| it.path == "/pager").collect::<Vec<_>>();
-    eventually(|| pages().iter().find(|it| it.summary().contains("4 of your groups")).map(drop).ok_or("none".into()));
-    let pages = pages();
-    assert!(pages.iter().all(|it| it.alert["fingerprint"] == pages[0].alert["fingerprint"]), "{pages:?}");
+    let stopped = r#"ALERTS{alertname="KafkaGroupStopped", alertstate="firing", shared_cause!=""}"#;
+    eventually(|| prometheus.query(&format!("count(count_over_time({stopped}[1m]) > 5) == 4")));
+    let pages = eventually(|| {
+        let pages: Vec<_> = alertmanager.deliveries("firing").into_iter().filter(|it| it.path == "/pager").collect();
+        Some(pages).filter(|pages| !pages.is_empty()).ok_or("no page yet".into())
+    });
+    assert!(pages.len() == 1 && pages[0].label("alertname") == "KafkaSharedCause", "{pages:?}");
 
     let heard = receiver.await_taken("/", 3);
     assert!(heard.iter().all(|it| it["kind"] == "parent" && it["key"] == heard[0]["key"]), "{heard:#?}");
