@@ -102,6 +102,11 @@ impl Cache {
         })
     }
 
+    /// By the last collection.
+    pub fn is_kafka_down(&self) -> bool {
+        self.state.borrow().latest.as_ref().is_some_and(|latest| !latest.report.kafka_up())
+    }
+
     /// Ends when somebody wants a collection.
     pub(super) async fn wanted(&self) {
         drop(self.state.subscribe().wait_for(|state| !state.waiting.is_empty()).await);

@@ -113,6 +113,6 @@ impl Outlines {
 
 async fn fetch(peers: Peers, shard: Shard, url: String) -> Answer {
     let request = Request::get(url).body(()).unwrap_or_default();
-    let Message { now, outline } = peers.read(shard, request, TIMEOUT).await?;
+    let Message { now, outline } = peers.read(shard, request, TIMEOUT).await?.into_body();
     Ok(Stamped { content: outline, moment: now, at: Instant::now() })
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::body::{self, Body, reply};
 use super::incidents::{self, Incidents, Window};
-use super::query::{self, Refusal, SHORT_WAIT, no_such_group, parameter, views};
+use super::query::{self, Refusal, SHORT_WAIT, are_all_read, no_such_group, parameter, views};
 use super::shards::{Errand, Gathered, unavailable};
 use crate::collect::Cluster;
 use crate::export::check::Verdicts;
@@ -24,33 +24,34 @@ pub async fn explanation(
     request: &Parts,
     errand: Errand<'_>,
 ) -> Response<Body> {
-    if let Some(name) = parameter(request, "group")
-        && let Some(answer) = errand.pass_on(&name).await
-    {
+    let Some(name) = parameter(request, "group") else {
+        return json_reply(Err::<(), _>((StatusCode::BAD_REQUEST, "name a group, as in ?group=checkout".to_owned())));
+    };
+    if let Some(time) = parameter(request, "at") {
+        let own = incidents.explanation_at(request, &name, &time);
+        return errand
+            .gather(own, |all| json_reply(all.and_then(|all| incidents::first_said(all, &name, &time))))
+            .await;
+    }
+    if let Some(answer) = errand.pass_on(&name).await {
         return answer.unwrap_or_else(|missing| json_reply(Err::<(), _>(unavailable(&name, &missing))));
     }
-    let outcome = match (parameter(request, "group"), parameter(request, "at")) {
-        (None, _) => Err((StatusCode::BAD_REQUEST, "name a group, as in ?group=checkout".to_owned())),
-        (Some(name), Some(time)) => incidents.explanation_at(request, name, &time).await,
-        (Some(name), None) => views(clusters, request, Duration::MAX)
-            .await
-            .and_then(|views| explain_the_one(&views, &name))
-            .map_err(|message| (StatusCode::NOT_FOUND, message)),
-    };
-    json_reply(outcome)
+    let views = views(clusters, request, Duration::MAX).await.map_err(|message| (StatusCode::NOT_FOUND, message));
+    json_reply(views.and_then(|views| explain_the_one(&views, &name, errand)))
 }
 
-fn explain_the_one(views: &[ClusterView<'_>], name: &str) -> Result<Explanation, String> {
+fn explain_the_one(views: &[ClusterView<'_>], name: &str, errand: Errand<'_>) -> Result<Explanation, Refusal> {
     let found: Vec<_> = reports(views)
         .filter_map(|(cluster, report)| Some((cluster, report, report.present_or_absent_group(name)?)))
         .collect();
     match found[..] {
         [(cluster, report, group)] => Ok(explain(cluster, report, group)),
-        [] => Err(no_such_group(name, views)),
-        _ => Err(format!(
-            "{name:?} is in several clusters; choose one of: {}",
-            found.iter().map(|found| found.0).collect::<Vec<_>>().join(", ")
-        )),
+        [] if !are_all_read(views) => Err((StatusCode::SERVICE_UNAVAILABLE, no_such_group(name, views, errand))),
+        [] => Err((StatusCode::NOT_FOUND, no_such_group(name, views, errand))),
+        _ => {
+            let clusters = found.iter().map(|found| found.0).collect::<Vec<_>>().join(", ");
+            Err((StatusCode::NOT_FOUND, format!("{name:?} is in several clusters; choose one of: {clusters}")))
+        }
     }
 }
 

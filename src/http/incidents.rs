@@ -6,13 +6,13 @@ use rusqlite::Connection;
 use tokio::sync::Mutex;
 
 use super::query::{Refusal, all_parameters, parameter};
-use super::shards::{Errand, unavailable};
+use super::shards::{Errand, Gathered, unavailable};
 use crate::export::explain::no_incident_at;
 use crate::export::page::{CHILDREN_SHOWN, ClusterView, IncidentPage, reports};
 use crate::export::query::{parse_query, parse_time};
-use crate::model::MissingShard;
 use crate::model::explanation::Explanation;
 use crate::model::record::{Family, IncidentKind, IncidentRecord, Query, WholeIncident};
+use crate::model::{MissingShard, Timestamp};
 use crate::state::{Store, listing, reading};
 
 fn now() -> i64 {
@@ -136,12 +136,26 @@ impl Incidents {
         Ok(Some(IncidentPage { incident, parent, children, worst_child: related(worst).await }))
     }
 
-    pub async fn explanation_at(&self, request: &Parts, group: String, time: &str) -> Result<Explanation, Refusal> {
-        let at = parse_time(time, now()).map_err(|cause| (StatusCode::BAD_REQUEST, cause))?;
-        let cluster = parameter(request, "cluster");
-        let missing = (StatusCode::NOT_FOUND, no_incident_at(&group, at));
-        self.read(move |connection| reading::explanation(connection, cluster.as_deref(), &group, at))
-            .await?
-            .ok_or(missing)
+    pub async fn explanation_at(
+        &self,
+        request: &Parts,
+        group: &str,
+        time: &str,
+    ) -> Result<Option<Explanation>, Refusal> {
+        let (cluster, group, at) = (parameter(request, "cluster"), group.to_owned(), parsed(time)?);
+        self.read(move |connection| reading::explanation(connection, cluster.as_deref(), &group, at)).await
+    }
+}
+
+fn parsed(time: &str) -> Result<Timestamp, Refusal> {
+    parse_time(time, now()).map_err(|cause| (StatusCode::BAD_REQUEST, cause))
+}
+
+/// Any shard may have had the group then.
+pub fn first_said(all: Gathered<Option<Explanation>>, group: &str, time: &str) -> Result<Explanation, Refusal> {
+    match (all.parts.into_iter().flatten().next(), all.missing.first()) {
+        (Some(explanation), _) => Ok(explanation),
+        (None, Some(missing)) => Err(unavailable(group, missing)),
+        (None, None) => Err((StatusCode::NOT_FOUND, no_incident_at(group, parsed(time)?))),
     }
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::body::{self, Body, reply};
 use super::incidents::{self, Incidents, Window};
-use super::query::{self, Refusal, SHORT_WAIT, all_parameters, no_such_group, parameter, views};
+use super::query::{self, Refusal, SHORT_WAIT, all_parameters, are_all_read, no_such_group, parameter, views};
 use super::shards::{Errand, Gathered, unavailable};
 use crate::collect::Cluster;
 use crate::export::explain::nearest_groups;
@@ -45,7 +45,10 @@ impl<'a> Pages<'a> {
         match (given("incident"), given("incidents"), given("group"), given("topic")) {
             (Some(id), ..) => self.incident(&id).await,
             (_, Some(_), ..) => self.incident_list().await,
-            (_, _, Some(name), _) => self.group(&name).await,
+            (_, _, Some(name), _) => match given("at").filter(|at| !at.is_empty()) {
+                Some(at) => self.past_group(&name, &at).await,
+                None => self.group(&name).await,
+            },
             (_, _, _, Some(name)) => self.topic(&name).await,
             _ => self.overview().await,
         }
@@ -116,17 +119,21 @@ impl<'a> Pages<'a> {
             let page = |missing: MissingShard| Err(refused(SHARD_MISSING)(unavailable(name, &missing)));
             return answer.unwrap_or_else(|missing| self.document(page(missing), &[], &[]));
         }
-        let at = parameter(self.request, "at").filter(|at| !at.is_empty());
-        let views = self.views(if at.is_some() { SHORT_WAIT } else { Duration::MAX }).await;
-        let answer = match (at, &views) {
-            (Some(at), _) => {
-                let past = self.incidents.explanation_at(self.request, name.into(), &at).await;
-                past.map(|it| page::past_group(&it)).map_err(refused("Nothing is known of that time"))
-            }
-            (None, Ok(views)) => group_page(views, name),
-            (None, Err(refusal)) => Err(refused("No such cluster")(refusal.clone())),
+        let views = self.views(Duration::MAX).await;
+        let answer = match &views {
+            Ok(views) => group_page(views, name, self.errand),
+            Err(refusal) => Err(refused("No such cluster")(refusal.clone())),
         };
         self.document(answer, views.as_deref().unwrap_or_default(), &[])
+    }
+
+    async fn past_group(&self, name: &str, at: &str) -> Response<Body> {
+        let own = |_: Views<'a>| self.incidents.explanation_at(self.request, name, at);
+        self.gather(self.errand, SHORT_WAIT, own, |all, _| {
+            let past = all.and_then(|all| incidents::first_said(all, name, at));
+            past.map(|it| page::past_group(&it)).map_err(refused("Nothing is known of that time"))
+        })
+        .await
     }
 
     async fn incident(&self, id: &str) -> Response<Body> {
@@ -186,7 +193,7 @@ fn refused(heading: &'static str) -> impl Fn(Refusal) -> (StatusCode, Content) {
     move |(status, message)| (status, page::missing(heading, &message, &[]))
 }
 
-fn group_page(views: &[ClusterView<'_>], name: &str) -> Answer {
+fn group_page(views: &[ClusterView<'_>], name: &str, errand: Errand<'_>) -> Answer {
     let render = |cluster: &str, report: &Report| match report.present_or_absent_group(name) {
         Some(group) => Some(page::group(cluster, report, group)),
         None => {
@@ -196,7 +203,7 @@ fn group_page(views: &[ClusterView<'_>], name: &str) -> Answer {
     let pages = reports(views).filter_map(|(cluster, report)| Some((cluster.to_owned(), render(cluster, report)?)));
     only_one("group", name, pages).ok_or_else(|| {
         let near = nearest_groups(name, &reports(views).map(|(_, report)| report).collect::<Vec<_>>());
-        missing("No such group", &no_such_group(name, views), &near, views)
+        missing("No such group", &no_such_group(name, views, errand), &near, views)
     })
 }
 
@@ -212,10 +219,6 @@ fn no_topic(name: &str, views: &[ClusterView<'_>]) -> (StatusCode, Content) {
 fn only_one(kind: &str, name: &str, by_cluster: impl Iterator<Item = (String, Content)>) -> Option<Content> {
     let (clusters, mut pages): (Vec<String>, Vec<Content>) = by_cluster.unzip();
     if clusters.len() > 1 { Some(page::choice(kind, name, &clusters)) } else { pages.pop() }
-}
-
-fn are_all_read(views: &[ClusterView<'_>]) -> bool {
-    views.iter().all(|view| view.report.as_ref().is_some_and(|report| report.kafka_up()))
 }
 
 fn missing(heading: &str, message: &str, near: &[&str], views: &[ClusterView<'_>]) -> (StatusCode, Content) {

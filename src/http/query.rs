@@ -7,6 +7,7 @@ use hyper::StatusCode;
 use hyper::http::request::Parts;
 use tokio::time::timeout;
 
+use super::shards::Errand;
 use crate::collect::Cluster;
 use crate::export::explain::not_found;
 use crate::export::page::{ClusterView, reports};
@@ -48,12 +49,16 @@ pub async fn views<'a>(
     if views.is_empty() { Err(no_such_cluster(&wanted.unwrap_or_default(), clusters)) } else { Ok(views) }
 }
 
-pub fn no_such_group(name: &str, views: &[ClusterView<'_>]) -> String {
+pub fn are_all_read(views: &[ClusterView<'_>]) -> bool {
+    views.iter().all(|view| view.report.as_ref().is_some_and(|report| report.kafka_up()))
+}
+
+pub fn no_such_group(name: &str, views: &[ClusterView<'_>], errand: Errand<'_>) -> String {
     let reports: Vec<&Report> = reports(views).map(|(_, report)| report).collect();
     if reports.len() < views.len() {
         "Kafka is still being read; try again in a moment".into()
     } else {
-        not_found(name, &reports)
+        errand.elsewhere(name).unwrap_or_else(|| not_found(name, &reports))
     }
 }
 

@@ -13,6 +13,7 @@ use tokio::sync::Semaphore;
 
 use super::body::{self, Body, PLAIN, reply};
 use super::memory_limit::Holdings;
+use super::shards::Errand;
 use super::{Burrow, Incidents, Shards, api, pages, query, scale};
 use crate::collect::{Cluster, Clusters};
 use crate::export::metrics;
@@ -48,17 +49,23 @@ impl Routes {
 
     pub async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
         let (request, content) = request.into_parts();
-        self.shards.as_addressed(&request, self.route(&request, content)).await
+        let clusters = self.clusters.get();
+        let errand = self.shards.errand(&clusters, &request);
+        errand.as_addressed(self.route(&clusters, &request, errand, content)).await
     }
 
-    async fn route(&self, request: &Parts, content: Incoming) -> Response<Body> {
-        let clusters = self.clusters.get();
-        let errand = self.shards.errand(request);
+    async fn route(
+        &self,
+        clusters: &[Cluster],
+        request: &Parts,
+        errand: Errand<'_>,
+        content: Incoming,
+    ) -> Response<Body> {
         if request.uri.path() == "/-/reload" {
             return self.reload(request).await;
         }
         if request.uri.path() != self.telemetry_path && Burrow::serves(request.uri.path()) {
-            return self.burrow.answer(&clusters, request, errand, content).await;
+            return self.burrow.answer(clusters, request, errand, content).await;
         }
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let mut response = reply(StatusCode::METHOD_NOT_ALLOWED, PLAIN, body::whole("use GET\n"));
@@ -66,20 +73,20 @@ impl Routes {
             return response;
         }
         match request.uri.path() {
-            path if path == self.telemetry_path => self.metrics(&clusters, request).await,
+            path if path == self.telemetry_path => self.metrics(clusters, request).await,
             // None of these waits for Kafka: an outage is when the exporter must stay up and be scraped.
-            "/healthz" | "/readyz" | PING_PATH => health(&clusters),
-            OUTLINE_PATH => api::outline(&clusters, request),
+            "/healthz" | "/readyz" | PING_PATH => health(clusters),
+            OUTLINE_PATH => api::outline(clusters, request),
             "/" => {
                 let (incidents, telemetry_path) = (&self.incidents, &*self.telemetry_path);
-                pages::Pages { clusters: &clusters, incidents, request, errand, telemetry_path }.answer().await
+                pages::Pages { clusters, incidents, request, errand, telemetry_path }.answer().await
             }
-            "/api/v1/explain" => api::explanation(&clusters, &self.incidents, request, errand).await,
-            "/api/v1/scale" => scale::answer(&clusters, request, errand).await,
-            "/api/v1/check" => api::verdicts(&clusters, request, errand).await,
-            "/api/v1/incidents" => api::incidents(&clusters, &self.incidents, request, errand).await,
+            "/api/v1/explain" => api::explanation(clusters, &self.incidents, request, errand).await,
+            "/api/v1/scale" => scale::answer(clusters, request, errand).await,
+            "/api/v1/check" => api::verdicts(clusters, request, errand).await,
+            "/api/v1/incidents" => api::incidents(clusters, &self.incidents, request, errand).await,
             path => match path.strip_prefix("/api/v1/incidents/") {
-                Some(id) => api::incident(&clusters, &self.incidents, id, request, errand).await,
+                Some(id) => api::incident(clusters, &self.incidents, id, request, errand).await,
                 None => not_found(format!("not found; the metrics are at {}\n", self.telemetry_path)),
             },
         }

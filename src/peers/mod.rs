@@ -26,6 +26,8 @@ use crate::plumbing::sync::lock;
 pub const SHARD_HEADER: HeaderName = HeaderName::from_static("lagscope-shard");
 /// In the reply to a person, the numbers of the shards whose parts are not in it.
 pub const MISSING_HEADER: HeaderName = HeaderName::from_static("lagscope-missing-shards");
+/// In the reply to a shard, the clusters that the one that answers can read.
+pub const CLUSTERS_HEADER: HeaderName = HeaderName::from_static("lagscope-clusters");
 /// Stands for a login, where no person asks.
 pub const PROOF_HEADER: HeaderName = HeaderName::from_static("lagscope-proof");
 pub const OUTLINE_PATH: &str = "/shard/v1/outline";
@@ -85,7 +87,7 @@ impl Peers {
         shard: Shard,
         request: Request<()>,
         wait: Duration,
-    ) -> Result<T, MissingShard> {
+    ) -> Result<Response<T>, MissingShard> {
         let response = self.ask(shard, request, wait).await?;
         let part = match response.status() {
             StatusCode::OK => serde_json::from_slice(response.body())
@@ -95,10 +97,10 @@ impl Peers {
                 Err(refusal["error"].as_str().map_or_else(|| format!("it answers {status}"), String::from))
             }
         };
-        part.map_err(|cause| self.missing(shard, &cause))
+        part.map(|part| response.map(|_| part)).map_err(|cause| self.missing(shard, &cause))
     }
 
-    fn missing(&self, shard: Shard, cause: &str) -> MissingShard {
+    pub fn missing(&self, shard: Shard, cause: &str) -> MissingShard {
         MissingShard { index: shard.index(), cause: format!("{}: {cause}", self.addresses.of(shard)) }
     }
 

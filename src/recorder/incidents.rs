@@ -77,6 +77,12 @@ impl OpenIncidents {
         }
     }
 
+    /// Before a stop. A peak alone is no reason to save an incident, and the next process may not have its group.
+    pub fn save_peaks(&mut self) {
+        self.has_unsaved = true;
+        self.groups.values_mut().for_each(|open| open.is_unsaved = true);
+    }
+
     pub fn has_unsaved(&self) -> bool {
         self.has_unsaved
     }

@@ -297,6 +297,7 @@ impl Observer for Recorder {
             // It has the store look at its files.
             self.services.store.flush().await;
             self.make_up_for_losses();
+            self.incidents.save_peaks();
             self.queued = history.unsaved(Urgency::None);
             self.complete_checkpoint(history).await;
         }

@@ -120,6 +120,54 @@ fn a_request_that_reaches_the_wrong_shard_goes_no_further() {
 }
 
 #[test]
+fn a_shard_that_cannot_read_kafka_counts_as_missing_whichever_is_asked() {
+    let port = free_port();
+    Kafka::shared().run("topic blind 1\ncommit blind blind 0 0");
+    let seeing = start("blind", "0/2", 0, port, &[]);
+    let nowhere = format!("--kafka.server=127.0.0.1:{}", free_port());
+    let flags = flags_of("1/2", 1, port);
+    let blind = Exporter::start(&[&nowhere, "--collect.timeout=2s", &flags[0], &flags[1], &flags[2]]);
+    seeing.await_page("kafka_up 1");
+    blind.await_page("kafka_up 0");
+    for route in routes_of("team-a") {
+        let (status, answer) = text(&seeing, &route);
+        assert!(status == 503 && answer.contains("shard 1 is missing"), "{route}: {status} {answer}");
+    }
+    for (shard, list) in [(&seeing, "/?topic=blind"), (&seeing, "/"), (&blind, "/"), (&blind, "/api/v1/incidents")] {
+        assert_eq!(shard.get(list, &[("Accept", "text/html")]).headers()["lagscope-missing-shards"], "1", "{list}");
+    }
+}
+
+#[test]
+fn a_group_that_moves_to_another_shard_leaves_its_incident_and_its_peak_behind() {
+    let (kafka, state) = (Kafka::shared(), tempfile::tempdir().unwrap());
+    kafka.run("topic moving 1\nproduce moving 0 10\ncommit moving-a moving 0 0");
+    let dir = format!("--state.dir={}", state.path().display());
+    let mut alone = kafka.exporter_for("moving", &[&dir, "--status.stall-after=1s"]);
+    alone.await_page("group_status 3");
+    kafka.run("produce moving 0 5");
+    alone.await_page("group_lag 15");
+    let at = jiff::Timestamp::now();
+    alone.process.stop();
+
+    let port = free_port();
+    let [former, present] = [start("moving", "0/2", 0, port, &[&dir]), start("moving", "1/2", 1, port, &[])];
+    former.await_page("kafka_up 1\ngroup_lag absent");
+    let closed = eventually(|| {
+        let incidents = present.json("GET /api/v1/incidents", "").1;
+        incidents
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["ending"] == "unwatched")
+            .cloned()
+            .ok_or(incidents.to_string())
+    });
+    assert_eq!(closed["peak_lag"], 15);
+    assert_eq!(present.json(&format!("GET /api/v1/explain?group=moving-a&at={at}"), "").1["status"], "ERR");
+}
+
+#[test]
 fn shards_ask_each_other_with_the_ports_tls_and_login() {
     let lab = Secured::shared();
     lab.write(

@@ -36,6 +36,8 @@ pub(super) struct Behind {
     pub ages: Ages,
     /// Records before each of these ends existed by its time.
     ends: Vec<EndSample>,
+    /// The offset of the last of them, which spares each commit a look at far memory.
+    latest_end: Option<i64>,
     /// When its stamps were last seen to agree with the times of arrival, unless they have disagreed since.
     pub agreed_at: Option<Timestamp>,
 }
@@ -80,7 +82,7 @@ impl Log {
         let Some(end) = self.end else { return };
         let behind = self.behind.get_or_insert_default();
         behind.ages.want(offset, need);
-        if behind.ends.last().is_none_or(|last| last.offset != end.offset) {
+        if behind.latest_end.replace(end.offset) != Some(end.offset) {
             if behind.ends.len() == ENDS_KEPT {
                 behind.ends.remove(1);
             }

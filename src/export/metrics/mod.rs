@@ -23,7 +23,7 @@ use crate::model::Report;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-const PIECE_BYTES: usize = 48 * 1024;
+const PIECE_BYTES: usize = 96 * 1024;
 
 pub struct ClusterView {
     pub labels: BTreeMap<String, String>,
@@ -124,7 +124,7 @@ mod tests {
     fn a_family_that_spans_pieces_and_clusters_is_one_block() {
         let page =
             text(vec![cluster(&[("cluster", "a")], with_topics(3000)), cluster(&[("cluster", "b")], with_topics(2))]);
-        assert!(page.len() > 5 * PIECE_BYTES);
+        assert!(page.len() > 3 * PIECE_BYTES);
         let block: Vec<&str> = page
             .lines()
             .skip_while(|line| *line != "# TYPE kafka_topic_partitions gauge")

@@ -122,7 +122,7 @@ pub fn document(content: Content, frame: &Frame<'_>) -> String {
                 p #stale role="status" hidden {}
                 main {
                     @for outage in &outages { (outage) }
-                    @for shard in frame.missing { p.outage { "This page is partial: " (shard) ". Its groups, topics and incidents are not shown." } }
+                    @for shard in frame.missing { p.outage { "This page is partial: " (shard) ". What only that shard knows is not shown." } }
                     (content.main)
                 }
                 footer { "lagscope " (env!("CARGO_PKG_VERSION")) " · " a href={ "." (frame.telemetry_path) } { "Metrics" } }

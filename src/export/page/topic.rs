@@ -126,7 +126,7 @@ fn summary(cluster: &str, report: &Report, topic: &Topic) -> Markup {
                 dd.loss[dead_letters.is_rising] { "This topic holds dead letters." @if dead_letters.is_rising { " They arrive much faster than before." } }
             }
             dt { "Size" } dd { (topic.size().map_or_else(|| no_size(report.sizes_lack).into(), |bytes| size(bytes) + " on the leaders' disks.")) }
-            dt { "Retention" } dd { (topic.settings.map_or_else(|| no_settings(topic.settings_lack).into(), retention)) }
+            dt { "Retention" } dd { (topic.settings.map_or_else(|| no_settings(topic).into(), retention)) }
             @if let Some(short @ 1..) = topic.under_min_in_sync() {
                 dt { "Replicas" } dd.loss { "Too few are in sync on " (counted(short, "partition")) ", so writes with acks=all fail there." }
             }
@@ -142,9 +142,10 @@ fn no_size(lack: Lack) -> &'static str {
     }
 }
 
-fn no_settings(lack: Lack) -> &'static str {
-    match lack {
+fn no_settings(topic: &Topic) -> &'static str {
+    match topic.settings_lack {
         Lack::Pending => "Not known: the broker has not told it yet. lagscope will ask again.",
+        Lack::SwitchedOff if topic.is_borrowed => "Not read, since this lagscope does not report the topic.",
         Lack::SwitchedOff => "Not read while no group is behind on it, because of --no-metrics.sizes.",
         Lack::Denied => "Not known. It needs the right DescribeConfigs on the topic.",
     }
