@@ -59,15 +59,15 @@ fn sample(change: Change, notifier: &Notifier, external_url: &str) -> String {
         topic: Some("test".into()),
         cause: "no_members".into(),
         labels: notifier.matches.clone(),
-        opened: now.clone(),
+        opened: now.as_str().into(),
         ..IncidentRecord::default()
     };
     let explanation = Explanation {
-        cluster: record.cluster.clone(),
+        cluster: record.cluster.to_string(),
         group: group.into(),
         as_of: now,
         status: Some("ERR".into()),
-        cause: Some(record.cause.clone()),
+        cause: Some(record.cause.to_string()),
         summary: "This is a test of lagscope's notifications. No group is in trouble.".into(),
         next_step: "None is needed.".into(),
         ..Explanation::default()

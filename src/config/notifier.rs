@@ -99,12 +99,12 @@ impl Notifier {
 
     pub fn matches_but_for_cause(&self, record: &IncidentRecord) -> bool {
         let value = |name: &str| match name {
-            "cluster" => Some(&record.cluster),
-            "group" => record.group.as_ref(),
-            "topic" => record.topic.as_ref(),
-            label => record.labels.get(label),
+            "cluster" => Some(record.cluster.as_str()),
+            "group" => record.group.as_deref(),
+            "topic" => record.topic.as_deref(),
+            label => record.labels.get(label).map(String::as_str),
         };
-        self.matches.iter().all(|(name, wanted)| name == "cause" || value(name).map_or("", String::as_str) == wanted)
+        self.matches.iter().all(|(name, wanted)| name == "cause" || value(name).unwrap_or_default() == wanted)
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {

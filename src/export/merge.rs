@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use crate::model::record::{Family, IncidentRecord, WholeIncident};
-use crate::model::{Status, timestamp};
+use crate::model::{Name, Status, timestamp};
 
 /// That of the database's lists.
 fn order(record: &IncidentRecord) -> impl Ord + use<> {
@@ -35,7 +35,7 @@ fn list<T>(mut parts: Vec<Vec<T>>, record_of: fn(&T) -> &IncidentRecord, merge: 
     if parts.len() == 1 {
         return parts.swap_remove(0);
     }
-    let mut by_id: HashMap<String, T> = HashMap::new();
+    let mut by_id: HashMap<Name, T> = HashMap::new();
     for item in parts.into_iter().flatten() {
         match by_id.entry(record_of(&item).id.clone()) {
             Entry::Vacant(place) => drop(place.insert(item)),

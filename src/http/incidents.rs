@@ -12,7 +12,7 @@ use crate::export::page::{CHILDREN_SHOWN, ClusterView, IncidentPage, reports};
 use crate::export::query::{parse_query, parse_time};
 use crate::model::explanation::Explanation;
 use crate::model::record::{Family, IncidentKind, IncidentRecord, Query, WholeIncident};
-use crate::model::{MissingShard, Timestamp};
+use crate::model::{MissingShard, Name, Timestamp};
 use crate::state::{Store, listing, reading};
 
 fn now() -> i64 {
@@ -131,7 +131,7 @@ impl Incidents {
         let children = self.families(query, views).await?;
         let of_groups = children.iter().map(|family| &family.record).filter(|it| it.kind == IncidentKind::Group);
         let worst = of_groups.max_by_key(|record| record.peak_lag).map(|record| record.id.clone());
-        let related = async |id: Option<String>| self.one(id?, views).await.ok()?;
+        let related = async |id: Option<Name>| self.one(id?.into(), views).await.ok()?;
         let parent = related(incident.record.parent.clone()).await.map(|parent| parent.record);
         Ok(Some(IncidentPage { incident, parent, children, worst_child: related(worst).await }))
     }

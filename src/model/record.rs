@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::explanation::{EventView, Explanation, SharedCauseView};
-use super::{AlarmKind, Cause, Now, Point, Report, SharedKind, Timestamp};
+use super::{AlarmKind, Cause, Name, Now, Point, Report, SharedKind, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,13 +40,13 @@ pub fn causes() -> impl Iterator<Item = &'static str> {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct IncidentRecord {
-    pub id: String,
+    pub id: Name,
     /// The same for each incident about the same thing.
-    pub key: String,
+    pub key: Name,
     pub kind: IncidentKind,
     /// The id of the one that it is listed under.
-    pub parent: Option<String>,
-    pub cluster: String,
+    pub parent: Option<Name>,
+    pub cluster: Name,
     /// `None` unless it is about exactly one.
     pub group: Option<String>,
     /// Of a parent. Sorted.
@@ -60,15 +60,15 @@ pub struct IncidentRecord {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<String>,
     /// The worst that it had.
-    pub status: String,
+    pub status: Name,
     /// The last that it had.
-    pub cause: String,
+    pub cause: Name,
     pub labels: BTreeMap<String, String>,
     /// `None` if the trouble began before the watching did.
     pub onset: Option<String>,
     /// If nobody was looking then, it began between this and the onset.
     pub earliest_onset: Option<String>,
-    pub opened: String,
+    pub opened: Name,
     pub closed: Option<String>,
     /// The label of an [`Ending`](super::Ending).
     pub ending: Option<String>,
@@ -89,7 +89,7 @@ impl IncidentRecord {
 
     pub fn shared_cause(&self) -> Option<SharedCauseView> {
         let subject = self.subject.clone().filter(|_| self.kind == IncidentKind::Parent)?;
-        Some(SharedCauseView { kind: self.cause.clone(), subject })
+        Some(SharedCauseView { kind: self.cause.to_string(), subject })
     }
 
     /// It is neither an alarm nor the parent of some.

@@ -100,7 +100,7 @@ fn open(cluster: &str, alarm: &Alarm, now: Now) -> Open {
         cause: kind.label().into(),
         labels: alarm.labels.to_map(),
         onset: Some(rfc3339(now.wall_at(alarm.since))),
-        opened: rfc3339(now.wall),
+        opened: rfc3339(now.wall).into(),
         ..IncidentRecord::default()
     };
     let mut open = Open::new(record, &about, now.wall);

@@ -78,7 +78,7 @@ impl Family<'_> {
             group: common(records().map(|record| &record.group)),
             groups: groups.into_iter().cloned().collect(),
             topic: common(records().map(|record| &record.topic)),
-            status: worst.map(|child| child.progress.status.clone()).unwrap_or_default(),
+            status: worst.map(|child| child.progress.status.as_str().into()).unwrap_or_default(),
             cause: self.shared.map_or_else(own_cause, |shared| shared.kind.label().into()),
             subject: self.shared.map(|shared| shared.subject.to_string()),
             labels,
@@ -125,7 +125,7 @@ impl Family<'_> {
                 )
             }
         };
-        Explanation { status: Some(record.status.clone()), ..explanation }
+        Explanation { status: Some(record.status.to_string()), ..explanation }
     }
 
     fn announce(&self, parent: &mut Open, notifier: &Notifier, output: &mut Output<'_>) {

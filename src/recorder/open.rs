@@ -31,7 +31,7 @@ impl Open {
     pub fn new(record: IncidentRecord, about: &serde_json::Value, now: Timestamp) -> Self {
         let key = short_hash(&serde_json::json!([record.cluster, about]).to_string());
         let id = short_hash(&format!("{key}{now}"));
-        Self::restored(IncidentRecord { id, key, ..record }, Progress::default())
+        Self::restored(IncidentRecord { id: id.into(), key: key.into(), ..record }, Progress::default())
     }
 
     pub fn restored(record: IncidentRecord, mut progress: Progress) -> Self {

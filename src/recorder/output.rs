@@ -46,7 +46,7 @@ impl<'a> Output<'a> {
         self.writes.extend(notifiers.iter().map(|key| {
             Write::Queued(QueuedNotification {
                 notifier: key.clone(),
-                incident: record.id.clone(),
+                incident: record.id.to_string(),
                 sequence,
                 at: open.latest_time(),
                 body: Arc::clone(&body),

@@ -151,7 +151,7 @@ impl Parents {
         let has_onset = self.causes.get(key).is_some_and(|cause| cause.onset.is_some());
         let timeless =
             key.rsplit_once('/').filter(|_| has_onset || key.starts_with(OF_ALARMS)).map_or(&**key, |it| it.0);
-        let (cluster, opened) = (self.cluster.to_string(), rfc3339(now));
+        let (cluster, opened) = (self.cluster.clone(), rfc3339(now).into());
         let record = IncidentRecord { kind: IncidentKind::Parent, cluster, opened, ..IncidentRecord::default() };
         let mut parent = Open::new(record.clone(), &timeless.into(), now);
         // Two that are open together must differ, or the end of one would resolve both.
@@ -162,7 +162,7 @@ impl Parents {
             parent = Open::new(record.clone(), &serde_json::json!([timeless, number]), now);
         }
         if has_onset && !self.closed.contains(key) {
-            parent.record.id = short_hash(&serde_json::json!([self.cluster, key]).to_string());
+            parent.record.id = short_hash(&serde_json::json!([self.cluster, key]).to_string()).into();
         }
         parent.progress.key = key.clone();
         parent

@@ -52,7 +52,7 @@ impl<'a> Subject<'a> {
             topic: self.lag.map(|lag| lag.topic.to_string()),
             onset: incident.and_then(|incident| incident.onset).map(|onset| rfc3339(now.wall_at(onset))),
             earliest_onset: incident.and_then(|incident| incident.earliest_onset).map(|at| rfc3339(now.wall_at(at))),
-            opened: rfc3339(incident.map_or(now.wall, |incident| now.wall_at(incident.opened))),
+            opened: rfc3339(incident.map_or(now.wall, |incident| now.wall_at(incident.opened))).into(),
             ..IncidentRecord::default()
         };
         let about = serde_json::json!([record.group, record.topic]);

@@ -101,7 +101,7 @@ pub fn families(connection: &Connection, query: &Query, most_children: usize) ->
         None => format!("id IN (SELECT {top} FROM incidents WHERE {})", filter.sql()),
     };
     let family = |record: IncidentRecord| {
-        let mut filter = Filter::of(&Query { parent: Some(record.id.clone()), ..query.clone() });
+        let mut filter = Filter::of(&Query { parent: Some(record.id.to_string()), ..query.clone() });
         filter.add("kind != ?", Some(IncidentKind::Parent.label()));
         let count = if record.kind == IncidentKind::Parent { filter.count(connection)? } else { 0 };
         let children =

@@ -72,21 +72,23 @@ fn update_incident(connection: &Connection, update: &IncidentUpdate) -> Result<(
             SET group_name = ?3, topic = ?4, cause = ?5, closed = ?8, record = ?9, progress = ?10, parent = ?12",
         )?
         .execute(params![
-            record.id,
-            record.cluster,
+            record.id.as_str(),
+            record.cluster.as_str(),
             record.group.as_deref().unwrap_or_default(),
             record.topic,
-            record.cause,
+            record.cause.as_str(),
             since,
             opened,
             closed,
             json(record)?,
             progress.as_ref().map(json).transpose()?,
             record.kind.label(),
-            record.parent,
+            record.parent.as_deref(),
         ])?;
     if let Some(parent) = &record.parent {
-        connection.prepare_cached("INSERT OR IGNORE INTO children VALUES (?, ?)")?.execute([parent, &record.id])?;
+        connection
+            .prepare_cached("INSERT OR IGNORE INTO children VALUES (?, ?)")?
+            .execute([parent.as_str(), &record.id])?;
     }
 
     if !details.is_empty() {
@@ -94,7 +96,7 @@ fn update_incident(connection: &Connection, update: &IncidentUpdate) -> Result<(
     }
     if let Some(explanation) = explanation {
         connection.prepare_cached("INSERT OR REPLACE INTO explanations VALUES (?, ?, ?)")?.execute(params![
-            record.id,
+            record.id.as_str(),
             at,
             explanation
         ])?;

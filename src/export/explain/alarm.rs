@@ -27,11 +27,11 @@ pub fn explain_alarms(report: &Report, record: &IncidentRecord, summaries: &[&st
     let (shown, more) = summaries.split_at(summaries.len().min(SUMMARIES_SHOWN));
     let more = (!more.is_empty()).then(|| format!(" More of the same: {}.", count(more.len() as i64)));
     Explanation {
-        cluster: record.cluster.clone(),
+        cluster: record.cluster.to_string(),
         group: record.group.clone().unwrap_or_default(),
         labels: record.labels.clone(),
         as_of: rfc3339(report.observed.wall),
-        cause: Some(record.cause.clone()),
+        cause: Some(record.cause.to_string()),
         summary: shown.join(" ") + &more.unwrap_or_default(),
         next_step: next_step.into(),
         ..Explanation::default()

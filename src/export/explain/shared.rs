@@ -17,7 +17,7 @@ pub fn explain_shared(report: &Report, cause: &SharedCause, record: &IncidentRec
     let since =
         cause.onset.map(|onset| Answer { question: "Since when?".into(), answer: format!("{}.", clock(onset)) });
     Explanation {
-        cluster: record.cluster.clone(),
+        cluster: record.cluster.to_string(),
         group: record.group.clone().unwrap_or_default(),
         labels: record.labels.clone(),
         as_of: rfc3339(report.observed.wall),
@@ -50,7 +50,7 @@ fn how_they_are(report: &Report, record: &IncidentRecord) -> String {
 /// For its end, if some of its groups have not recovered.
 pub fn explain_left(report: &Report, record: &IncidentRecord, left: &[&str]) -> Explanation {
     Explanation {
-        cluster: record.cluster.clone(),
+        cluster: record.cluster.to_string(),
         labels: record.labels.clone(),
         as_of: rfc3339(report.observed.wall),
         summary: format!(

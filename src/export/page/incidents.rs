@@ -199,6 +199,6 @@ pub fn outcome(record: &IncidentRecord) -> String {
         ending => ending,
     };
     let at_least = if record.onset.is_none() || record.earliest_onset.is_some() { "at least " } else { "" };
-    let began = record.onset.as_ref().unwrap_or(&record.opened);
+    let began = record.onset.as_deref().unwrap_or(&record.opened);
     format!("{ending} after {at_least}{}", span(timestamp(closed) - timestamp(began)))
 }

@@ -17,13 +17,13 @@ const START: Timestamp = 1_800_000_000_000;
 fn incident(number: i64, open: bool) -> Write {
     let at = START + 10_000 * number;
     let record = IncidentRecord {
-        id: number.to_string(),
+        id: number.to_string().into(),
         cluster: "local".into(),
         group: Some(format!("group-{}", number % 2000)),
         topic: Some(format!("topic-{}", number % 3000)),
         cause: Cause::ALL[number as usize % Cause::ALL.len()].label().into(),
         labels: [("team".into(), format!("team-{}", number % 20))].into(),
-        opened: rfc3339(at),
+        opened: rfc3339(at).into(),
         closed: (!open).then(|| rfc3339(at + 60_000)),
         summary: "x".repeat(120),
         ..IncidentRecord::default()

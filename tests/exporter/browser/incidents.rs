@@ -22,13 +22,13 @@ fn save_incidents(dir: &Path) {
     let incident = |number: i64| {
         let (at, is_open) = (now_ms() - 60_000 * (ALL - number), number < OPEN);
         let record = IncidentRecord {
-            id: number.to_string(),
+            id: number.to_string().into(),
             cluster: "local".into(),
             group: Some(format!("morning-{number}")),
             status: "ERR".into(),
             cause: if is_open { "missing" } else { ["no_members", "stuck_member"][number as usize % 2] }.into(),
             labels: [("team".into(), format!("team-{}", number % 3))].into(),
-            opened: rfc3339(at),
+            opened: rfc3339(at).into(),
             closed: (!is_open).then(|| rfc3339(at + 1000)),
             ending: (!is_open).then(|| "recovered".into()),
             ..IncidentRecord::default()
