@@ -78,7 +78,15 @@ final class State {
 
     /** delete-group NAME */
     void deleteGroup(String name) throws Exception {
-        Clients.patiently(() -> admin.deleteConsumerGroups(List.of(name)).all().get());
+        Clients.patiently(() -> {
+            try {
+                return admin.deleteConsumerGroups(List.of(name)).all().get();
+            } catch (java.util.concurrent.ExecutionException failure) {
+                // An attempt whose answer was lost has deleted it.
+                if (failure.getCause() instanceof org.apache.kafka.common.errors.GroupIdNotFoundException) return null;
+                throw failure;
+            }
+        });
     }
 
     /** topics: all their names. */

@@ -30,7 +30,7 @@ fn each_notifier_hears_once_of_its_own_groups_also_across_restarts() {
 
     let (families, body) = (stage.webhooks().families(), stage.webhooks().heard("pay").remove(0).body);
     assert_eq!((families.len(), families[0].count, families[0].record.ending.as_deref()), (1, 8, Some("recovered")));
-    assert!(body["id"] == families[0].record.id && body["group"].is_null() && body["labels"]["team"] == "pay");
+    assert!(body["id"] == *families[0].record.id && body["group"].is_null() && body["labels"]["team"] == "pay");
     let text = body["text"].as_str().unwrap();
     assert!(text.starts_with("[ERR] Broker 2") && !text.contains("poison") && !text.contains("g0002"), "{text}");
 }
