@@ -147,7 +147,6 @@ fn a_group_that_moves_to_another_shard_leaves_its_incident_and_its_peak_behind()
     alone.await_page("group_status 3");
     kafka.run("produce moving 0 5");
     alone.await_page("group_lag 15");
-    let at = jiff::Timestamp::now();
     alone.process.stop();
 
     let port = free_port();
@@ -164,6 +163,7 @@ fn a_group_that_moves_to_another_shard_leaves_its_incident_and_its_peak_behind()
             .ok_or(incidents.to_string())
     });
     assert_eq!(closed["peak_lag"], 15);
+    let at = closed["closed"].as_str().unwrap();
     assert_eq!(present.json(&format!("GET /api/v1/explain?group=moving-a&at={at}"), "").1["status"], "ERR");
 }
 
