@@ -11,12 +11,14 @@ use super::parents::{Children, Parents};
 use super::subject::{Kinship, Subject};
 use crate::assess::{History, attention};
 use crate::model::record::{Details, IncidentKind, IncidentRecord};
-use crate::model::{Ending, GroupReport, Millis, Name, Report};
+use crate::model::{Ending, GroupReport, Millis, Name, Report, TopicLag};
 use crate::state::{Progress, Write};
 
 /// A large cluster can have thousands of leftover groups. In memory, past this many open incidents, those of groups
 /// that have never been seen alive are only listed.
 const MOST_DETAILED_IN_MEMORY: usize = 100;
+/// Past this many, such a group is listed on only one of its topics, unless a notifier could want to hear of the others.
+const MOST_COMPLETE_IN_MEMORY: usize = 500;
 
 /// A group, and a topic unless the incident has none.
 pub type GroupKey = (Name, Option<Name>);
@@ -141,16 +143,23 @@ impl OpenIncidents {
     pub fn follow(&mut self, report: &Report, history: &History, groups: &[&GroupReport]) -> Vec<Write> {
         let mut output = Output::new(&self.services);
         for &group in groups {
-            let without_topic = group.verdict_without_topic().map(|_| None);
-            for lag in group.topics.iter().filter(|lag| lag.verdict.cause.is_some()).map(Some).chain(without_topic) {
+            let is_leftover =
+                !self.services.store.is_on_disk() && group.last_alive_at.is_none() && !group.condition.is_failure();
+            let is_brief = is_leftover
+                && self.groups.len() >= MOST_COMPLETE_IN_MEMORY
+                && group.shared.is_none()
+                && output.notifiers.is_empty();
+            let mut lags: Vec<&TopicLag> = group.topics.iter().filter(|lag| lag.verdict.cause.is_some()).collect();
+            if is_brief {
+                lags = self.listed_topics(group, &lags);
+            }
+            for lag in lags.into_iter().map(Some).chain(group.verdict_without_topic().map(|_| None)) {
                 let subject = Subject { cluster: &self.cluster, report, history, group, lag };
-                output.keeps_details = self.services.store.is_on_disk()
-                    || self.groups.len() < MOST_DETAILED_IN_MEMORY
-                    || group.last_alive_at.is_some()
-                    || group.condition.is_failure();
+                output.keeps_details = !is_leftover || self.groups.len() < MOST_DETAILED_IN_MEMORY;
                 let key = (group.name.clone(), lag.map(|lag| lag.topic.clone()));
                 let open = self.groups.entry(key).or_insert_with(|| Box::new(subject.open()));
-                let has_changed = self.parents.place(open, subject);
+                // A parent's figures would be those of the one topic.
+                let has_changed = (!is_brief || open.parent_key().is_some()) && self.parents.place(open, subject);
                 let parent = open.parent_key().cloned();
                 let defers = |notifier: &str| parent.as_ref().is_some_and(|key| self.parents.speaks_to(key, notifier));
                 if subject.update(open, &Kinship { has_changed, defers: &defers }, &mut output) {
@@ -160,6 +169,19 @@ impl OpenIncidents {
             }
         }
         output.writes
+    }
+
+    /// Those of `in_trouble` that have an incident, or else the one that gives the group its verdict.
+    fn listed_topics<'a>(&self, group: &GroupReport, in_trouble: &[&'a TopicLag]) -> Vec<&'a TopicLag> {
+        let open = Children { groups: &self.groups, alarms: &self.alarms.open }.of_group(&group.name);
+        let topics: Vec<&str> = open.filter_map(|open| open.record.topic.as_deref()).collect();
+        let is_listed = |lag: &&TopicLag| topics.binary_search(&&*lag.topic).is_ok();
+        let listed: Vec<&TopicLag> = in_trouble.iter().copied().filter(is_listed).collect();
+        let has_verdict = |lag: &&TopicLag| lag.verdict.status == group.verdict.status;
+        if listed.iter().any(has_verdict) {
+            return listed;
+        }
+        listed.into_iter().chain(in_trouble.iter().copied().find(has_verdict)).collect()
     }
 
     /// Call it after the groups, and also while Kafka is away.

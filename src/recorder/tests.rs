@@ -9,7 +9,7 @@ use crate::collect::Observer;
 use crate::config;
 use crate::model::record::{IncidentRecord, Query};
 use crate::model::timestamp;
-use crate::model::{Broker, Cause, GroupReport, Moment, Now, Report, Status, Timestamp, Verdict};
+use crate::model::{Broker, Cause, GroupReport, Moment, Now, Report, Status, Timestamp, TopicLag, Verdict};
 use crate::notify::Outbox;
 use crate::state::{Store, listing};
 
@@ -95,4 +95,26 @@ async fn a_disk_that_hangs_delays_a_storm_of_incidents_only_briefly_and_loses_no
     tokio::time::resume();
     drop(resume);
     assert_eq!(incidents(&services).await.len(), 500);
+}
+
+#[tokio::test]
+async fn in_memory_a_crowd_of_leftover_groups_is_listed_once_each_and_a_live_group_in_full() {
+    let services = services().await;
+    let mut recorder = Recorder::new("local", services.clone());
+    let verdict = Verdict { status: Some(Status::Warn), cause: Some(Cause::NoMembers), ..Verdict::default() };
+    let lag = |number| TopicLag { topic: format!("topic-{number}").into(), verdict, ..TopicLag::default() };
+    let group = |number| GroupReport {
+        name: format!("group-{number:03}").into(),
+        topics: (0..10).map(lag).collect(),
+        verdict,
+        last_alive_at: (number == 99).then_some(Moment(0)),
+        ..GroupReport::default()
+    };
+    let (observed, brokers) = (after(0), vec![Broker::new(1, "a", 1)]);
+    let report = Report { observed, brokers, groups: (0..100).map(group).collect(), ..Report::default() };
+    recorder.after_publishing(&report, &mut History::new(Watched::default())).await;
+    let all = incidents(&services).await;
+    let count = |name: &str| all.iter().filter(|record| record.group.as_deref() == Some(name)).count();
+    // With their parents.
+    assert_eq!(["group-049", "group-050", "group-098", "group-099"].map(count), [11, 1, 1, 11]);
 }
