@@ -16,7 +16,7 @@ use crate::model::outline::ShardOutline;
 use crate::model::saved::{Resume, SavedGroup};
 use crate::model::{
     BrokerId, Description, GroupReport, LogDir, LogDirContents, Millis, Moment, Name, Now, Point, Report, Snapshot,
-    Topic, TopicAccess, TopicCommits, Transaction,
+    Topic, TopicAccess, TopicCommits, TopicLag, Transaction,
 };
 
 /// Tools that make up a group name for each run leave groups behind without end.
@@ -210,7 +210,7 @@ impl History {
             calm: Default::default(),
         };
         self.may_expire = false;
-        for group in report.groups.iter_mut().chain(&mut report.absent_groups).filter(|group| group.commits_known) {
+        for group in by_topic(&mut report.groups).chain(&mut report.absent_groups).filter(|it| it.commits_known) {
             let new = || Box::new(GroupHistory::new(&group.name, listed_all_groups, &self.watched));
             let history = self.groups.entry(group.name.clone()).or_insert_with(new);
             history.prepare(group, &mut topics, access, &mut self.watched, now.moment);
@@ -339,12 +339,13 @@ impl History {
             may_be_denied: report.topics_may_be_denied,
             calm: Default::default(),
         };
-        for group in report.groups.iter_mut().chain(&mut report.absent_groups) {
+        for group in by_topic(&mut report.groups).chain(&mut report.absent_groups) {
             group.required = self.watched.scope.required_groups.contains(&group.name);
             if let Some(history) = self.groups.get_mut(&group.name) {
                 history.judge(group, &mut topics, &mut self.watched, occasion);
             }
             group.verdict = verdict::of_failure(group).unwrap_or(group.verdict);
+            group.is_calm = group.topics.iter().all(TopicLag::is_calm) && group.verdict.cause.is_none();
         }
         for group in report.absent_groups.iter_mut().filter(|group| group.required) {
             group.verdict = verdict::of_missing();
@@ -495,6 +496,13 @@ impl History {
     }
 }
 
+/// Groups that read the same topics come together, so that what is kept of those logs is still in the CPU's cache.
+fn by_topic(groups: &mut [GroupReport]) -> impl Iterator<Item = &mut GroupReport> {
+    let mut groups: Vec<&mut GroupReport> = groups.iter_mut().collect();
+    groups.sort_by_cached_key(|group| group.topics.first().map(|lag| lag.position));
+    groups.into_iter()
+}
+
 fn find(topics: &[(Name, TopicHistory)], name: &str) -> Option<usize> {
     topics.binary_search_by(|(known, _)| (**known).cmp(name)).ok()
 }
@@ -509,7 +517,7 @@ mod tests {
     /// Each group has records unread. Returns the names of those that are reported as gone.
     fn collect(history: &mut History, second: i64, groups: impl Iterator<Item = String>) -> Vec<Name> {
         let log = Partition { start: Some(0), end: Some(10), ..Partition::default() };
-        let commits = TopicCommits { topic: "a".into(), commits: vec![Commit::at(0, Some(1))] };
+        let commits = TopicCommits { topic: "a".into(), commits: vec![Commit::at(0, Some(1))].into() };
         let group =
             |name: String| Group { name: name.into(), commits: Some(vec![commits.clone()]), ..Group::default() };
         let snapshot = Snapshot {

@@ -118,7 +118,11 @@ mod tests {
 
     fn group(commits: &[(i32, Option<i64>)]) -> Group {
         let commits = commits.iter().map(|&(partition, offset)| Commit::at(partition, offset)).collect();
-        Group { name: "g".into(), commits: Some(vec![TopicCommits { topic: "a".into(), commits }]), ..Group::default() }
+        Group {
+            name: "g".into(),
+            commits: Some(vec![TopicCommits { topic: "a".into(), commits: Vec::into(commits) }]),
+            ..Group::default()
+        }
     }
 
     fn lag(logs: &[Log], commits: &[(i32, Option<i64>)]) -> TopicLag {

@@ -78,7 +78,7 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     let sources = sources.into_iter().map(of_source).collect();
     let share_groups: Vec<_> = groups.extract_if(.., |group| group.group_type == Some(GroupType::Share)).collect();
     // In the order in which their commits were allocated, so that each report can have the memory of those before.
-    groups.sort_by_key(|group| group.coordinator);
+    groups.sort_by_cached_key(|group| (group.coordinator, group.topics().next().cloned()));
     let mut groups: Vec<_> = groups.into_iter().map(|group| lag::of_group(group, &mut logs, rules)).collect();
     groups.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     for group in &mut groups {

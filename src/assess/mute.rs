@@ -20,6 +20,7 @@ pub fn apply(report: &mut Report, rules: &Rules) {
         for lag in &mut group.topics {
             let Some(until) = in_force(rules.muted_until(&group.name, Some(&lag.topic))) else { continue };
             lag.is_muted = true;
+            group.is_calm = false;
             lag.concerns.iter_mut().chain([&mut lag.verdict.alert]).for_each(mute);
             group.muted_until = group.muted_until.max(Some(until));
         }

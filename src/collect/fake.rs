@@ -108,7 +108,7 @@ impl Fake {
         Ok(if script.deleted.contains(&group) {
             Vec::new()
         } else {
-            vec![TopicCommits { topic: "orders".into(), commits }]
+            vec![TopicCommits { topic: "orders".into(), commits: Vec::into(commits) }]
         })
     }
 }

@@ -3,6 +3,8 @@
 //! Nothing is allocated on the word of a declared length: text is borrowed, and an array grows only as its items are
 //! actually read.
 
+use smallvec::{Array, SmallVec};
+
 #[derive(Debug, PartialEq)]
 pub struct Malformed;
 
@@ -86,7 +88,7 @@ impl<'a> Reader<'a> {
     /// An array of plain values. `item` must read at least a byte.
     pub fn values<T>(&mut self, mut item: impl FnMut(&mut Self) -> Decoded<T>) -> Decoded<Vec<T>> {
         let count = self.size(Self::i32)?;
-        let mut items = self.room_for(count);
+        let mut items = Vec::with_capacity(self.room_for::<T>(count));
         for _ in 0..count {
             items.push(item(self)?);
         }
@@ -99,17 +101,20 @@ impl<'a> Reader<'a> {
     }
 
     /// The same, without the items that are `None`.
-    pub fn some_structures<T>(&mut self, mut item: impl FnMut(&mut Self) -> Decoded<Option<T>>) -> Decoded<Vec<T>> {
+    pub fn some_structures<A: Array>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Decoded<Option<A::Item>>,
+    ) -> Decoded<SmallVec<A>> {
         let count = self.size(Self::i32)?;
-        let mut items = self.room_for(count);
+        let mut items = SmallVec::with_capacity(self.room_for::<A::Item>(count));
         for _ in 0..count {
-            items.extend(self.structure(&mut item)?);
+            self.structure(&mut item)?.into_iter().for_each(|item| items.push(item));
         }
         Ok(items)
     }
 
-    fn room_for<T>(&self, count: usize) -> Vec<T> {
-        Vec::with_capacity(count.min(self.rest.len() / size_of::<T>().max(1)))
+    fn room_for<T>(&self, count: usize) -> usize {
+        count.min(self.rest.len() / size_of::<T>().max(1))
     }
 
     pub fn structure<T>(&mut self, fields: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {

@@ -10,8 +10,8 @@ use super::{
     Condition, Deadline, Description, Discarding, Drift, Ending, ErrorKind, EventLog, Failure, Failures, Fault, Gap,
     Group, GroupState, HiddenTopic, Hint, Incident, InternalTopics, Labels, Lack, LastMember, Level, LogDir,
     LossForecast, Member, Millis, Moment, Name, Notice, Now, OptionalMoment, Output, Packed, PartitionLag, Point,
-    Problem, Rates, SharedCause, SharedKind, Sizing, SourceKind, SourceReport, Stage, Symptom, Timestamp, Topic,
-    Verdict,
+    Problem, Rates, SharedCause, SharedKind, Sizing, SourceKind, SourceReport, Stage, Status, Symptom, Timestamp,
+    Topic, Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -149,6 +149,8 @@ pub struct GroupReport {
     /// Topics with a commit or a subscriber, and those whose commits lately vanished. Sorted.
     pub topics: Vec<TopicLag>,
     pub verdict: Verdict,
+    /// All its topics [are](TopicLag::is_calm), so whoever looks for trouble need not read them.
+    pub is_calm: bool,
     /// Over the topics that exist. `None` if any of it is unknown, or there is no commit.
     pub lag: Option<i64>,
     /// The age on the worst of those topics.
@@ -208,6 +210,11 @@ impl GroupReport {
         }
     }
 
+    /// None, if it is calm on all.
+    pub fn topics_of_note(&self) -> &[TopicLag] {
+        if self.is_calm { &[] } else { &self.topics }
+    }
+
     /// The longest of its topics.
     pub fn period(&self) -> Millis {
         self.topics.iter().map(|lag| lag.period).max().unwrap_or(0)
@@ -250,41 +257,43 @@ impl GroupReport {
 /// By partition.
 pub type Owners<'a> = BTreeMap<i32, &'a Member>;
 
+/// The metrics page reads each of these a dozen times, so the fields that it needs stay together at the start.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[repr(C)]
 pub struct TopicLag {
     pub topic: Name,
     /// The group's, and those that rules give it on this topic.
     pub labels: Labels,
-    /// Where it is among the report's topics; `None` if it no longer exists.
-    pub position: Option<usize>,
     /// Partitions with a commit, sorted. Groups that are level on a topic share them.
     pub partitions: Arc<[PartitionLag]>,
+    pub events: EventLog,
+    pub backlog_exceeded: Option<bool>,
     /// The group is live, and none of its members reads this topic.
     pub unsubscribed: bool,
-    pub uncommitted_partitions: usize,
-    /// The records held by partitions without a commit.
-    pub uncommitted_backlog: Option<i64>,
-    pub backlog_exceeded: Option<bool>,
     /// The login may not see the topic any more, so nothing is known of it.
     pub is_hidden: bool,
-    /// How long the oldest unread record has been in the log.
-    pub wait: Option<Millis>,
+    pub is_muted: bool,
     pub verdict: Verdict,
     /// What else somebody should hear of, beside the verdict's alert.
     pub concerns: [Option<Alert>; 4],
-    pub is_muted: bool,
+    /// How long the oldest unread record has been in the log.
+    pub wait: Option<Millis>,
+    /// An estimate.
+    pub lag_bytes: Option<i64>,
+    /// Where it is among the report's topics; `None` if it no longer exists.
+    pub position: Option<usize>,
+    pub uncommitted_partitions: usize,
+    pub notes: Sparse<Notes>,
+    /// The records held by partitions without a commit.
+    pub uncommitted_backlog: Option<i64>,
     /// The latest.
     pub gap: Option<Box<Gap>>,
-    pub events: EventLog,
     /// Over about the last minute, or the last commits.
     pub rates: Option<Rates>,
     /// The usual time between two commits. 0 until it is known.
     pub period: Millis,
-    /// An estimate.
-    pub lag_bytes: Option<i64>,
     /// Since when it has been seen without lag, if none of its commits has ever moved. Its partitions then hold no samples.
     pub resting_since: OptionalMoment,
-    pub notes: Sparse<Notes>,
 }
 
 /// What there is to say only of a group that is behind on a topic, or has been.
@@ -341,6 +350,17 @@ impl TopicLag {
     /// Every partition has a commit, which is at the end of its log.
     pub fn is_level(&self) -> bool {
         self.is_measured() && self.uncommitted_partitions == 0 && self.partitions.iter().all(PartitionLag::is_at_end)
+    }
+
+    /// It is level and OK, and nothing else is to be said of it, or has happened to it.
+    pub fn is_calm(&self) -> bool {
+        self.is_level()
+            && !self.unsubscribed
+            && self.verdict == Verdict { status: Some(Status::Ok), ..Verdict::default() }
+            && self.concerns.iter().all(Option::is_none)
+            && self.events.events().is_empty()
+            && *self.notes == *Notes::BLANK
+            && self.partitions.iter().all(|it| !it.in_trouble() && it.deleted() <= Some(0))
     }
 
     /// The latest commits on one of its partitions.

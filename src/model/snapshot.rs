@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::optional::OptionalNumber;
 use super::{
     ApplicationReport, BrokerId, DeadLetters, Description, Error, ErrorKind, Failures, GroupType, Labels, Lack,
@@ -249,8 +251,8 @@ impl Group {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicCommits {
     pub topic: Name,
-    /// Sorted by partition. Partitions without a commit are left out.
-    pub commits: Vec<Commit>,
+    /// Sorted by partition. Partitions without a commit are left out. Most topics have few, and need no allocation.
+    pub commits: SmallVec<[Commit; 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -97,7 +97,7 @@ fn of_group(group: &GroupReport, now: Moment) -> Vec<Sign> {
     let above_zero =
         |amounts: &mut dyn Iterator<Item = i64>| Some(amounts.fold(0, i64::saturating_add)).filter(|&it| it > 0);
     let mut are_offsets_expiring = false;
-    for lag in group.topics.iter().filter(|lag| !lag.is_muted) {
+    for lag in group.topics_of_note().iter().filter(|lag| !lag.is_muted) {
         let news = lag.events.events().iter().filter(|event| now - event.at < SKIP_IS_NEWS).map(|event| event.kind);
         let skip = |kind: EventKind| if let EventKind::Skipped { offsets } = kind { offsets } else { 0 };
         let reset = |kind: EventKind| if let EventKind::Reset { offsets } = kind { offsets } else { 0 };

@@ -124,7 +124,7 @@ fn fill_in_topic(topics: &mut Vec<TopicCommits>, own: TopicCommits) {
     match topics.binary_search_by(|known| known.topic.cmp(&own.topic)) {
         Err(index) => topics.insert(index, own),
         Ok(index) => {
-            let commits: &mut Vec<Commit> = &mut topics[index].commits;
+            let commits = &mut topics[index].commits;
             commits.extend(own.commits);
             // The sort is stable, so Kafka's come first and stay.
             commits.sort_by_key(|commit| commit.partition);

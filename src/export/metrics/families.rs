@@ -210,7 +210,7 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_lag_uncertainty_seconds",
         "How far lag in seconds may be from the true value; only if that is more than 1 s and 1%.",
         Source::GroupTopic(|lag| seconds(lag.age_uncertainty()?)),
-    )
+    ).rare()
     .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_status",
@@ -278,18 +278,18 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_catch_up_seconds",
         "How long the lag will take to clear; only while the lag is falling.",
         Source::GroupTopic(|lag| seconds(lag.notes.catch_up?)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_retention_headroom_seconds",
         "The time until unread records may be deleted, by age or by size, if nothing more is read; only while behind.",
         Source::GroupTopic(|lag| seconds(lag.notes.retention_headroom?.left)),
-    )
+    ).rare()
     .spare_if(attention::keeps_up),
     Family::new(
         "kafka_consumergroup_time_to_loss_seconds",
         "The time until unread records may be deleted, at the present rates; absent if the group stays ahead.",
         Source::GroupTopic(|lag| seconds(lag.notes.loss_forecast.as_ref()?.deadline.left)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_offsets_expire_seconds",
         "The time until Kafka may forget the first of the commits; absent while it keeps them, or if their age is unknown.",
@@ -325,37 +325,37 @@ pub static FAMILIES: &[Family] = &[
         "kafka_consumergroup_lost_offsets",
         "Offsets deleted before the group committed them; only above 0.",
         Source::GroupPartition(|partition| above_zero(partition.deleted()?)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_at_risk_offsets",
         "The lost offsets, where the consumer still commits and so may hold them in its buffer; only above 0.",
         Source::GroupPartition(|partition| above_zero(partition.at_risk()?)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_offsets_past_end",
         "How far the commit is beyond the end of the log; only above 0.",
         Source::GroupPartition(|partition| above_zero(partition.past_end()?)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_uncommitted_partitions",
         "Partitions without a commit; only above 0.",
         Source::GroupTopic(|lag| above_zero(lag.uncommitted_partitions)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_uncommitted_backlog",
         "Offsets held by the partitions without a commit; only above 0.",
         Source::GroupTopic(|lag| above_zero(lag.uncommitted_backlog?)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_unknown_partitions",
         "Commits whose lag could not be calculated; only above 0.",
         Source::GroupTopic(|lag| above_zero(lag.unknown_partitions())),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_topic_unsubscribed",
         "1 if the group is live but no member reads this topic any more.",
         Source::GroupTopic(|lag| above_zero(lag.unsubscribed)),
-    ),
+    ).rare(),
     Family::new(
         "kafka_consumergroup_partition_owner_info",
         "1 for the member that is assigned a partition that is not OK; in full detail, any partition.",
@@ -494,32 +494,34 @@ fn replication(log: &Partition, value: impl Into<Value>) -> Option<Value> {
     known(value).filter(|_| log.replicas > 0)
 }
 
-fn brokers(report: &Report, series: &mut Series<'_>) {
+fn brokers(report: &Report, series: &mut dyn Series) {
     for broker in report.reported_brokers() {
         series.write(&[Text(&broker.address), Number(broker.id)], ONE);
     }
 }
 
-fn log_dirs(report: &Report, series: &mut Series<'_>, bytes: fn(&LogDir) -> Option<i64>) {
+fn log_dirs(report: &Report, series: &mut dyn Series, bytes: fn(&LogDir) -> Option<i64>) {
     for dir in &report.log_dirs {
         series.write(&[Text(&dir.path), Number(dir.broker)], bytes(dir).and_then(known));
     }
 }
 
-fn partition_sizes(topic: &Topic, series: &mut Series<'_>) {
-    let sizes = (0..topic.partitions.len()).map(|number| known(topic.sizes.of(number)?.bytes));
-    series.write_numbered(|partition| [partition, Text(&topic.name)], (0..).zip(sizes));
+fn partition_sizes(topic: &Topic, series: &mut dyn Series) {
+    for number in 0..topic.partitions.len() {
+        let bytes = topic.sizes.of(number).and_then(|size| known(size.bytes));
+        series.write(&[Number(number as i32), Text(&topic.name)], bytes);
+    }
 }
 
-fn group_info(group: &GroupReport, series: &mut Series<'_>) {
+fn group_info(group: &GroupReport, series: &mut dyn Series) {
     if let Some(description) = &group.description {
         series.write(&[Text(&group.name), Text(description.group_type.label()), Text(description.state.label())], ONE);
     }
 }
 
-fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
-    let full = series.detail == Detail::Full;
-    for lag in &group.topics {
+fn partition_statuses(group: &GroupReport, series: &mut dyn Series) {
+    let full = series.detail() == Detail::Full;
+    for lag in if full { &group.topics } else { group.topics_of_note() } {
         series.set_labels(&lag.labels);
         for partition in lag.partitions.iter().filter(|partition| full || partition.in_trouble()) {
             let code = partition.status.and_then(|status| known(status as i64));
@@ -531,10 +533,10 @@ fn partition_statuses(group: &GroupReport, series: &mut Series<'_>) {
 /// With the topic that each is about. Some have none.
 fn verdicts(group: &GroupReport) -> impl Iterator<Item = (&str, &Labels, Verdict)> {
     let own = group.verdict_without_topic().map(|verdict| ("", &group.labels, verdict));
-    group.topics.iter().map(|lag| (&*lag.topic, &lag.labels, lag.verdict)).chain(own)
+    group.topics_of_note().iter().map(|lag| (&*lag.topic, &lag.labels, lag.verdict)).chain(own)
 }
 
-fn causes(group: &GroupReport, series: &mut Series<'_>) {
+fn causes(group: &GroupReport, series: &mut dyn Series) {
     for (topic, labels, verdict) in verdicts(group) {
         series.set_labels(labels);
         if let Some(cause) = verdict.cause {
@@ -543,18 +545,18 @@ fn causes(group: &GroupReport, series: &mut Series<'_>) {
     }
 }
 
-fn shared_cause(group: &GroupReport, series: &mut Series<'_>) {
+fn shared_cause(group: &GroupReport, series: &mut dyn Series) {
     if let Some(shared) = group.shared_cause() {
         series.write(&[Text(&group.name), Text(shared.kind.label()), Text(&shared.subject)], ONE);
     }
 }
 
 /// What is about the group as a whole has no topic.
-fn attention(group: &GroupReport, series: &mut Series<'_>) {
+fn attention(group: &GroupReport, series: &mut dyn Series) {
     let own = group.verdict_without_topic().and_then(|verdict| verdict.alert);
     let of_group = own.into_iter().chain(group.concern).map(|alert| ("", &group.labels, alert));
     let of_topics =
-        group.topics.iter().flat_map(|lag| lag.alerts().map(move |alert| (&*lag.topic, &lag.labels, alert)));
+        group.topics_of_note().iter().flat_map(|lag| lag.alerts().map(move |alert| (&*lag.topic, &lag.labels, alert)));
     for (topic, labels, alert) in of_topics.chain(of_group) {
         series.set_labels(labels);
         if let Some(shared) = group.shared_cause().filter(|_| attention::is_shared(alert)) {
@@ -569,9 +571,10 @@ fn attention(group: &GroupReport, series: &mut Series<'_>) {
     }
 }
 
-fn owners(group: &GroupReport, series: &mut Series<'_>) {
-    let full = series.detail == Detail::Full;
-    for lag in group.topics.iter().filter(|lag| full || lag.verdict.cause.is_some()) {
+fn owners(group: &GroupReport, series: &mut dyn Series) {
+    let full = series.detail() == Detail::Full;
+    let topics = if full { &group.topics } else { group.topics_of_note() };
+    for lag in topics.iter().filter(|lag| full || lag.verdict.cause.is_some()) {
         series.set_labels(&lag.labels);
         let shown = |(partition, _): &(i32, _)| full || lag.partition(*partition).is_some_and(PartitionLag::in_trouble);
         for (partition, member) in group.owners(&lag.topic).into_iter().filter(shown) {
@@ -581,7 +584,7 @@ fn owners(group: &GroupReport, series: &mut Series<'_>) {
     }
 }
 
-fn inherited_build_info(series: &mut Series<'_>) {
+fn inherited_build_info(series: &mut dyn Series) {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",

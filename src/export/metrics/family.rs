@@ -4,7 +4,7 @@ use prometheus::core::Collector;
 
 use super::ClusterView;
 use super::series::Label::Text;
-use super::series::{GroupLines, Header, Series, Value};
+use super::series::{Header, Series, Value};
 use crate::collect::Counters;
 use crate::config::Detail;
 use crate::model::{Commit, Group, GroupReport, Partition, PartitionLag, Report, SourceKind, Topic, TopicLag};
@@ -18,19 +18,21 @@ pub struct Family {
     own_labels: Option<&'static [&'static str]>,
     /// Where this holds, detail `trouble` leaves a group's series on a topic out.
     is_spare: Option<fn(&TopicLag) -> bool>,
+    /// It has no series for a group that is calm.
+    is_rare: bool,
 }
 
 /// What a family has series for. A source that gives a value has that thing's labels; one that writes names its own.
 pub enum Source {
-    Process(fn(&mut Series<'_>)),
+    Process(fn(&mut dyn Series)),
     Counter(fn(&Counters) -> &dyn Collector),
     Cluster(fn(Option<&Report>) -> Option<Value>),
-    ClusterSeries(fn(&Report, &mut Series<'_>)),
+    ClusterSeries(fn(&Report, &mut dyn Series)),
     Topic(fn(&Topic) -> Option<Value>),
-    TopicSeries(fn(&Topic, &mut Series<'_>)),
+    TopicSeries(fn(&Topic, &mut dyn Series)),
     Partition(fn(&Partition) -> Option<Value>),
     Group(fn(&GroupReport) -> Option<Value>),
-    GroupSeries(fn(&GroupReport, &mut Series<'_>)),
+    GroupSeries(fn(&GroupReport, &mut dyn Series)),
     ShareGroup(fn(&Group) -> Option<Value>),
     SharePartition(fn(&Commit) -> Option<Value>),
     GroupTopic(fn(&TopicLag) -> Option<Value>),
@@ -54,6 +56,7 @@ impl Family {
             source,
             own_labels: None,
             is_spare: None,
+            is_rare: false,
         }
     }
 
@@ -63,6 +66,10 @@ impl Family {
 
     pub const fn spare_if(self, is_spare: fn(&TopicLag) -> bool) -> Self {
         Self { is_spare: Some(is_spare), ..self }
+    }
+
+    pub const fn rare(self) -> Self {
+        Self { is_rare: true, ..self }
     }
 
     pub const fn shown_from(self, detail: Detail) -> Self {
@@ -92,7 +99,7 @@ impl Family {
     }
 
     /// Writes the series of the cluster's `item`th topic or group. False when there is no more to write.
-    pub fn write(&self, cluster: &ClusterView, item: usize, series: &mut Series<'_>) -> bool {
+    pub fn write(&self, cluster: &ClusterView, item: usize, series: &mut impl Series) -> bool {
         let report = cluster.report.as_deref();
         let topic = || report?.topics.get(item);
         let share_group = || report?.share_groups.get(item);
@@ -119,7 +126,7 @@ impl Family {
         written.is_some()
     }
 
-    fn write_topic(&self, topic: &Topic, series: &mut Series<'_>) {
+    fn write_topic(&self, topic: &Topic, series: &mut impl Series) {
         series.set_labels(&topic.labels);
         match self.source {
             _ if topic.is_borrowed => {}
@@ -133,7 +140,7 @@ impl Family {
         }
     }
 
-    fn write_share_group(&self, group: &Group, series: &mut Series<'_>) {
+    fn write_share_group(&self, group: &Group, series: &mut impl Series) {
         series.set_labels(&group.labels);
         match self.source {
             Source::ShareGroup(value) => series.write(&[Text(&group.name)], value(group)),
@@ -147,27 +154,24 @@ impl Family {
         }
     }
 
-    fn write_group(&self, group: &GroupReport, series: &mut Series<'_>) {
-        let is_spare = self.is_spare.filter(|_| series.detail == Detail::Trouble);
-        let topics = group.topics.iter().filter(|lag| is_spare.is_none_or(|is_spare| !is_spare(lag)));
-        series.set_labels(&group.labels);
+    fn write_group(&self, group: &GroupReport, series: &mut impl Series) {
+        let is_spare = self.is_spare.filter(|_| series.detail() == Detail::Trouble);
+        let topics = if self.is_rare { group.topics_of_note() } else { &group.topics };
+        let topics = topics.iter().filter(|lag| is_spare.is_none_or(|is_spare| !is_spare(lag)));
+        series.begin_group(group);
         match self.source {
             Source::Group(value) => series.write(&[Text(&group.name)], value(group)),
             Source::GroupSeries(write) => write(group, series),
-            Source::GroupTopic(value) => {
-                let mut lines = GroupLines::new(series, &group.name);
-                topics.for_each(|lag| lines.write_topic(lag, value(lag)));
-            }
+            Source::GroupTopic(value) => series.write_topics(&group.name, topics, value),
             Source::GroupPartition(value) | Source::ZooKeeperPartition(value) => {
-                let mut lines = GroupLines::new(series, &group.name);
-                topics.for_each(|lag| lines.write_partitions(lag, value));
+                series.write_partitions(&group.name, topics, value);
             }
             _ => {}
         }
     }
 }
 
-fn write_counter(counter: &dyn Collector, series: &mut Series<'_>) {
+fn write_counter(counter: &dyn Collector, series: &mut dyn Series) {
     for family in counter.collect() {
         let mut lines: Vec<(Vec<&str>, f64)> = family
             .get_metric()

@@ -26,7 +26,7 @@ fn snapshot(round: i64) -> Snapshot {
             name: format!("group-{number:05}").into(),
             description: Some(Description::empty(GroupType::Classic)),
             commits: Some(
-                read.map(|topic| TopicCommits { topic: topic.name.clone(), commits: commits.clone() }).collect(),
+                read.map(|topic| TopicCommits { topic: topic.name.clone(), commits: commits[..].into() }).collect(),
             ),
             ..Group::default()
         }

@@ -11,14 +11,15 @@ mod selection;
 mod series;
 #[cfg(test)]
 mod storm;
+mod text;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::family::{Family, Source};
 pub use self::selection::Selection;
-use self::series::Series;
-use crate::collect::Counters;
+use self::text::Lines;
+use crate::collect::{Cluster, Counters};
 use crate::model::Report;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -55,10 +56,10 @@ impl Page {
         match (self.selection.families.get(self.family), self.clusters.get(self.cluster)) {
             (None, _) => self.write_registered(piece),
             (Some(family @ Family { source: Source::Process(write), .. }), _) => {
-                write(&mut Series::new(piece, family.header(), &BTreeMap::new(), &mut self.header_written, detail));
+                write(&mut Lines::new(piece, family.header(), &BTreeMap::new(), &mut self.header_written, detail));
             }
             (Some(family), Some(cluster)) => {
-                let mut series = Series::new(piece, family.header(), &cluster.labels, &mut self.header_written, detail);
+                let mut series = Lines::new(piece, family.header(), &cluster.labels, &mut self.header_written, detail);
                 while family.write(cluster, self.item, &mut series) {
                     self.item += 1;
                     if series.bytes_written() >= PIECE_BYTES {

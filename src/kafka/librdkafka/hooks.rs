@@ -21,8 +21,6 @@ pub fn prepare_process(kerberos: Option<&Kerberos>) -> Result<Option<TempDir>, S
         // SAFETY: no other thread exists to read the environment.
         unsafe { openssl_probe::try_init_openssl_env_vars() };
     }
-    // This also stops OpenSSL from freeing its state at exit, while librdkafka's threads still use it.
-    openssl_sys::init();
     let Some(kerberos) = kerberos else { return Ok(None) };
     let tickets = kerberos.proof.as_ref().map(|_| tempfile::tempdir()).transpose();
     let tickets = tickets.map_err(|error| format!("Kerberos needs a directory to write to; set TMPDIR: {error}"))?;

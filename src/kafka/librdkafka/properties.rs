@@ -10,6 +10,8 @@ use crate::model::Tier;
 
 /// It starts from the configured servers, and from the `known` brokers.
 pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
+    // Before librdkafka does, or OpenSSL would free its state at exit, while librdkafka's threads still use it.
+    openssl_sys::init();
     let connection = &access.settings;
     let mut config = ClientConfig::new();
     // Dropping a silent connection soon keeps a frozen broker from being picked for metadata again.

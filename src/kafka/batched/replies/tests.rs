@@ -233,7 +233,7 @@ fn share_offsets_have_lag_from_version_1() {
         |reader, version| owned(share_offsets(reader, version)),
         |groups, version| {
             assert_eq!(
-                groups[0].1.as_ref().unwrap()[0].commits,
+                groups[0].1.as_ref().unwrap()[0].commits[..],
                 [Commit::at(3, Some(50)).with_share_lag((version >= 1).then_some(7))]
             );
         },
