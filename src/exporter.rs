@@ -4,14 +4,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{OptionFuture, join, join_all};
+use futures_util::future::{OptionFuture, join_all, join3};
 use tokio::runtime::{Builder, Handle};
 use tokio::time::timeout;
 
 use crate::collect::Clusters;
-use crate::config::Settings;
+use crate::config::{Otlp, Settings};
 use crate::export::metrics::Selection;
 use crate::notify::Outbox;
+use crate::otlp::Pusher;
 use crate::peers::Peers;
 use crate::plumbing::{open_files, signals};
 use crate::recorder::Services;
@@ -36,7 +37,12 @@ fn start_thread(name: &str) -> Result<Handle, String> {
     Ok(handle)
 }
 
-pub async fn run(settings: Settings, load: Load, log_level: logging::LevelControl) -> Result<(), String> {
+pub async fn run(
+    settings: Settings,
+    otlp: Option<Otlp>,
+    load: Load,
+    log_level: logging::LevelControl,
+) -> Result<(), String> {
     let Settings { mut limits, timing, reload_by_request, .. } = settings;
     limits.connections = open_files::connections_allowed(limits.connections);
     let peers = settings.peers.clone().map(|addresses| Peers::new(settings.shard, addresses));
@@ -62,6 +68,8 @@ pub async fn run(settings: Settings, load: Load, log_level: logging::LevelContro
         Reloader::start(settings, load, clusters.clone(), services, peers, start_thread("collecting")?).await?,
     );
     let mysql = mysql.map(|settings| mysql::Writer::start(settings, clusters.clone())).transpose()?;
+    let instance = format!("{}:{}", gethostname::gethostname().to_string_lossy(), address.port());
+    let pusher = otlp.map(|it| Pusher::start(it, instance, Arc::clone(&families), clusters.clone())).transpose()?;
     let [at_start, on_change, on_hangup] = [(); 3].map(|()| Arc::clone(&reloader));
     let reloads = [
         tokio::spawn(async move { at_start.close_unwatched_incidents().await }),
@@ -106,7 +114,8 @@ pub async fn run(settings: Settings, load: Load, log_level: logging::LevelContro
     let checkpoints = timeout(SHUTDOWN_TIMEOUT, join_all(clusters.get().iter().map(|cluster| cluster.stop(false))));
     let saving = async { (checkpoints.await, timeout(CLOSE_TIMEOUT, store.close()).await) };
     let last_rows = OptionFuture::from(mysql.map(|mysql| mysql.finish(SHUTDOWN_TIMEOUT)));
-    if !matches!(join(saving, last_rows).await.0, (Ok(_), Ok(()))) {
+    let last_push = OptionFuture::from(pusher.map(Pusher::finish));
+    if !matches!(join3(saving, last_rows, last_push).await.0, (Ok(_), Ok(()))) {
         tracing::warn!("stopping before the state is saved: its disk does not answer");
     }
     Ok(())

@@ -16,6 +16,7 @@ mod manual;
 pub mod model;
 mod mysql;
 pub mod notify;
+mod otlp;
 mod peers;
 mod plumbing;
 pub mod program;

@@ -2,12 +2,15 @@
 
 use prometheus::{IntCounter, IntCounterVec, Opts};
 
+use super::clock::wall_clock;
 use crate::kafka::{RequestEvent, RequestObserver};
-use crate::model::{Failures, Stage};
+use crate::model::{Failures, Stage, Timestamp};
 
 /// The names and help that are served come from the table of families.
 #[derive(Clone)]
 pub struct Counters {
+    /// When the watching of the cluster began in this process.
+    pub since: Timestamp,
     pub collections: IntCounter,
     pub lookups: IntCounter,
     pub record_reads: IntCounter,
@@ -27,6 +30,7 @@ impl Counters {
         }
         let plain = || IntCounter::new("plain", "plain");
         Ok(Self {
+            since: wall_clock(),
             collections: plain()?,
             lookups: plain()?,
             record_reads: plain()?,

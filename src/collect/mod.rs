@@ -22,6 +22,7 @@ mod task;
 mod throttling;
 
 pub use cache::Cache;
+pub use clock::wall_clock;
 pub use cluster::{Cluster, Clusters, Prepared};
 pub use collector::Collector;
 pub use counters::Counters;

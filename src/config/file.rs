@@ -14,7 +14,7 @@ use super::pattern::Pattern;
 use super::rules::Rule;
 use super::secrecy::checked_path;
 use super::sections::{
-    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, State, Status, Tls, Topic, Web,
+    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Otlp, Records, Sasl, State, Status, Tls, Topic, Web,
 };
 use super::sources::MirrorEntry;
 use super::values::{ClusterName, EngineChoice, LabelName, Secret};
@@ -38,6 +38,7 @@ pub struct File {
     pub topic: Topic,
     pub burrow: Burrow,
     pub mysql: Mysql,
+    pub otlp: Otlp,
     pub log: Log,
     /// A place for anchors, with no effect of its own.
     #[serde(rename = "x-defaults")]

@@ -7,7 +7,7 @@ use clap::{Args, Parser};
 use super::addresses::{Ensemble, Servers};
 use super::pattern::Pattern;
 use super::sections::{
-    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Records, Sasl, State, Status, Tls, Topic, Web,
+    Burrow, Cache, Collect, LagSeconds, Log, Metrics, Mysql, Otlp, Records, Sasl, State, Status, Tls, Topic, Web,
 };
 use super::shard::{Ordinal, Shard};
 use super::sources::SourceFlags;
@@ -60,6 +60,8 @@ pub struct Flags {
     pub server_tls: ServerTls,
     #[command(flatten)]
     pub burrow: Burrow,
+    #[command(flatten, next_help_heading = "Pushing with OpenTelemetry")]
+    pub otlp: Otlp,
     #[command(flatten, next_help_heading = "TLS to brokers")]
     pub tls: Tls,
     #[command(flatten, next_help_heading = "Logging in to brokers")]

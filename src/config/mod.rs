@@ -12,6 +12,7 @@ mod headers;
 mod jaas;
 mod labels;
 mod notifier;
+mod otlp;
 mod pattern;
 mod properties;
 pub mod read;
@@ -43,6 +44,7 @@ pub use connection::Connection;
 pub use endpoint::{Endpoint, EndpointLogin};
 pub use file::checksum;
 pub use notifier::Notifier;
+pub use otlp::Otlp;
 pub use pattern::{Filter, Pattern, WholePattern};
 pub use properties::Properties;
 #[cfg(test)]
@@ -55,7 +57,8 @@ pub use sources::{MirrorTopics, Source, SourcePlace};
 pub use template::VARIABLES as TEMPLATE_VARIABLES;
 pub use tls::{Identity, Store, Tls};
 pub use values::{
-    Detail, EngineChoice, Extensions, Format, GoDuration, LogFormat, LogLevel, Seconds, Secret, Span, Time, similar,
+    Detail, EngineChoice, Extensions, Format, GoDuration, LogFormat, LogLevel, OtlpNames, Seconds, Secret, Span, Time,
+    TopicName, similar,
 };
 pub use web::{WebAccess, WebSource, WebTls};
 
@@ -86,6 +89,8 @@ pub struct Settings {
     pub effort: Effort,
     pub burrow: Burrow,
     pub mysql: Option<Mysql>,
+    /// As given, since commands must not mind what the environment says of OpenTelemetry.
+    otlp: sections::Otlp,
     pub log: Log,
     pub clusters: Vec<Cluster>,
     /// Settings that were accepted, but may not do what their author expects.
@@ -236,6 +241,19 @@ impl Settings {
         Ok((resolve::settings(flags, &given, source.as_ref()).map_err(Error::Invalid)?, command))
     }
 
+    /// `None` if nothing is pushed. It may add to the warnings.
+    pub fn otlp(&mut self) -> Result<Option<Otlp>, String> {
+        let variable = |name: &str| std::env::var(name).ok();
+        match Otlp::resolve(&self.otlp, &variable, &mut self.warnings) {
+            // Platforms set these variables for all their programs, and that must not keep a monitor from starting.
+            Err(cause) if self.otlp.endpoint.is_none() && !self.check_only => {
+                self.warnings.push(format!("nothing is pushed with OTLP: {cause}"));
+                Ok(None)
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Where people reach the exporter, without a last slash.
     pub fn external_url(&self, scheme: &str, port: u16) -> String {
         self.external_url
@@ -269,6 +287,7 @@ impl Settings {
                 ("burrow", format!("{:?}", it.burrow)),
                 ("state", format!("{:?}", it.state)),
                 ("log", format!("{:?}", it.log)),
+                ("otlp", format!("{:?}", (&it.otlp, it.otlp.endpoint == self.otlp.endpoint))),
                 ("mysql", format!("{:?}", (&it.mysql, mysql_url(it) == mysql_url(self)))),
             ]
         };

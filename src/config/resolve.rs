@@ -115,6 +115,7 @@ pub fn settings(flags: Flags, given: &Given, source: Option<&Source>) -> Result<
             client_library: Switch::or(flags.client_library_log, false),
         },
         mysql: mysql(flags.mysql.or(file.mysql), &clusters)?,
+        otlp: flags.otlp.or(file.otlp),
         clusters,
         warnings,
     })

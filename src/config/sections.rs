@@ -10,7 +10,8 @@ use serde::Deserialize;
 use super::addresses::ListenAddress;
 use super::pattern::WholePattern;
 use super::values::{
-    Count, Detail, Extensions, GoDuration, LogFormat, LogLevel, Mechanism, ReadRecords, Secret, Span, Switch, UrlPath,
+    Count, Detail, Extensions, GoDuration, LogFormat, LogLevel, Mechanism, OtlpNames, ReadRecords, Secret, Span,
+    Switch, UrlPath,
 };
 use super::yaml::{text, texts};
 
@@ -143,6 +144,17 @@ section!(Mysql {
     "mysql.interval" "DURATION" interval: Span,
     /// The one cluster to write, since the table has no column for it [default: all]
     "mysql.cluster" "NAME" cluster: String,
+});
+
+section!(Otlp {
+    /// Push the metrics to this OTLP/HTTP receiver, such as http://collector:4318; also read from OTEL_EXPORTER_OTLP_ENDPOINT
+    "otlp.endpoint" "URL" endpoint: Secret,
+    /// How often [default: OTEL_METRIC_EXPORT_INTERVAL, or 60s]
+    "otlp.interval" "DURATION" interval: GoDuration,
+    /// lagscope, or collector for the names of the OpenTelemetry Collector's Kafka receiver [default: lagscope]
+    "otlp.names" "NAME" names: OtlpNames,
+    /// Headers to send, as Name: value on each line
+    "otlp.headers-file" "FILE" headers_file: PathBuf,
 });
 
 section!(Log {

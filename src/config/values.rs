@@ -69,6 +69,14 @@ pub enum Detail {
 named_values!(Detail { "topic" => Self::Topic, "trouble" => Self::Trouble, "partition" => Self::Partition, "full" => Self::Full });
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OtlpNames {
+    Lagscope,
+    Collector,
+}
+
+named_values!(OtlpNames { "lagscope" => Self::Lagscope, "collector" => Self::Collector });
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LogFormat {
     Text,
     Json,

@@ -124,11 +124,7 @@ impl Routes {
         };
         let wait = scrape_wait(&request.headers);
         let clusters = clusters.iter().filter(|cluster| wanted.is_empty() || wanted.contains(&cluster.name));
-        let views = clusters.map(|cluster| async move {
-            let report = cluster.cache.report(wait).await;
-            metrics::ClusterView { labels: cluster.labels.clone(), report, counters: cluster.counters.clone() }
-        });
-        let views = join_all(views).await;
+        let views = join_all(clusters.map(|cluster| metrics::ClusterView::of(cluster, wait))).await;
         let gzip = accepts_gzip(&request.headers);
         let reports = views.iter().filter_map(|view| view.report.as_ref());
         let holdings = Holdings::new(if gzip { body::GZIP_BYTES } else { 0 }, reports);

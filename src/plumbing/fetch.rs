@@ -2,16 +2,18 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::net::IpAddr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hyper::header::{AUTHORIZATION, HeaderValue};
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER};
 use hyper::{Request, Response, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use percent_encoding::percent_decode_str;
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use ureq::{Agent, Body, Proxy, ProxyProtocol};
 
+/// A receiver cannot put us off for longer.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const MAX_BYTES: u64 = 64 << 20;
 const REASON_BYTES: u64 = 2000;
 const REASON_TIMEOUT: Duration = Duration::from_millis(500);
@@ -118,9 +120,34 @@ fn proxy(intercept: &Intercept) -> Result<Proxy, ureq::Error> {
     proxy.build()
 }
 
+/// Seconds, or a date.
+pub fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let seconds = text.parse::<f64>().ok().map(|seconds| seconds.min(LONGEST_RETRY_AFTER.as_secs_f64()));
+    let date = || httpdate::parse_http_date(text).ok()?.duration_since(now).ok();
+    seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).or_else(date).map(|it| it.min(LONGEST_RETRY_AFTER))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_has_a_limit() {
+        let now = httpdate::parse_http_date("Sat, 31 Jan 2026 08:00:00 GMT").unwrap();
+        for (text, expected) in [
+            ("30", Some(30_000)),
+            ("1.5", Some(1500)),
+            ("Sat, 31 Jan 2026 08:02:00 GMT", Some(120_000)),
+            ("Sat, 31 Jan 2026 07:00:00 GMT", None),
+            ("1e99", Some(3_600_000)),
+            ("-1", None),
+            ("soon", None),
+        ] {
+            let headers = HeaderMap::from_iter([(RETRY_AFTER, HeaderValue::from_static(text))]);
+            assert_eq!(retry_after(&headers, now), expected.map(Duration::from_millis), "{text}");
+        }
+    }
 
     #[test]
     fn a_login_in_a_url_is_percent_decoded() {

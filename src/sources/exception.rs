@@ -11,6 +11,8 @@ const MAX_CHARS: usize = 300;
 
 /// A shorter secret would be found in every text.
 const LEAST_SECRET_BYTES: usize = 4;
+/// A shorter part of a URL or a header is a word such as `services` or `Bearer`.
+const LEAST_SECRET_PART_BYTES: usize = 9;
 
 /// The login in a URL, and what follows a word such as `password`.
 #[expect(clippy::expect_used, reason = "the pattern is constant, and tested")]
@@ -26,6 +28,15 @@ pub fn fault(trace: &str, secrets: &[&str]) -> Fault {
     let exception = trace.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     let root = trace.lines().rev().find_map(|line| line.strip_prefix("Caused by: "));
     Fault { exception: shown(exception, secrets), root: root.map(|line| shown(line, secrets)), ..Fault::default() }
+}
+
+/// Servers repeat the path that they do not know, and the key that they do not take.
+pub fn shown_reply<'a>(line: &str, url: &'a str, secrets: impl Iterator<Item = &'a str>) -> String {
+    let whole: Vec<&str> = secrets.collect();
+    let path = url.splitn(4, '/').nth(3).unwrap_or_default();
+    let parts = whole.iter().chain([&url]).flat_map(|secret| secret.split(['/', '?', '&', '=', ':', '@', ' ']));
+    let parts = parts.filter(|part| part.len() >= LEAST_SECRET_PART_BYTES);
+    shown(line, &[url, path].into_iter().chain(whole.iter().copied()).chain(parts).collect::<Vec<_>>())
 }
 
 pub fn shown(line: &str, secrets: &[&str]) -> String {

@@ -4,7 +4,7 @@ mod connect;
 pub mod exception;
 mod feed;
 mod flink;
-mod rest;
+pub mod rest;
 mod spark;
 pub mod zookeeper;
 

@@ -23,8 +23,8 @@ pub struct Rest {
 /// For the requests of one reading.
 pub struct Session<'a> {
     url: &'a str,
-    agent: &'a Agent,
-    authorization: Option<String>,
+    pub agent: &'a Agent,
+    pub authorization: Option<String>,
     deadline: Instant,
 }
 

@@ -21,6 +21,7 @@ mod listings;
 mod logins;
 mod mysql;
 mod notify;
+mod otlp;
 mod out_of_sight;
 mod port;
 mod prometheus;

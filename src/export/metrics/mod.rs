@@ -7,6 +7,7 @@ mod families;
 mod family;
 #[cfg(test)]
 mod million;
+pub mod otlp;
 mod selection;
 mod series;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod text;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::family::{Family, Source};
 pub use self::selection::Selection;
@@ -31,6 +33,14 @@ pub struct ClusterView {
     /// `None` if none came in time.
     pub report: Option<Arc<Report>>,
     pub counters: Counters,
+}
+
+impl ClusterView {
+    /// With a report within `wait`, if that is shorter than the usual timeout.
+    pub async fn of(cluster: &Cluster, wait: Option<Duration>) -> Self {
+        let report = cluster.cache.report(wait).await;
+        Self { labels: cluster.labels.clone(), report, counters: cluster.counters.clone() }
+    }
 }
 
 /// Yields the page in pieces.
@@ -77,11 +87,8 @@ impl Page {
         self.header_written = false;
     }
 
-    /// The default registry holds what is not about a cluster: the state, the notifiers and the process.
     fn write_registered(&self, piece: &mut Vec<u8>) {
-        let mut families = prometheus::gather();
-        families.retain(|family| !self.selection.excludes(family.name()));
-        match prometheus::TextEncoder::new().encode_to_string(&families) {
+        match prometheus::TextEncoder::new().encode_to_string(&self.selection.registered()) {
             Ok(text) => piece.extend_from_slice(text.as_bytes()),
             Err(error) => tracing::debug!("cannot write the process metrics: {error}"),
         }

@@ -1,11 +1,13 @@
 //! The families that the settings ask for, and what the shipped alerts would miss.
 
+use prometheus::proto::MetricFamily;
+
 use super::families::FAMILIES;
 use super::family::Family;
 use crate::config::{self, Detail};
 
 /// The families that their own modules keep, in the registry of the `prometheus` crate.
-const REGISTERED: [&str; 21] = [
+const REGISTERED: [&str; 25] = [
     "lagscope_config_last_reload_success_timestamp_seconds",
     "lagscope_config_last_reload_successful",
     "lagscope_config_restart_needed",
@@ -17,6 +19,10 @@ const REGISTERED: [&str; 21] = [
     "lagscope_notifications_dropped_total",
     "lagscope_notifications_queued",
     "lagscope_notifications_sent_total",
+    "lagscope_otlp_failed_pushes_total",
+    "lagscope_otlp_pushes_total",
+    "lagscope_otlp_rejected_points_total",
+    "lagscope_otlp_retries_total",
     "lagscope_state_errors_total",
     "lagscope_state_healthy",
     "lagscope_state_size_bytes",
@@ -84,7 +90,12 @@ impl Selection {
         self.settings.detail
     }
 
-    pub(super) fn excludes(&self, family: &str) -> bool {
+    /// The default registry holds what is not about a cluster: the state, the notifiers and the process.
+    pub(super) fn registered(&self) -> Vec<MetricFamily> {
+        prometheus::gather().into_iter().filter(|family| !self.excludes(family.name())).collect()
+    }
+
+    fn excludes(&self, family: &str) -> bool {
         is_excluded(&self.settings, family)
     }
 

@@ -24,7 +24,7 @@ pub use kafka::{Kafka, MIDDLE, NEWEST, OLDEST, free_port};
 pub use page::{Page, Sample};
 pub use process::Process;
 pub use prometheus::Prometheus;
-pub use receiver::{Behaviour, Receiver};
+pub use receiver::{Behaviour, Receiver, Request};
 pub use secured::{SEES_LAG, Secured};
 pub use server::{Heard, serve};
 pub use stager::Stager;

@@ -8,6 +8,8 @@ use super::{eventually, now_ms, serve};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Behaviour {
     Answers(u16),
+    /// With this body, as Protocol Buffers.
+    Says(u16, &'static [u8]),
     /// It reads the request, and says nothing until the client gives up.
     Hangs,
     HangsUp,
@@ -22,11 +24,13 @@ pub struct Request {
     pub at_ms: i64,
     pub path: String,
     pub head: Vec<String>,
+    pub bytes: Vec<u8>,
+    /// Null unless it is JSON.
     pub body: Value,
     pub behaviour: Behaviour,
 }
 
-/// A webhook that takes JSON.
+/// A webhook, or an OTLP receiver.
 pub struct Receiver {
     pub address: String,
     behaviour: Arc<Mutex<Behaviour>>,
@@ -44,15 +48,17 @@ impl Receiver {
                 (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let length =
                 head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-            let Some(body) = length.and_then(|length| serde_json::from_reader((&mut stream).take(length)).ok()) else {
+            let mut bytes = vec![0; length.unwrap_or(0)];
+            if length.is_none() || stream.read_exact(&mut bytes).is_err() {
                 return;
-            };
+            }
             let behaviour = *current.lock().unwrap();
             log.lock().unwrap().push(Request {
                 at_ms: now_ms(),
                 path: head[0].split(' ').nth(1).unwrap().into(),
                 head,
-                body,
+                body: serde_json::from_slice(&bytes).unwrap_or_default(),
+                bytes,
                 behaviour,
             });
             match behaviour {
@@ -60,6 +66,13 @@ impl Receiver {
                     stream.get_mut(),
                     "HTTP/1.1 {code} X\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
                 )),
+                Behaviour::Says(code, body) => {
+                    let head = format!(
+                        "HTTP/1.1 {code} X\r\nConnection: close\r\nContent-Type: application/x-protobuf\r\nContent-Length: {}\r\n\r\n",
+                        body.len()
+                    );
+                    drop(stream.get_mut().write_all(&[head.as_bytes(), body].concat()));
+                }
                 Behaviour::Hangs => drop(stream.read(&mut [0])),
                 Behaviour::HangsUp => {}
                 Behaviour::AsksToWait(seconds) => drop(write!(
