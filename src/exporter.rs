@@ -49,12 +49,8 @@ pub async fn run(
     let shards = http::Shards::new(settings.shard, peers.clone(), timing.timeout);
     let auth = http::Auth::new(settings.web_access.clone(), peers.clone())?;
     let (stop, mut hangups) = (signals::stop()?, signals::hangups()?);
-    let cannot_listen = |error: io::Error| {
-        format!("cannot listen on {}: {error}; change --web.listen-address", settings.listen_address)
-    };
-    let listener = http::listen(&settings.listen_address).await.map_err(cannot_listen)?;
-    let address = listener.local_addr().map_err(cannot_listen)?;
-    let scheme = if auth.auth_settings().acceptor.is_some() { "https" } else { "http" };
+    let (listener, address) = http::listen(&settings.listen_address).await?;
+    let scheme = auth.scheme();
 
     let store = Store::open(settings.state.clone()).await?;
     let external_url = settings.external_url(scheme, address.port()).into();

@@ -34,7 +34,7 @@ fn run(mut settings: Settings, command: Option<Command>) -> Outcome {
     }
     let command = command.map(|command| command.with_default_url(&settings.given));
     let _tickets = librdkafka::prepare_process(settings.kerberos())?;
-    let (log_level, _flush) = logging::start(&settings.log, command.is_some())?;
+    let (log_level, _flush) = logging::start(&settings.log, command.as_ref().is_some_and(|it| !it.is_service()))?;
     for warning in &settings.warnings {
         match command {
             Some(ref command) if !command.uses_kafka() => {}

@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
  * <p>To the broker, a client whose id ends in "-on-N" comes from 127.0.0.N.
  */
 final class Tap {
-    private static final int LISTENER_OFFSET = 3, ADVERTISED_OFFSET = 6, FETCH = 1, CLIENT_ID_AT = 8;
+    private static final int LISTENER_OFFSET = 3, ADVERTISED_OFFSET = 6, FETCH = 1, OFFSET_COMMIT = 8, CLIENT_ID_AT = 8;
     private static final Pattern HOST = Pattern.compile("-on-(\\d+)$");
 
     private record Chunk(long due, byte[] bytes) {}
@@ -49,7 +49,7 @@ final class Tap {
         delayNanos = TimeUnit.MILLISECONDS.toNanos(millis);
     }
 
-    /** fault swallow|cut|fetch|none BROKER: its replies never arrive, or end half way, or it answers no fetch. */
+    /** fault swallow|cut|fetch|slow|commit|none BROKER: its replies never arrive, or end half way; it answers no fetch, each 2 s late, or no commit. */
     void fault(String kind, int broker) {
         faults.put(firstPort + broker - 1 + LISTENER_OFFSET, kind);
     }
@@ -77,7 +77,10 @@ final class Tap {
                 var output = new DataOutputStream(new BufferedOutputStream(broker.getOutputStream()));
                 for (; ; output.flush()) {
                     byte[] request = input.readNBytes(input.readInt());
-                    while (ByteBuffer.wrap(request).getShort() == FETCH && "fetch".equals(faults.get(target))) Thread.sleep(100);
+                    short key = ByteBuffer.wrap(request).getShort();
+                    if (key == FETCH && "slow".equals(faults.get(target))) Thread.sleep(2000);
+                    while (key == FETCH && "fetch".equals(faults.get(target))) Thread.sleep(100);
+                    while (key == OFFSET_COMMIT && "commit".equals(faults.get(target))) Thread.sleep(100);
                     output.writeInt(request.length);
                     output.write(request);
                     requests.incrementAndGet();

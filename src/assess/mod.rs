@@ -29,6 +29,7 @@ pub mod labels;
 mod lag;
 mod mute;
 mod output;
+pub mod probe;
 mod record_sizes;
 mod shared;
 mod storage;

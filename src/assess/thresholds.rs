@@ -348,6 +348,20 @@ thresholds! {
         /// Kubernetes's autoscaler does nothing about a difference of up to this part.
         HPA_TOLERANCE: Share = 0.1;
     }
+    "The probe" {
+        /// A broker is named once its trouble has lasted this long. A leader or a coordinator moves in less.
+        PROBE_PATIENCE: Millis = 20 * SECOND;
+        /// Older attempts are left out.
+        PROBE_WINDOW: Millis = 30 * SECOND;
+        /// More than this part of the attempts must have been late, or have failed.
+        PROBE_BAD_SHARE: Share = 0.5;
+        /// A broker that still leads this long after it fell silent did not shut down in order.
+        PROBE_HANDOVER: Millis = 3 * SECOND;
+        /// For this long, a silent broker excuses the others. They wait for it as a replica, and clients must find the new leaders.
+        PROBE_ECHO: Millis = 45 * SECOND;
+        /// A broker that has left the cluster is forgotten after this.
+        PROBE_FORGETS_AFTER: Millis = HOUR;
+    }
 }
 
 /// A time or a number of records, times a share, a factor or a number of periods.

@@ -10,6 +10,7 @@ mod incidents;
 mod list;
 mod notify;
 mod offsets;
+mod probe;
 mod remote;
 mod session;
 mod table;
@@ -47,6 +48,8 @@ pub enum Command {
     DeleteRecords(delete_records::Options),
     /// Write numbered records to a topic and read them back
     Verify(verify::Options),
+    /// Write, read and commit all the time, and serve metrics that name the broker that fails
+    Probe(probe::Options),
     /// Print the script that completes flags and commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -76,7 +79,16 @@ pub type Outcome = Result<u8, String>;
 
 impl config::Commands for Command {
     fn uses(command: &str, flag: &str) -> bool {
-        const KAFKA: &[&str] = &["config.file", "kafka.", "collect.timeout", "log.level"];
+        const KAFKA: &[&str] = &[
+            "config.file",
+            "kafka.server",
+            "kafka.properties",
+            "kafka.engine",
+            "kafka.option",
+            "collect.timeout",
+            "log.level",
+        ];
+        const PORT: &[&str] = &["web.listen-address", "web.telemetry-path", "web.config.file"];
         const GROUPS: &[&str] = &["group.filter", "group.exclude"];
         const TOPICS: &[&str] = &["topic.filter", "topic.exclude"];
         const SOURCES: &[&str] = &["zookeeper.", "use.", "connect.", "mirror.", "flink.", "spark."];
@@ -95,6 +107,9 @@ impl config::Commands for Command {
             "delete-records" => &[KAFKA, TOPICS, SOURCES, &["group.name"]],
             "offsets" => &[KAFKA, TOPICS],
             "verify" | "produce" | "consume" => &[KAFKA],
+            "probe" => {
+                &[&["config.file", "kafka.server", "kafka.properties", "kafka.option", "kafka.labels", "log."], PORT]
+            }
             _ => &[],
         };
         starts.concat().iter().any(|start| flag.starts_with(start))
@@ -102,7 +117,10 @@ impl config::Commands for Command {
 }
 
 impl Command {
-    pub async fn run(self, settings: Settings) -> Outcome {
+    pub async fn run(self, mut settings: Settings) -> Outcome {
+        if matches!(self, Self::Groups(_)) {
+            settings.clusters.iter_mut().for_each(|cluster| cluster.scope.shows_probe_groups = true);
+        }
         match self {
             Self::Explain(options) => explain::run(options, settings).await,
             Self::Incidents(options) => incidents::run(options, settings).await,
@@ -117,6 +135,7 @@ impl Command {
             Self::Offsets(options) => offsets::run(options, settings).await,
             Self::DeleteRecords(options) => delete_records::run(options, settings).await,
             Self::Verify(options) => verify::run(options, settings).await,
+            Self::Probe(options) => probe::run(options, settings).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut config::command_line::<Self>(), "lagscope", &mut script);
@@ -139,6 +158,11 @@ impl Command {
             *url = std::env::var("LAGSCOPE_URL").ok().filter(|url| !url.is_empty()).map(|url| url.as_str().into());
         }
         self
+    }
+
+    /// It runs until it is stopped, and so has a log as the exporter does.
+    pub fn is_service(&self) -> bool {
+        matches!(self, Self::Probe(_))
     }
 
     pub fn uses_kafka(&self) -> bool {

@@ -35,7 +35,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Millis, Name};
+use crate::model::{Millis, Name, probe};
 
 pub use addresses::{Ensemble, ListenAddress};
 pub use arguments::{Commands, Given, command_line};
@@ -204,6 +204,8 @@ pub struct Scope {
     pub shard: Shard,
     /// Leave out topics that none of the groups reads.
     pub consumed_only: bool,
+    /// Their commits come and go with the coordinators, and would look like consumers that stop.
+    pub shows_probe_groups: bool,
     /// By these, a mirror that reads this cluster is known.
     pub servers: Vec<String>,
     pub mirror_aliases: Vec<String>,
@@ -211,7 +213,8 @@ pub struct Scope {
 
 impl Scope {
     pub fn has_group(&self, name: &str) -> bool {
-        self.shard.owns(name) && (self.groups.allows(name) || self.named_groups.contains(name))
+        let is_shown = self.shows_probe_groups || !name.starts_with(probe::GROUP_PREFIX);
+        self.shard.owns(name) && (is_shown && self.groups.allows(name) || self.named_groups.contains(name))
     }
 
     pub fn has_all_groups(&self) -> bool {

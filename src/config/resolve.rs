@@ -303,6 +303,7 @@ fn cluster(
         source_interval,
         scope: Scope {
             servers: connection.servers.clone(),
+            shows_probe_groups: false,
             mirror_aliases,
             shard,
             consumed_only,

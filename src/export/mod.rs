@@ -7,6 +7,7 @@ pub mod merge;
 pub mod metrics;
 pub mod notification;
 pub mod page;
+pub mod probe;
 pub mod query;
 pub mod scale;
 pub mod words;

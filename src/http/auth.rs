@@ -99,6 +99,10 @@ impl Auth {
         Ok(Self { source, peers, state: Mutex::new(state), hashing: Arc::new(Semaphore::new(1)) })
     }
 
+    pub fn scheme(&self) -> &'static str {
+        if self.auth_settings().acceptor.is_some() { "https" } else { "http" }
+    }
+
     pub fn auth_settings(&self) -> Arc<AuthSettings> {
         Arc::clone(&lock(&self.state).auth_settings)
     }

@@ -8,6 +8,7 @@ mod connection_limit;
 mod incidents;
 mod memory_limit;
 mod pages;
+mod probe;
 mod query;
 mod report_size;
 mod routes;
@@ -45,13 +46,22 @@ use self::connection_limit::{ConnectionLimit, Permit};
 pub use self::incidents::Incidents;
 pub use self::memory_limit::MemoryLimit;
 use self::memory_limit::Reader;
+pub use self::probe::ProbeRoutes;
 pub use self::routes::Routes;
 pub use self::shards::Shards;
 use crate::config::{Limits, ListenAddress};
 
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
 
-pub async fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
+/// Also gives the address that it got.
+pub async fn listen(address: &ListenAddress) -> Result<(TcpListener, SocketAddr), String> {
+    let cannot_listen = |error: io::Error| format!("cannot listen on {address}: {error}; change --web.listen-address");
+    let listener = bind(address).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+    Ok((listener, address))
+}
+
+async fn bind(address: &ListenAddress) -> io::Result<TcpListener> {
     match &address.host {
         Some(host) => TcpListener::bind((host.as_str(), address.port)).await,
         None => match listen_on_both_stacks(address.port) {
@@ -74,8 +84,16 @@ fn listen_on_both_stacks(port: u16) -> io::Result<TcpListener> {
     TcpListener::from_std(socket.into())
 }
 
-pub struct Server {
-    pub routes: Routes,
+/// What a port serves.
+pub trait Site: Send + Sync + 'static {
+    /// Whether a machine waits for it with a short timeout. None of these takes long to make, or to make a piece of.
+    fn is_urgent(&self, path: &str) -> bool;
+
+    fn answer(&self, request: Request<Incoming>) -> impl Future<Output = Response<Body>> + Send;
+}
+
+pub struct Server<R> {
+    pub routes: R,
     pub auth: Auth,
     pub limits: Limits,
     /// The longest that an answer takes to make.
@@ -86,7 +104,7 @@ pub struct Server {
 }
 
 /// Serves until `stop`, then lets the requests under way finish.
-pub async fn serve(listener: TcpListener, server: Server, stop: impl Future<Output = ()>) {
+pub async fn serve(listener: TcpListener, server: Server<impl Site>, stop: impl Future<Output = ()>) {
     let server = Arc::new(server);
     let connections = GracefulShutdown::new();
     let mut connection_limit = ConnectionLimit::new(server.limits.connections, server.limits.client_timeout);
@@ -137,7 +155,7 @@ fn tune(stream: &TcpStream) {
     drop(socket2::SockRef::from(stream).set_tcp_notsent_lowat(MAX_BUFFER_BYTES as u32));
 }
 
-impl Server {
+impl<R: Site> Server<R> {
     async fn receive(self: &Arc<Self>, stream: TcpStream, permit: &Permit, reader: &Arc<Reader>, watcher: Watcher) {
         let Some(acceptor) = self.auth.auth_settings().acceptor.clone() else {
             return self.converse(stream, permit, reader, watcher).await;

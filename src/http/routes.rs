@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use super::body::{self, Body, PLAIN, reply};
 use super::memory_limit::Holdings;
 use super::shards::Errand;
-use super::{Burrow, Incidents, Shards, api, pages, query, scale};
+use super::{Burrow, Incidents, Shards, Site, api, pages, query, scale};
 use crate::collect::{Cluster, Clusters};
 use crate::export::metrics;
 use crate::peers::{OUTLINE_PATH, PING_PATH};
@@ -39,21 +39,22 @@ pub struct Routes {
     pub readers: Arc<Semaphore>,
 }
 
-impl Routes {
-    /// Whether a machine waits for it with a short timeout. None of these takes long to make, or to make a piece of.
-    pub fn is_urgent(&self, path: &str) -> bool {
+impl Site for Routes {
+    fn is_urgent(&self, path: &str) -> bool {
         path == self.telemetry_path
             || path.starts_with("/burrow/admin")
             || matches!(path, "/healthz" | "/readyz" | "/api/v1/scale" | PING_PATH)
     }
 
-    pub async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+    async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
         let (request, content) = request.into_parts();
         let clusters = self.clusters.get();
         let errand = self.shards.errand(&clusters, &request);
         errand.as_addressed(self.route(&clusters, &request, errand, content)).await
     }
+}
 
+impl Routes {
     async fn route(
         &self,
         clusters: &[Cluster],

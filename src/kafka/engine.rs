@@ -48,9 +48,23 @@ struct State {
 impl Engine {
     /// Fails only on bad settings. It connects when asked something, and again whenever needed.
     pub fn new(settings: Connection, observer: RequestObserver) -> std::result::Result<Self, String> {
-        let access = Self::check(settings)?;
+        let mut engine = Self::with_access(Self::check(settings)?, observer);
+        let state = engine.state.get_mut();
+        match need_of_librdkafka(&state.access.settings) {
+            Some(reason) => state.use_librdkafka(&reason),
+            None => tracing::info!("using the batched engine"),
+        }
+        Ok(engine)
+    }
+
+    /// For a caller with clients of its own, which wants only [`Self::renewed_access`].
+    pub fn for_credentials(settings: Connection) -> std::result::Result<Self, String> {
+        Ok(Self::with_access(Access::open(settings)?, Arc::new(|_| ())))
+    }
+
+    fn with_access(access: Arc<Access>, observer: RequestObserver) -> Self {
         let running = Running::Batched(batched::Engine::new(&access, &[], Arc::clone(&observer)));
-        let mut state = State {
+        let state = State {
             access,
             librdkafka: false,
             outdated: false,
@@ -60,11 +74,7 @@ impl Engine {
             rotation: Job::default(),
             start: Job::default(),
         };
-        match need_of_librdkafka(&state.access.settings) {
-            Some(reason) => state.use_librdkafka(&reason),
-            None => tracing::info!("using the batched engine"),
-        }
-        Ok(Self { running: Mutex::new(Arc::new(running)), state: state.into(), observer })
+        Self { running: Mutex::new(Arc::new(running)), state: state.into(), observer }
     }
 
     /// Opens the keys, and shows librdkafka its settings if it is to collect. Contacts nothing.
@@ -78,6 +88,13 @@ impl Engine {
 
     pub async fn access(&self) -> Arc<Access> {
         Arc::clone(&self.state.lock().await.access)
+    }
+
+    /// It is another one once a credential has been rotated.
+    pub async fn renewed_access(&self, deadline: Instant) -> std::result::Result<Arc<Access>, String> {
+        let mut state = self.state.lock().await;
+        state.follow_rotation(deadline).await;
+        state.keep_ticket_fresh(deadline).await.map(|()| Arc::clone(&state.access))
     }
 
     /// For a login outside a collection. Without Kerberos it does nothing.

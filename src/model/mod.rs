@@ -17,6 +17,7 @@ mod optional;
 pub mod outline;
 mod packed;
 mod partition_lag;
+pub mod probe;
 pub mod record;
 mod report;
 pub mod saved;

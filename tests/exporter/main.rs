@@ -24,6 +24,7 @@ mod notify;
 mod otlp;
 mod out_of_sight;
 mod port;
+mod probe;
 mod prometheus;
 mod properties;
 mod record;

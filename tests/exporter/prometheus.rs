@@ -149,8 +149,11 @@ fn every_query_of_the_dashboards_has_data_with_one_cluster_or_several_and_replic
         "--status.stall-after=8s",
         few_series,
     ]);
-    let prometheus =
-        Prometheus::start(&scrape_config(&[("single", &[&replicas[0], &replicas[1]]), ("several", &[&several])]), &[]);
+    let probes = ["team=none", "cluster=a"]
+        .map(|label| crate::probe::start(&kafka.address(), "dashprobe", &["--create-topic", "--kafka.labels", label]));
+    let jobs: [(_, &[_]); 3] =
+        [("single", &[&replicas[0], &replicas[1]]), ("several", &[&several]), ("probe", &[&probes[0], &probes[1]])];
+    let prometheus = Prometheus::start(&scrape_config(&jobs), &[]);
     replicas.iter().chain([&several]).for_each(|exporter| {
         let has_member = |sample: &&&Sample| sample.value == 1.0;
         let members = r#"group_members{consumergroup="dash-leaving"}"#;

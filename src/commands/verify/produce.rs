@@ -36,7 +36,7 @@ pub fn run(job: &Job) -> Outcome {
                         json!({"key": null, "value": value, "offset": offset, "topic": job.topic, "partition": partition}),
                     )?;
                 }
-                Event::NotSent { value, cause } => {
+                Event::NotSent { value, cause, .. } => {
                     failed += 1;
                     event(
                         "producer_send_error",

@@ -89,7 +89,7 @@ impl Ledger {
     fn enter(&mut self, event: Event, number: impl Fn(&str) -> Option<usize>, now: Instant) -> Option<()> {
         match event {
             Event::Acknowledged(record) => self.fates.get_mut(number(&record.value)?)?.acknowledged = Some(true),
-            Event::NotSent { value, cause } => {
+            Event::NotSent { value, cause, .. } => {
                 (self.fates.get_mut(number(&value)?)?.acknowledged, self.refusal) = (Some(false), Some(cause))
             }
             Event::Received(record) => {
@@ -131,9 +131,11 @@ mod tests {
         let record = |value: &str| Record { partition: 0, offset: 0, value: value.into() };
         let acknowledged = ["0", "1", "2"].map(record).map(Event::Acknowledged);
         let received = ["0", "1", "1", "other", "9"].map(record).map(Event::Received);
-        for event in
-            acknowledged.into_iter().chain(received).chain([Event::NotSent { value: "3".into(), cause: String::new() }])
-        {
+        for event in acknowledged.into_iter().chain(received).chain([Event::NotSent {
+            value: "3".into(),
+            cause: String::new(),
+            is_for_good: false,
+        }]) {
             ledger.enter(event, |value| value.parse().ok(), now);
         }
         assert_eq!((ledger.totals(), ledger.settled), ([4, 3, 2, 1, 1], 2));

@@ -55,7 +55,7 @@ pub trait Commands: Subcommand {
 const FROM_ENVIRONMENT: [&str; 6] = ["output", "cluster", "backlog-threshold", "max-lag-seconds", "window", "limit"];
 
 /// How the flags start that commands take too.
-const SHARED: [&str; 23] = [
+const SHARED: [&str; 28] = [
     "config.file",
     "kafka.server",
     "kafka.properties",
@@ -79,6 +79,11 @@ const SHARED: [&str; 23] = [
     "mysql.url",
     "state.dir",
     "web.external-url",
+    "web.listen-address",
+    "web.telemetry-path",
+    "web.config.file",
+    "kafka.labels",
+    "log.format",
 ];
 
 struct Argument {

@@ -13,8 +13,15 @@ use super::handle::{Call, Event, Handle};
 use super::{ffi, properties, traffic};
 use crate::kafka::credentials::Access;
 use crate::kafka::{At, Result};
+use crate::model::BrokerId;
 
-pub struct Admin(Arc<Handle>);
+pub struct Admin(pub(super) Arc<Handle>);
+
+#[derive(Default)]
+struct Addressee<'a> {
+    broker: Option<BrokerId>,
+    group: &'a str,
+}
 
 impl Admin {
     pub fn new(access: &Access) -> std::result::Result<Self, String> {
@@ -28,6 +35,17 @@ impl Admin {
 
     /// An outcome for each commit, in order. So it is for the other calls.
     pub async fn commit(&self, group: &str, commits: &[WholeCommit], deadline: Instant) -> Vec<Result<i64>> {
+        self.commit_at(None, group, commits, deadline).await
+    }
+
+    /// A broker that is named refuses, unless it is the group's coordinator.
+    pub async fn commit_at(
+        &self,
+        broker: Option<BrokerId>,
+        group: &str,
+        commits: &[WholeCommit],
+        deadline: Instant,
+    ) -> Vec<Result<i64>> {
         // SAFETY: the request copies the name and the list, is copied by the call, and is destroyed here.
         let send = |call: Call, group: CString, list: &TopicPartitionList| unsafe {
             let mut request = rd::rd_kafka_AlterConsumerGroupOffsets_new(group.as_ptr(), list.ptr());
@@ -39,7 +57,8 @@ impl Admin {
             let result = rd::rd_kafka_event_AlterConsumerGroupOffsets_result(event);
             of_group(ffi::items(rd::rd_kafka_AlterConsumerGroupOffsets_result_groups, result))
         };
-        self.change(group, commits::places(commits), commits::list(commits), deadline, send, read).await
+        self.change(Addressee { broker, group }, commits::places(commits), commits::list(commits), deadline, send, read)
+            .await
     }
 
     pub async fn delete_commits(&self, group: &str, partitions: &[At], deadline: Instant) -> Vec<Result<i64>> {
@@ -54,7 +73,15 @@ impl Admin {
             let result = rd::rd_kafka_event_DeleteConsumerGroupOffsets_result(event);
             of_group(ffi::items(rd::rd_kafka_DeleteConsumerGroupOffsets_result_groups, result))
         };
-        self.change(group, partitions.to_vec(), traffic::list(partitions), deadline, send, read).await
+        self.change(
+            Addressee { broker: None, group },
+            partitions.to_vec(),
+            traffic::list(partitions),
+            deadline,
+            send,
+            read,
+        )
+        .await
     }
 
     pub async fn delete_group(&self, group: &str, deadline: Instant) -> Result<()> {
@@ -85,13 +112,13 @@ impl Admin {
         let read = |event: Event| unsafe {
             Ok(rd::rd_kafka_DeleteRecords_result_offsets(rd::rd_kafka_event_DeleteRecords_result(event)))
         };
-        self.change("", before.to_vec(), traffic::list(before), deadline, send, read).await
+        self.change(Addressee::default(), before.to_vec(), traffic::list(before), deadline, send, read).await
     }
 
     /// `read` must return a list that belongs to the event.
     async fn change(
         &self,
-        group: &str,
+        Addressee { broker, group }: Addressee<'_>,
         places: Vec<At>,
         list: TopicPartitionList,
         deadline: Instant,
@@ -114,7 +141,7 @@ impl Admin {
             Ok(places.iter().map(answer).collect())
         };
         let outcome = match ffi::c_string(group) {
-            Ok(group) => self.0.request(None, deadline, |call| send(call, group, &list), answers).await,
+            Ok(group) => self.0.request(broker, deadline, |call| send(call, group, &list), answers).await,
             Err(error) => Err(error),
         };
         outcome.unwrap_or_else(|error| vec![Err(error); count])

@@ -27,6 +27,7 @@ unsafe extern "C" {
         timeout_ms: c_int,
     ) -> c_int;
     pub fn rd_kafka_ConfigResource_error(resource: *const rd::rd_kafka_ConfigResource_t) -> c_int;
+    pub fn rd_kafka_topic_result_error(result: *const rd::rd_kafka_topic_result_t) -> c_int;
     fn rd_kafka_err2str(code: c_int) -> *const c_char;
 }
 

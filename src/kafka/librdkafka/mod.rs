@@ -9,11 +9,12 @@ mod ffi;
 mod groups;
 mod handle;
 mod hooks;
+mod layout;
 mod metadata;
 mod offsets;
-mod probe;
 mod properties;
 mod records;
+mod slow;
 mod tail;
 mod token;
 mod topics;
@@ -30,7 +31,7 @@ use tokio::time::Instant;
 pub use self::admin::Admin;
 use self::handle::Handle;
 pub use self::hooks::prepare_process;
-use self::probe::Probe;
+use self::slow::SlowClients;
 pub use self::tail::{KeyedRecord, Tail};
 use super::credentials::Access;
 use super::{
@@ -49,7 +50,7 @@ const CHUNK: usize = 250;
 
 pub struct Engine {
     handle: Arc<Handle>,
-    probe: Probe,
+    slow: SlowClients,
     metadata: metadata::Fetcher,
 }
 
@@ -57,13 +58,13 @@ impl Engine {
     /// Fails only on bad settings. It connects in the background, and again whenever needed.
     pub fn new(access: &Arc<Access>, known: &[String], observer: RequestObserver) -> std::result::Result<Self, String> {
         let handle = Handle::new(access, properties::to_connect(access, known), Arc::clone(&observer))?;
-        let probe = Probe::new(access, known, observer);
-        Ok(Self { handle, probe, metadata: metadata::Fetcher::default() })
+        let slow = SlowClients::new(access, known, observer);
+        Ok(Self { handle, slow, metadata: metadata::Fetcher::default() })
     }
 
-    /// Asks through the probe. librdkafka does not renew its map of the cluster when an admin call fails for want
+    /// Asks through a slow client. librdkafka does not renew its map of the cluster when an admin call fails for want
     /// of it, so that is done here.
-    async fn probe<'a, Q, T: Clone, F: Future<Output = Vec<Result<T>>>>(
+    async fn ask_slowly<'a, Q, T: Clone, F: Future<Output = Vec<Result<T>>>>(
         &self,
         tier: Tier,
         questions: &'a [Q],
@@ -71,7 +72,7 @@ impl Engine {
         deadline: Instant,
         ask: impl Fn(Arc<Handle>, &'a [Q]) -> F,
     ) -> Vec<Result<T>> {
-        let handle = match self.probe.handle(tier, deadline).await {
+        let handle = match self.slow.handle(tier, deadline).await {
             Ok(handle) => handle,
             Err(error) => return vec![Err(error); questions.len()],
         };
@@ -178,15 +179,15 @@ impl Client for Engine {
         deadline: Instant,
     ) -> Vec<Result<Option<Stamped>>> {
         let queries: Vec<OffsetQuery<'_>> = times.iter().map(Into::into).collect();
-        self.probe(tier, &queries, LOOKUPS_PER_REQUEST, deadline, |handle, chunk| async move {
+        self.ask_slowly(tier, &queries, LOOKUPS_PER_REQUEST, deadline, |handle, chunk| async move {
             offsets::list(&handle, leader, chunk, false, deadline).await
         })
         .await
     }
 
-    /// Asked through the probe, which thereby learns the present leaders of the topics that it is about to search.
+    /// Asked through a slow client, which thereby learns the present leaders of the topics that it is about to search.
     async fn topic_access(&self, broker: BrokerId, names: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
-        self.probe(Tier::Local, names, CHUNK, deadline, |handle, chunk| async move {
+        self.ask_slowly(Tier::Local, names, CHUNK, deadline, |handle, chunk| async move {
             topics::access(&handle, broker, chunk, deadline).await
         })
         .await
@@ -211,7 +212,7 @@ impl Client for Engine {
         byte_limit: u64,
         deadline: Instant,
     ) -> (Vec<Result<FirstRecord>>, u64) {
-        self.probe.first_records(tier, places, byte_limit, deadline).await
+        self.slow.first_records(tier, places, byte_limit, deadline).await
     }
 }
 

@@ -43,7 +43,7 @@ pub fn to_connect(access: &Access, known: &[String]) -> ClientConfig {
 }
 
 /// The same, for the client that looks up timestamps and reads single records. It has no group.
-pub fn to_probe(access: &Access, known: &[String], tier: Tier) -> ClientConfig {
+pub fn to_look_up(access: &Access, known: &[String], tier: Tier) -> ClientConfig {
     let mut config = to_connect(access, known);
     config
         .remove("group.id")

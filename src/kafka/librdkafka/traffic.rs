@@ -1,4 +1,4 @@
-//! A real producer and consumer, for `lagscope verify`. They block, and report what happens as events.
+//! A real producer and consumer, for `lagscope verify` and `lagscope probe`. They block, and report what happens as events.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -27,7 +27,12 @@ pub struct Record {
 
 pub enum Event {
     Acknowledged(Record),
-    NotSent { value: String, cause: String },
+    /// `is_for_good` if no broker would take any such record from this login.
+    NotSent {
+        value: String,
+        cause: String,
+        is_for_good: bool,
+    },
     Received(Record),
     Assigned(Vec<i32>),
     Revoked(Vec<i32>),
@@ -43,7 +48,14 @@ impl ProducerContext for Events {
     fn delivery(&self, outcome: &DeliveryResult<'_>, (): ()) {
         drop(self.0.send(match outcome {
             Ok(message) => Event::Acknowledged(record(message)),
-            Err((error, message)) => Event::NotSent { value: record(message).value, cause: why_not_sent(error) },
+            Err((error, message)) => Event::NotSent {
+                value: record(message).value,
+                cause: why_not_sent(error),
+                is_for_good: matches!(
+                    error.rdkafka_error_code(),
+                    Some(RDKafkaErrorCode::InvalidRecord | RDKafkaErrorCode::TopicAuthorizationFailed)
+                ),
+            },
         }));
     }
 }
@@ -113,7 +125,8 @@ impl Producer {
     /// Each record has `timeout` to be acknowledged by all replicas.
     pub fn new(access: &Access, timeout: Duration) -> Result<Self, String> {
         let millis = timeout.as_millis().clamp(100, 3_600_000).to_string();
-        Endpoint::new(access, |config| config.remove("group.id").set("message.timeout.ms", millis)).map(Self)
+        Endpoint::new(access, |config| follow_leaders(config).remove("group.id").set("message.timeout.ms", millis))
+            .map(Self)
     }
 
     /// False if the queue is full; then poll, and try again.
@@ -146,6 +159,18 @@ impl Consumer {
             Endpoint::new(access, |config| config.set("fetch.wait.max.ms", "10"))?;
         endpoint.client.assign(&list(offsets)).map_err(|error| error.to_string())?;
         Ok(Self(endpoint))
+    }
+
+    /// Reads nothing until partitions are added, and then goes on from the start of a log that it has lost its place in.
+    pub fn standing(access: &Access) -> Result<Self, String> {
+        Endpoint::new(access, |config| {
+            follow_leaders(config).set("auto.offset.reset", "earliest").set("queued.max.messages.kbytes", "1024")
+        })
+        .map(Self)
+    }
+
+    pub fn add(&self, offset: At) -> Result<(), String> {
+        self.0.client.incremental_assign(&list(&[offset])).map_err(|error| error.to_string())
     }
 
     /// At most `limit` records. Faults that librdkafka gets over by itself are no error.
@@ -182,6 +207,11 @@ impl Consumer {
         drop(self.0.client);
         self.0.events.try_iter().collect()
     }
+}
+
+/// A frozen leader never says that it leads no more.
+fn follow_leaders(config: &mut ClientConfig) -> &mut ClientConfig {
+    config.set("topic.metadata.refresh.interval.ms", "5000").set("metadata.max.age.ms", "900000")
 }
 
 pub(super) fn list(offsets: &[At]) -> TopicPartitionList {

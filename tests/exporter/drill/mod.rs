@@ -1,6 +1,7 @@
 //! Stages real incidents at default settings, and times the verdicts and the notifications. `dev/drill` runs it.
 
 mod frameworks;
+mod probe;
 mod score;
 mod shared;
 mod stages;

@@ -12,7 +12,7 @@ use crate::kafka::{At, RecordPlace, RequestObserver, Result};
 use crate::model::{Error, ErrorKind, FirstRecord, Tier};
 use crate::plumbing::blocking::Job;
 
-pub struct Probe {
+pub struct SlowClients {
     access: Arc<Access>,
     known: Vec<String>,
     observer: RequestObserver,
@@ -26,7 +26,7 @@ struct Slot {
     start: Job<std::result::Result<Arc<Handle>, String>>,
 }
 
-impl Probe {
+impl SlowClients {
     pub fn new(access: &Arc<Access>, known: &[String], observer: RequestObserver) -> Self {
         Self {
             access: Arc::clone(access),
@@ -43,7 +43,7 @@ impl Probe {
             return Ok(Arc::clone(handle));
         }
         let (access, observer) = (Arc::clone(&self.access), Arc::clone(&self.observer));
-        let properties = properties::to_probe(&access, &self.known, tier);
+        let properties = properties::to_look_up(&access, &self.known, tier);
         let made = slot.start.run(deadline, move || Handle::new(&access, properties, observer)).await;
         let handle = made.ok_or_else(ffi::unanswered)?.map_err(|cause| Error::new(ErrorKind::Other, cause))?;
         Ok(Arc::clone(slot.handle.insert(handle)))
