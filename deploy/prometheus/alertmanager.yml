@@ -43,6 +43,10 @@ inhibit_rules:
   - source_matchers: [alertname = KafkaSharedCause, severity = critical, kind = coordinator]
     target_matchers: [alertname = KafkaUnderMinInSyncReplicas, topic = __consumer_offsets]
     equal: [namespace, job, cluster, team]
+  # The probe names a broker before its consumers do. Teams with a label of their own still hear who is affected.
+  - source_matchers: [alertname = KafkaBrokerFailsProbe]
+    target_matchers: [alertname = KafkaSharedCause, kind =~ broker|coordinator]
+    equal: [namespace, cluster, subject, team]
   - source_matchers: [alertname =~ KafkaDataLost|KafkaRecordsSkipped]
     target_matchers: [alertname = KafkaDataAboutToExpire]
     equal: [namespace, job, cluster, consumergroup, topic]

@@ -499,6 +499,53 @@ groups:
             {{ $labels.job }} can reach no broker{{ with $labels.cluster }} in {{ . }}{{ end }}, so lag is unknown.
           runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaunreachable'
 
+      # These four need `lagscope probe`, which has already waited to be sure.
+      - alert: KafkaBrokerFailsProbe
+        expr: |
+          max without (instance, pod, node, pod_template_hash, problem) (kafka_probe_broker_failing) == 1
+        keep_firing_for: 2m
+        labels: {severity: critical, subject: "{{ $labels.broker }}"}
+        annotations:
+          summary: >-
+            Broker {{ $labels.broker }}{{ with $labels.cluster }} in {{ . }}{{ end }} fails the probe.
+            {{- range printf "max by (problem) (kafka_probe_broker_failing{job=%q,cluster=%q,broker=%q}) == 1"
+            $labels.job $labels.cluster $labels.broker | query | sortByLabel "problem" }}
+            {{ if eq .Labels.problem "unreachable" }}It does not answer{{ else }}A {{ .Labels.problem }} request is slow, or fails{{ end }}.{{ end }}
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkabrokerfailsprobe'
+
+      - alert: KafkaProbeRecordsLost
+        expr: |
+          max without (instance, pod, node, pod_template_hash) (increase(kafka_probe_records_lost_total[15m])) > 0
+        keep_firing_for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Records that broker {{ $labels.broker }}{{ with $labels.cluster }} in {{ . }}{{ end }} had acknowledged are gone.
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkaproberecordslost'
+
+      - alert: KafkaBrokerNotProbed
+        expr: |
+          max without (instance, pod, node, pod_template_hash, role) (kafka_probe_broker_covered{role="leader"}) == 0
+        for: 30m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Broker {{ $labels.broker }}{{ with $labels.cluster }} in {{ . }}{{ end }} leads no partition of the probe's topic, so it is not tested.
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#kafkabrokernotprobed'
+
+      - alert: LagscopeProbeDown
+        expr: |
+          max without (instance, pod, node, pod_template_hash) (kafka_probe_up) == 0
+          or max without (instance, pod, node, pod_template_hash) (up{job=~".*lagscope.*-probe"}) == 0
+        for: 5m
+        keep_firing_for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.job }} does not probe the brokers{{ with $labels.cluster }} in {{ . }}{{ end }}.
+          runbook: '{{ or $externalLabels.lagscope_docs_url "docs" }}/alerts.md#lagscopeprobedown'
+
       - alert: LagscopeCollectionIncomplete
         expr: |
           min without (instance, pod, node, pod_template_hash) (lagscope_collection_complete) == 0
@@ -524,7 +571,7 @@ groups:
 
       - alert: LagscopeDown
         expr: |
-          max without (instance, pod, node, pod_template_hash) (up{job=~".*lagscope.*"} == 0)
+          max without (instance, pod, node, pod_template_hash) (up{job=~".*lagscope.*", job!~".*lagscope.*-probe"} == 0)
           # A pod that is gone has no `up` series either.
           or (
             max without (instance, pod, node, pod_template_hash, revision, version) (max_over_time(lagscope_build_info[6h]))

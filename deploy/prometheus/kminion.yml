@@ -139,3 +139,40 @@ groups:
               "group_id", "$1", "consumergroup", "(?s)(.*)"),
               "topic_name", "$1", "topic", "(?s)(.*)")
           )
+
+  # These need `lagscope probe`. They have the label broker, where kminion has partition_id. Counters of several probes
+  # cannot be merged, so they keep the labels of the pod.
+  - name: lagscope-probe-as-kminion
+    rules:
+      - record: kminion_end_to_end_messages_produced_total
+        expr: kafka_probe_records_acknowledged_total + kafka_probe_records_failed_total
+      - record: kminion_end_to_end_messages_produced_failed_total
+        expr: kafka_probe_records_failed_total
+      - record: kminion_end_to_end_messages_produced_in_flight
+        expr: kafka_probe_records_sent_total - kafka_probe_records_acknowledged_total - kafka_probe_records_failed_total
+      - record: kminion_end_to_end_messages_received_total
+        expr: kafka_probe_records_received_total
+      - record: kminion_end_to_end_messages_lost_total
+        expr: kafka_probe_records_lost_total
+      - record: kminion_end_to_end_offset_commits_total
+        expr: label_replace(kafka_probe_commits_total, "coordinator_id", "$1", "broker", "(.*)")
+      - record: kminion_end_to_end_offset_commits_failed_total
+        expr: label_replace(kafka_probe_commits_failed_total, "coordinator_id", "$1", "broker", "(.*)")
+      - record: kminion_end_to_end_produce_latency_seconds_bucket
+        expr: kafka_probe_produce_seconds_bucket
+      - record: kminion_end_to_end_produce_latency_seconds_sum
+        expr: kafka_probe_produce_seconds_sum
+      - record: kminion_end_to_end_produce_latency_seconds_count
+        expr: kafka_probe_produce_seconds_count
+      - record: kminion_end_to_end_roundtrip_latency_seconds_bucket
+        expr: kafka_probe_round_trip_seconds_bucket
+      - record: kminion_end_to_end_roundtrip_latency_seconds_sum
+        expr: kafka_probe_round_trip_seconds_sum
+      - record: kminion_end_to_end_roundtrip_latency_seconds_count
+        expr: kafka_probe_round_trip_seconds_count
+      - record: kminion_end_to_end_offset_commit_latency_seconds_bucket
+        expr: label_replace(kafka_probe_commit_seconds_bucket, "coordinator_id", "$1", "broker", "(.*)")
+      - record: kminion_end_to_end_offset_commit_latency_seconds_sum
+        expr: label_replace(kafka_probe_commit_seconds_sum, "coordinator_id", "$1", "broker", "(.*)")
+      - record: kminion_end_to_end_offset_commit_latency_seconds_count
+        expr: label_replace(kafka_probe_commit_seconds_count, "coordinator_id", "$1", "broker", "(.*)")

@@ -775,3 +775,48 @@ tests:
       - {eval_time: 8m, alertname: KafkaGroupStopped, exp_alerts: []}
       - {eval_time: 8m, alertname: KafkaRecordsSkipped, exp_alerts: []}
       - {eval_time: 8m, alertname: KafkaProducerSilent, exp_alerts: []}
+
+  - name: the probe names a broker once, however many probes and problems there are
+    interval: 1m
+    input_series:
+      - {series: 'kafka_probe_broker_failing{job="lagscope-probe",instance="a",broker="1",problem="fetch"}', values: 1x40}
+      - {series: 'kafka_probe_broker_failing{job="lagscope-probe",instance="b",broker="1",problem="commit"}', values: 1x40}
+      - {series: 'kafka_probe_broker_failing{job="lagscope-probe",instance="a",broker="2",problem="fetch"}', values: 0x40}
+      - {series: 'kafka_probe_records_lost_total{job="lagscope-probe",instance="a",broker="1"}', values: 4x40}
+      - {series: 'kafka_probe_records_lost_total{job="lagscope-probe",instance="a",broker="2"}', values: 0x5 1x35}
+      - {series: 'kafka_probe_broker_covered{job="lagscope-probe",instance="a",broker="1",role="coordinator"}', values: 0x40}
+      - {series: 'kafka_probe_broker_covered{job="lagscope-probe",instance="a",broker="2",role="leader"}', values: 0x10 1x30}
+      - {series: 'kafka_probe_broker_covered{job="lagscope-probe",instance="a",broker="3",role="leader"}', values: 0x40}
+      - {series: 'kafka_probe_up{job="lagscope-probe",instance="a"}', values: 1x40}
+      - {series: 'kafka_probe_up{job="lagscope-probe",instance="b"}', values: 0x40}
+      - {series: 'up{job="lagscope-old-probe",instance="c"}', values: 0x40}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: KafkaBrokerFailsProbe
+        exp_alerts:
+          - exp_labels: {job: lagscope-probe, broker: "1", subject: "1", severity: critical}
+            exp_annotations:
+              summary: Broker 1 fails the probe. A commit request is slow, or fails. A fetch request is slow, or fails.
+              runbook: docs/alerts.md#kafkabrokerfailsprobe
+      - eval_time: 7m
+        alertname: KafkaProbeRecordsLost
+        exp_alerts:
+          - exp_labels: {job: lagscope-probe, broker: "2", severity: critical}
+            exp_annotations:
+              summary: Records that broker 2 had acknowledged are gone.
+              runbook: docs/alerts.md#kafkaproberecordslost
+      - eval_time: 35m
+        alertname: KafkaBrokerNotProbed
+        exp_alerts:
+          - exp_labels: {job: lagscope-probe, broker: "3", severity: warning}
+            exp_annotations:
+              summary: Broker 3 leads no partition of the probe's topic, so it is not tested.
+              runbook: docs/alerts.md#kafkabrokernotprobed
+      - eval_time: 7m
+        alertname: LagscopeProbeDown
+        exp_alerts:
+          - exp_labels: {job: lagscope-old-probe, severity: warning}
+            exp_annotations:
+              summary: lagscope-old-probe does not probe the brokers.
+              runbook: docs/alerts.md#lagscopeprobedown
+      - {eval_time: 7m, alertname: LagscopeDown, exp_alerts: []}

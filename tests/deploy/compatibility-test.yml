@@ -71,3 +71,19 @@ tests:
           - {labels: 'kminion_kafka_topic_high_water_mark_sum{topic_name="t"}', value: 9}
           - {labels: 'kminion_kafka_consumer_group_info{group_id="g",state="Stable"}', value: 1}
           - {labels: 'kminion_kafka_consumer_group_info{group_id="e",state="Empty"}', value: 0}
+
+  - name: the probe under kminion's names
+    interval: 1m
+    input_series:
+      - {series: 'kafka_probe_records_sent_total{broker="1"}', values: 10x2}
+      - {series: 'kafka_probe_records_acknowledged_total{broker="1"}', values: 7x2}
+      - {series: 'kafka_probe_records_failed_total{broker="1"}', values: 2x2}
+      - {series: 'kafka_probe_commit_seconds_bucket{broker="1",le="0.005"}', values: 4x2}
+    promql_expr_test:
+      - expr: '{__name__=~"kminion_end_to_end.*"}'
+        eval_time: 2m
+        exp_samples:
+          - {labels: 'kminion_end_to_end_messages_produced_total{broker="1"}', value: 9}
+          - {labels: 'kminion_end_to_end_messages_produced_failed_total{broker="1"}', value: 2}
+          - {labels: 'kminion_end_to_end_messages_produced_in_flight{broker="1"}', value: 1}
+          - {labels: 'kminion_end_to_end_offset_commit_latency_seconds_bucket{broker="1",coordinator_id="1",le="0.005"}', value: 4}

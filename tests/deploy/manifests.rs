@@ -54,7 +54,7 @@ fn check_arguments(arguments: &Value, settings: &str) -> String {
 fn the_chart_renders_valid_manifests_that_start_the_binary() {
     for (values, kind, count, cluster) in [
         ("", "Deployment", 3, "local: kafka:9092"),
-        ("-f tests/deploy/values.yaml", "StatefulSet", 13, "prod: kafka-1:9092"),
+        ("-f tests/deploy/values.yaml", "StatefulSet", 15, "prod: kafka-1:9092"),
     ] {
         tool(&format!("helm lint --strict deploy/helm/lagscope {values}"));
         let manifests = documents(&tool(&format!("helm template lagscope deploy/helm/lagscope {values}")));
@@ -70,6 +70,10 @@ fn the_chart_renders_valid_manifests_that_start_the_binary() {
             assert_eq!(&pod["metadata"]["labels"][label], value);
         }
         if kind == "StatefulSet" {
+            let probe = &find("Deployment", "lagscope-probe").unwrap()["spec"]["template"];
+            check_arguments(&probe["spec"]["containers"][0]["args"], settings);
+            let selector = &find("Service", "lagscope-probe").unwrap()["spec"]["selector"]["app.kubernetes.io/name"];
+            assert!(*selector == probe["metadata"]["labels"]["app.kubernetes.io/name"] && selector != "lagscope");
             assert_eq!(
                 find("PrometheusRule", "lagscope-alerts").unwrap()["spec"],
                 documents(&read("deploy/prometheus/alerts.yml"))[0]

@@ -13,6 +13,7 @@ config:
     - {group: ^checkout, backlog_threshold: 5000000, stall_after: 30s}
 state: {persistence: {enabled: true, storageClassName: fast}}
 extraArgs: [--metrics.detail=full]
+probe: {enabled: true, createTopic: true, extraArgs: [--late-after=2s]}
 secretEnv:
   KAFKA_PASSWORD: {name: monitor, key: password}
 secretMounts: [kafka-ca]

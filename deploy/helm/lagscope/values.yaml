@@ -44,6 +44,16 @@ resources:
   requests: {cpu: 20m, memory: 64Mi}
   limits: {memory: 256Mi}
 
+# A pod for each cluster that writes to Kafka, with the login in config; see docs/probe.md.
+probe:
+  enabled: false
+  topic: lagscope-probe
+  createTopic: false
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 64Mi}
+
 serviceAccountName: ""
 podAnnotations: {}
 podLabels: {}

@@ -47,19 +47,10 @@ spec:
         checksum/config: {{ omit .Values.config "clusters" "rules" "notify" "status" "topic" | toYaml | sha256sum | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      automountServiceAccountToken: false
-      # Kubernetes would otherwise set LAGSCOPE_* variables for each Service whose name starts so.
-      enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $key := list "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- with get $.Values $key }}
-      {{ $key }}: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- end }}
+      {{- include "lagscope.pod" . | nindent 6 }}
       containers:
         - name: lagscope
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "lagscope.container" . | nindent 10 }}
           args:
             - --config.file=/etc/lagscope/config/lagscope.yaml
             - --web.listen-address=:9308
@@ -76,52 +67,15 @@ spec:
             - --notify.replica=$(POD_NAME)
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
-          env:
-            - name: POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
-            {{- range $name, $source := .Values.secretEnv }}
-            - name: {{ $name | quote }}
-              valueFrom: {secretKeyRef: {{ toJson $source }}}
-            {{- end }}
-          ports:
-            - {name: metrics, containerPort: 9308}
-          {{- if dig "web" "config_file" "" .Values.config }}
-          # TLS and users guard the health checks too.
-          livenessProbe:
-            tcpSocket: {port: metrics}
-          readinessProbe:
-            tcpSocket: {port: metrics}
-          {{- else }}
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-          {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: config, mountPath: /etc/lagscope/config, readOnly: true}
+            {{- include "lagscope.mounts" . | nindent 12 }}
             {{- if $state.enabled }}
             - {name: state, mountPath: /var/lib/lagscope}
             {{- end }}
-            # For Kerberos's ticket cache.
-            - {name: tmp, mountPath: /tmp}
-            {{- range $index, $secret := .Values.secretMounts }}
-            - {name: secret-{{ $index }}, mountPath: /etc/lagscope/secrets/{{ $secret }}, readOnly: true}
-            {{- end }}
       volumes:
-        - name: config
-          configMap: {name: {{ include "lagscope.name" . }}}
+        {{- include "lagscope.volumes" . | nindent 8 }}
         {{- if and $state.enabled (not $claims) }}
         - name: state
           emptyDir: {sizeLimit: {{ $state.size | quote }}}
-        {{- end }}
-        - name: tmp
-          emptyDir: {medium: Memory, sizeLimit: 1Mi}
-        {{- range $index, $secret := .Values.secretMounts }}
-        - name: secret-{{ $index }}
-          secret: {secretName: {{ $secret | quote }}}
         {{- end }}
