@@ -3,8 +3,8 @@
 
 work=$(mktemp -d)
 export KAFKA_DIR=$work/kafka KAFKA_PORT=${KAFKA_PORT:-19410} KAFKA_TAP=1
-started=()
-trap '((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null; dev/kafka stop; rm -rf "$work"' EXIT
+started=() helpers=()
+trap 'kill "${started[@]}" "${helpers[@]}" 2>/dev/null || true; dev/kafka stop; rm -rf "$work"' EXIT
 
 dev/setup demo
 [[ -n ${BINARY:-} ]] || cargo build --release --locked --quiet
