@@ -9,7 +9,7 @@ pub enum Label<'a> {
     Number(i32),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Value {
     Whole(i64),
     /// Such as milliseconds that are written as seconds.

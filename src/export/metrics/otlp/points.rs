@@ -29,7 +29,7 @@ pub struct Points<'a, 'send> {
     /// The series that a back end may still show.
     earlier: &'a [&'a Roll],
     roll: Roll,
-    own: Vec<Attribute>,
+    own: Vec<Attribute<'static>>,
     /// The cluster's attributes, then those of `rule_labels`, then any that were added, then the point's own.
     attributes: Vec<u8>,
     cluster_end: usize,
@@ -41,7 +41,6 @@ pub struct Points<'a, 'send> {
 
 impl<'a, 'send> Points<'a, 'send> {
     pub fn new(requests: &'a mut Requests<'send>, stream: &'a Stream, style: Style<'a>, earlier: &'a [&Roll]) -> Self {
-        requests.begin(stream);
         let key = |label: &&'static str| if style.is_counterpart { names::attribute(label) } else { label };
         let mut points = Self {
             requests,
@@ -68,7 +67,7 @@ impl<'a, 'send> Points<'a, 'send> {
         let Self { requests, stream, earlier, mut roll, .. } = self;
         roll.close(earlier);
         roll.for_each_missing(earlier, |attributes| requests.add(stream, attributes, None, 0));
-        requests.end(stream);
+        requests.end_metric();
         roll
     }
 }
@@ -91,7 +90,7 @@ impl Series for Points<'_, '_> {
     fn add_label(&mut self, name: &str, value: &str) {
         if !self.style.is_counterpart && !self.style.labels.contains(&name) {
             self.attributes.truncate(self.added_end);
-            self.attributes.extend_from_slice(Attribute::new(name).with(Label::Text(value)));
+            Attribute::new(name).write(Label::Text(value), &mut self.attributes);
             self.added_end = self.attributes.len();
         }
     }
@@ -115,7 +114,7 @@ impl Series for Points<'_, '_> {
                 Label::Number(number) if !self.style.is_counterpart => Label::Text(digits.format(number)),
                 label => label,
             };
-            self.attributes.extend_from_slice(attribute.with(label));
+            attribute.write(label, &mut self.attributes);
         }
         self.roll.add(&self.attributes, self.earlier);
         self.requests.add(self.stream, &self.attributes, value, self.start);

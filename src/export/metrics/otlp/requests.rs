@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::wire::{self, Descriptor, Field};
+use super::wire::{self, Descriptor, Open};
 use crate::export::metrics::series::Value;
 use crate::model::Timestamp;
 
@@ -33,53 +33,54 @@ pub struct Requests<'a> {
     time: Timestamp,
     /// The worst so far.
     pub fate: Fate,
-    resource: BTreeMap<String, String>,
-    /// Each of these goes into the next when it is complete.
-    reading: Vec<u8>,
-    points: Vec<u8>,
-    metrics: Vec<u8>,
     request: Vec<u8>,
+    resource: Option<(BTreeMap<String, String>, [Open; 2])>,
+    metric: Option<[Open; 2]>,
+    /// The last value and start, and their encoding. Most points repeat them.
+    reading: (Option<(Option<Value>, Timestamp)>, Vec<u8>),
 }
 
 impl<'a> Requests<'a> {
     pub fn new(time: Timestamp, send: &'a mut dyn FnMut(&[u8]) -> Fate) -> Self {
-        let [reading, points, metrics, request] = Default::default();
-        Self { send, time, fate: Fate::Taken, resource: BTreeMap::new(), reading, points, metrics, request }
-    }
-
-    pub fn begin(&mut self, stream: &Stream) {
-        if self.resource != stream.resource {
-            self.end_resource();
-            self.resource.clone_from(&stream.resource);
-        }
+        let request = Vec::with_capacity(REQUEST_BYTES);
+        Self { send, time, fate: Fate::Taken, request, resource: None, metric: None, reading: Default::default() }
     }
 
     /// `start` is 0 for a gauge. Without a value, the point says that its series has gone.
     pub fn add(&mut self, stream: &Stream, attributes: &[u8], value: Option<Value>, start: Timestamp) {
-        self.reading.clear();
-        wire::write_reading(value, start, self.time, &mut self.reading);
-        if self.request.len() + self.metrics.len() + self.points.len() + attributes.len() > REQUEST_BYTES - HEADROOM {
-            self.end(stream);
+        if self.request.len() + attributes.len() > REQUEST_BYTES - HEADROOM {
             self.flush();
         }
-        Field::DataPoints.write(&[attributes, &self.reading], &mut self.points);
+        if self.metric.is_none() {
+            self.begin_metric(stream);
+        }
+        let (last, encoded) = &mut self.reading;
+        if last.replace((value, start)) != Some((value, start)) {
+            encoded.clear();
+            wire::write_reading(value, start, self.time, encoded);
+        }
+        wire::write_point(attributes, encoded, &mut self.request);
     }
 
-    pub fn end(&mut self, stream: &Stream) {
-        if !self.points.is_empty() {
-            stream.descriptor.write(&self.points, &mut self.metrics);
-            self.points.clear();
+    fn begin_metric(&mut self, Stream { resource, descriptor }: &Stream) {
+        if self.resource.as_ref().is_none_or(|(open, _)| open != resource) {
+            self.end_resource();
+            self.resource = Some((resource.clone(), wire::open_resource(resource, &mut self.request)));
         }
+        self.metric = Some(descriptor.open(&mut self.request));
+    }
+
+    /// Call it after the last point of a stream.
+    pub fn end_metric(&mut self) {
+        self.metric.take().into_iter().flatten().for_each(|open| open.close(&mut self.request));
     }
 
     fn end_resource(&mut self) {
-        if !self.metrics.is_empty() {
-            wire::write_resource(&self.resource, &self.metrics, &mut self.request);
-            self.metrics.clear();
-        }
+        self.resource.take().into_iter().flat_map(|(_, open)| open).for_each(|open| open.close(&mut self.request));
     }
 
     pub fn flush(&mut self) {
+        self.end_metric();
         self.end_resource();
         if !self.request.is_empty() && self.fate != Fate::Undeliverable {
             self.fate = self.fate.max((self.send)(&self.request));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue, any_value};
 use opentelemetry_proto::tonic::metrics::v1::{
-    AggregationTemporality, DataPointFlags, Metric, NumberDataPoint, ResourceMetrics, ScopeMetrics, Sum,
+    AggregationTemporality, DataPointFlags, Gauge, Metric, NumberDataPoint, ResourceMetrics, ScopeMetrics, Sum,
     number_data_point,
 };
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -17,7 +17,7 @@ use crate::model::Timestamp;
 
 /// The fields that hold the next message down.
 #[derive(Clone, Copy)]
-pub enum Field {
+enum Field {
     ResourceMetrics,
     ScopeMetrics,
     Metrics,
@@ -43,9 +43,15 @@ pub struct Descriptor {
     pub kind: Kind,
 }
 
+/// A message that is being written. Its length is filled in at the end.
+#[must_use]
+pub struct Open(usize);
+
+/// A varint may have more bytes than it needs. These hold up to 256 MiB.
+const LENGTH_BYTES: usize = 4;
+
 impl Field {
-    /// Adds the message that is made of these parts.
-    pub fn write(self, parts: &[&[u8]], out: &mut Vec<u8>) {
+    fn key(self) -> u8 {
         const LENGTH_DELIMITED: u8 = 2;
         let number: u8 = match self {
             Self::ResourceMetrics | Self::DataPoints => 1,
@@ -53,41 +59,64 @@ impl Field {
             Self::Gauge => 5,
             Self::Sum => 7,
         };
-        out.push(number << 3 | LENGTH_DELIMITED);
+        number << 3 | LENGTH_DELIMITED
+    }
+
+    /// With the fields of `start`.
+    fn open(self, start: &impl Message, out: &mut Vec<u8>) -> Open {
+        out.push(self.key());
+        out.extend_from_slice(&[0; LENGTH_BYTES]);
+        let open = Open(out.len());
         // It fails only where a buffer cannot grow.
-        _ = prost::encode_length_delimiter(parts.iter().map(|part| part.len()).sum(), out);
-        parts.iter().for_each(|part| out.extend_from_slice(part));
+        _ = start.encode(out);
+        open
+    }
+}
+
+impl Open {
+    pub fn close(self, out: &mut [u8]) {
+        let length = out.len() - self.0;
+        for (index, byte) in out[self.0 - LENGTH_BYTES..self.0].iter_mut().enumerate() {
+            *byte = (length >> (7 * index)) as u8 & 0x7f | u8::from(index + 1 < LENGTH_BYTES) << 7;
+        }
     }
 }
 
 impl Descriptor {
-    /// Adds a metric with these points to a scope's.
-    pub fn write(&self, points: &[u8], out: &mut Vec<u8>) {
+    /// Points may follow.
+    pub fn open(&self, out: &mut Vec<u8>) -> [Open; 2] {
         let (name, description) = (self.name.clone(), self.help.clone());
-        let mut metric = Metric { name, description, unit: self.unit.into(), ..Metric::default() }.encode_to_vec();
+        let metric =
+            Field::Metrics.open(&Metric { name, description, unit: self.unit.into(), ..Metric::default() }, out);
         let sum = Sum {
             data_points: Vec::new(),
             aggregation_temporality: AggregationTemporality::Cumulative.into(),
             is_monotonic: self.kind == Kind::Counter,
         };
         match self.kind {
-            Kind::Gauge => Field::Gauge.write(&[points], &mut metric),
-            Kind::Amount | Kind::Counter => Field::Sum.write(&[&sum.encode_to_vec(), points], &mut metric),
+            Kind::Gauge => [metric, Field::Gauge.open(&Gauge::default(), out)],
+            Kind::Amount | Kind::Counter => [metric, Field::Sum.open(&sum, out)],
         }
-        Field::Metrics.write(&[&metric], out);
     }
 }
 
-/// Adds a resource with these metrics to a request.
-pub fn write_resource(attributes: &BTreeMap<String, String>, metrics: &[u8], request: &mut Vec<u8>) {
+/// Metrics may follow.
+pub fn open_resource(attributes: &BTreeMap<String, String>, out: &mut Vec<u8>) -> [Open; 2] {
     let attributes = attributes.iter().map(|(key, value)| attribute(key, Label::Text(value))).collect();
     let resource = Some(Resource { attributes, ..Resource::default() });
     let (name, version) = (env!("CARGO_PKG_NAME").into(), env!("CARGO_PKG_VERSION").into());
     let scope = Some(InstrumentationScope { name, version, ..InstrumentationScope::default() });
-    let mut whole = ResourceMetrics { resource, ..ResourceMetrics::default() }.encode_to_vec();
-    let scope = ScopeMetrics { scope, ..ScopeMetrics::default() }.encode_to_vec();
-    Field::ScopeMetrics.write(&[&scope, metrics], &mut whole);
-    Field::ResourceMetrics.write(&[&whole], request);
+    [
+        Field::ResourceMetrics.open(&ResourceMetrics { resource, ..ResourceMetrics::default() }, out),
+        Field::ScopeMetrics.open(&ScopeMetrics { scope, ..ScopeMetrics::default() }, out),
+    ]
+}
+
+pub fn write_point(attributes: &[u8], reading: &[u8], out: &mut Vec<u8>) {
+    out.push(Field::DataPoints.key());
+    _ = prost::encode_length_delimiter(attributes.len() + reading.len(), out);
+    out.extend_from_slice(attributes);
+    out.extend_from_slice(reading);
 }
 
 fn attribute(key: &str, value: Label<'_>) -> KeyValue {
@@ -98,32 +127,29 @@ fn attribute(key: &str, value: Label<'_>) -> KeyValue {
     KeyValue { key: key.into(), value: Some(AnyValue { value: Some(value) }), ..KeyValue::default() }
 }
 
-/// One attribute of a point. It is encoded again only when its value changes.
-pub struct Attribute {
-    point: NumberDataPoint,
-    encoded: Vec<u8>,
+/// One attribute of many points. A text is the end of its encoding, and what comes before depends only on its length.
+pub struct Attribute<'a> {
+    key: &'a str,
+    by_length: foldhash::HashMap<usize, Vec<u8>>,
+    by_number: foldhash::HashMap<i32, Vec<u8>>,
 }
 
-impl Attribute {
-    pub fn new(key: &str) -> Self {
-        let point = NumberDataPoint { attributes: vec![attribute(key, Label::Text(""))], ..NumberDataPoint::default() };
-        Self { encoded: point.encode_to_vec(), point }
+impl<'a> Attribute<'a> {
+    pub fn new(key: &'a str) -> Self {
+        Self { key, by_length: Default::default(), by_number: Default::default() }
     }
 
-    pub fn with(&mut self, label: Label<'_>) -> &[u8] {
-        use any_value::Value::{IntValue, StringValue};
-        let Some(AnyValue { value }) = self.point.attributes.first_mut().and_then(|it| it.value.as_mut()) else {
-            return &self.encoded;
-        };
-        match (&mut *value, label) {
-            (Some(StringValue(known)), Label::Text(text)) if known == text => return &self.encoded,
-            (Some(StringValue(known)), Label::Text(text)) => text.clone_into(known),
-            (_, Label::Text(text)) => *value = Some(StringValue(text.into())),
-            (_, Label::Number(number)) => *value = Some(IntValue(number.into())),
+    pub fn write(&mut self, label: Label<'_>, out: &mut Vec<u8>) {
+        let encode =
+            || NumberDataPoint { attributes: vec![attribute(self.key, label)], ..Default::default() }.encode_to_vec();
+        match label {
+            Label::Number(number) => out.extend_from_slice(self.by_number.entry(number).or_insert_with(encode)),
+            Label::Text(text) => {
+                let sample = self.by_length.entry(text.len()).or_insert_with(encode);
+                out.extend_from_slice(&sample[..sample.len() - text.len()]);
+                out.extend_from_slice(text.as_bytes());
+            }
         }
-        self.encoded.clear();
-        _ = self.point.encode(&mut self.encoded);
-        &self.encoded
     }
 }
 
