@@ -147,6 +147,9 @@ impl Environment<'_> {
         let (_, endpoint) = entry.resolve().map_err(|cause| format!("{name}: {}", Otlp::with_variables(&cause)))?;
         let base = url.path().trim_end_matches('/');
         let is_whole = name.contains("_METRICS_") || !name.starts_with("OTEL_") && base.ends_with(PATH);
+        if !is_whole && base.ends_with(PATH) {
+            self.warnings.push(format!("{name} ends in {PATH}, which is added once more; leave it out"));
+        }
         let path = if is_whole { url.path().to_owned() } else { format!("{base}{PATH}") };
         let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
         Ok((endpoint, (path + &query).as_str().into()))

@@ -169,7 +169,7 @@ impl FromStr for TopicName {
         let name = text.trim();
         if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it)) {
             return Err(format!(
-                "{:?} is not the name of a topic; give a list of names, and no pattern",
+                "{:?} is not the name of a topic; give whole names, without patterns or spaces",
                 excerpt(text)
             ));
         }

@@ -10,6 +10,8 @@ pub const GROUP_PREFIX: &str = "lagscope-probe-";
 pub struct Layout {
     /// Sorted.
     pub brokers: Vec<BrokerId>,
+    /// Another for a topic that was made anew. 0 if there is none, or the brokers are too old to tell.
+    pub topic_id: u128,
     /// The index is the partition's number. Empty if there is no such topic.
     pub leaders: Vec<Option<BrokerId>>,
 }

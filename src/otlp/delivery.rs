@@ -71,7 +71,9 @@ impl Delivery {
             let next = self.not_before.max(now + backoff.mul_f64(0.5 + fastrand::f64()));
             let may_retry = refusal.may_retry && next < limits.retries_until.min(limits.deadline);
             if !may_retry || self.waiter.wait_until(next).is_none() {
-                self.trouble = Some(refusal.cause);
+                let pause =
+                    refusal.retry_after.map(|it| format!(". It asks for no push in the next {} s", it.as_secs()));
+                self.trouble = Some(refusal.cause + &pause.unwrap_or_default());
                 return refusal.fate;
             }
             tracing::debug!("trying an OTLP request again: {}", refusal.cause);

@@ -32,7 +32,8 @@ pub fn fault(trace: &str, secrets: &[&str]) -> Fault {
 
 /// Servers repeat the path that they do not know, and the key that they do not take.
 pub fn shown_reply<'a>(line: &str, url: &'a str, secrets: impl Iterator<Item = &'a str>) -> String {
-    let whole: Vec<&str> = secrets.collect();
+    // The token after a word such as `Bearer` is one, however short.
+    let whole: Vec<&str> = secrets.flat_map(|secret| [secret, secret.rsplit(' ').next().unwrap_or(secret)]).collect();
     let path = url.splitn(4, '/').nth(3).unwrap_or_default();
     let parts = whole.iter().chain([&url]).flat_map(|secret| secret.split(['/', '?', '&', '=', ':', '@', ' ']));
     let parts = parts.filter(|part| part.len() >= LEAST_SECRET_PART_BYTES);

@@ -165,7 +165,7 @@ fn only_what_the_specification_allows_is_sent_again_and_no_receiver_holds_up_a_s
         receiver.behave(behaviour);
         let endpoint = format!("--otlp.endpoint=http://{}", receiver.address);
         let variables = [
-            ("OTEL_EXPORTER_OTLP_HEADERS", "api-key=hunter2-hunter2"),
+            ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Key hunter2"),
             ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
             ("OTEL_METRIC_EXPORT_TIMEOUT", "0"),
         ];
@@ -187,7 +187,7 @@ fn only_what_the_specification_allows_is_sent_again_and_no_receiver_holds_up_a_s
     }
     for (behaviour, counted, logged) in [
         (Behaviour::Answers(500), "failed_pushes_total 1", "it answered 500"),
-        (Behaviour::Says(401, b"\x12\x13bad hunter2-hunter2"), "failed_pushes_total 1", "(bad ***); check OTEL"),
+        (Behaviour::Says(401, b"\x12\x0bbad hunter2"), "failed_pushes_total 1", "(bad ***); check OTEL"),
         (Behaviour::Says(200, b"\x0a\x07\x08\x07\x12\x03old"), "rejected_points_total 7", "7 points of a request: old"),
     ] {
         let (exporter, receiver) = start(behaviour);

@@ -21,6 +21,19 @@ pub fn on_three_brokers() -> (Kafka, Exporter) {
     (kafka, probe)
 }
 
+/// Gives the broker its partitions back, and waits until records and commits go through it.
+pub fn await_more(kafka: &Kafka, probe: &Exporter, broker: &str) {
+    kafka.run("whole 3");
+    kafka.theirs("LeaderElectionCommand --election-type preferred --all-topic-partitions");
+    let page = probe.scrape();
+    let more = ["records_received_total", "commit_seconds_count"].map(|family| {
+        let series = format!(r#"kafka_probe_{family}{{broker="{broker}"}}"#);
+        format!("{series} >{}", page.value(&series) + 1.0)
+    });
+    probe.await_page(&more.join("\n"));
+    eventually(|| failing(&probe.scrape()).is_empty().then_some(()).ok_or(probe.process.log()));
+}
+
 pub fn failing(page: &Page) -> Vec<String> {
     let failing = page.select("kafka_probe_broker_failing").into_iter().filter(|it| it.value == 1.0);
     failing.map(|it| format!("{} {}", it.labels["broker"], it.labels["problem"])).collect()
@@ -51,6 +64,18 @@ fn it_names_a_broker_that_gives_no_records_and_one_that_takes_no_commits_and_tel
         page.value(r#"kafka_probe_records_lost_total{broker="1"}"#)
     );
     eventually(|| failing(&probe.scrape()).is_empty().then_some(()).ok_or(probe.process.log()));
+
+    // The leaders' epochs rise here, and begin anew with the next topic.
+    kafka.control(&["signal", "2", "KILL"]);
+    probe.await_page(r#"kafka_probe_broker_failing{broker="2",problem="unreachable"} 1"#);
+    kafka.control(&["restart", "2"]);
+    await_more(&kafka, &probe, "2");
+    let lost = total(&probe.scrape(), "kafka_probe_records_lost_total");
+    kafka.run("delete-topic probe");
+    eventually(|| (probe.process.log().matches("created probe").count() == 2).then_some(()).ok_or(probe.process.log()));
+    ["1", "2", "3"].into_iter().for_each(|broker| await_more(&kafka, &probe, broker));
+    assert_eq!(total(&probe.scrape(), "kafka_probe_records_lost_total"), lost);
+    assert!(!probe.process.log().contains("librdkafka"));
 
     kafka.run("topic narrow 1");
     let narrow = start(&kafka.address(), "narrow", &["--create-topic"]);

@@ -80,9 +80,10 @@ impl Probe {
         self.ledger.open().any(|record| record.acknowledged_at.is_none())
     }
 
-    /// For new clients, which would never hear of them.
-    pub fn forget_records(&mut self) {
+    /// For new clients, which would never hear of the records under way.
+    pub fn start_anew(&mut self, now: Moment) {
         self.ledger.forget();
+        self.brokers.values_mut().for_each(|broker| broker.forget_attempts_before(now + 1));
     }
 
     /// `took` is `None` if it failed.
@@ -135,6 +136,7 @@ impl Probe {
         let Some(layout) = self.layout.clone() else {
             for broker in self.brokers.values_mut() {
                 broker.last_led_at = None;
+                broker.silent_since = broker.silent_since.and(Some(now));
                 broker.forget_attempts_before(now + 1);
             }
             return;

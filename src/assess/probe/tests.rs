@@ -21,7 +21,7 @@ fn named(conduct: impl Fn(BrokerId, i64) -> Conduct) -> Vec<(BrokerId, Problem, 
     for second in 0..120 {
         let now = Moment(1000 * second);
         let leader = |id: BrokerId| Some(if conduct(id, second).leads { id } else { (id + 1) % 3 });
-        let layout = Layout { brokers: vec![0, 1, 2], leaders: (0..3).map(leader).collect() };
+        let layout = Layout { brokers: vec![0, 1, 2], topic_id: 1, leaders: (0..3).map(leader).collect() };
         for id in 0..3 {
             let Conduct { answers, leads, produce, fetch, commit } = conduct(id, second);
             probe.learn_layout(id, answers.then(|| layout.clone()), now);

@@ -100,6 +100,7 @@ impl Action {
             zookeeper.unwrap_or_default(),
             shell_word(&path)
         ));
+        print_stderr("Add to that the flags with which you have connected, such as --bootstrap-server.");
         Ok(Some(file))
     }
 }

@@ -31,10 +31,20 @@ fn group(number: usize) -> String {
 pub async fn keep_committing(broker: BrokerId, admin: Arc<Admin>, shared: Arc<Shared>, mut stop: watch::Receiver<()>) {
     let (mut number, mut refusals, mut was_denied) = (0, 0, false);
     let mut wait = ROUND;
+    let mut is_in_touch = false;
     while pause(&mut stop, wait).await {
         wait = ROUND;
+        if !lock(&shared.probe).answers(broker) {
+            is_in_touch = false;
+            continue;
+        }
+        if !is_in_touch {
+            // librdkafka forgets a broker that has left, and a commit does not make it look again.
+            drop(admin.brokers(None, Instant::now() + ROUND).await);
+        }
         let began = shared.now();
         let Some(outcome) = commit(broker, &group(number), &admin, &shared).await else { continue };
+        is_in_touch = !outcome.as_ref().is_err_and(|it| matches!(it.kind, ErrorKind::Timeout | ErrorKind::Unreachable));
         match outcome {
             // Such a commit leaves no trace, so that is how a group of this broker is found.
             Err(error) if error.kind == ErrorKind::Moved => {
@@ -45,8 +55,10 @@ pub async fn keep_committing(broker: BrokerId, admin: Arc<Admin>, shared: Arc<Sh
                     shared.update(|probe, _| probe.set_coordinates(broker, false));
                 }
             }
-            Err(error) if matches!(error.kind, ErrorKind::Denied | ErrorKind::Missing) => {
-                if error.kind == ErrorKind::Denied && !std::mem::replace(&mut was_denied, true) {
+            // The broker has yet to hear of the topic, or it has just been deleted.
+            Err(error) if error.kind == ErrorKind::Missing => {}
+            Err(error) if error.kind == ErrorKind::Denied => {
+                if !std::mem::replace(&mut was_denied, true) {
                     tracing::warn!(
                         "cannot commit to broker {broker}: {error}; give this login Read on the groups {GROUP_PREFIX}*"
                     );
@@ -64,13 +76,13 @@ pub async fn keep_committing(broker: BrokerId, admin: Arc<Admin>, shared: Arc<Sh
     }
 }
 
-/// `None` if the broker is away, or there is nothing to commit yet.
+/// `None` if there is nothing to commit yet.
 async fn commit(broker: BrokerId, group: &str, admin: &Admin, shared: &Shared) -> Option<Result<()>> {
     let whole = |(&partition, &at): (&i32, &i64)| {
         (At { topic: shared.topic.clone(), partition, at }, LeaderEpoch::default(), Box::default())
     };
     let commits: Vec<_> = lock(&shared.positions).iter().map(whole).collect();
-    if commits.is_empty() || !lock(&shared.probe).answers(broker) {
+    if commits.is_empty() {
         return None;
     }
     let deadline = Instant::now() + REQUEST_TIMEOUT.max(shared.late_after);

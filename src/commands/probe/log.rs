@@ -31,14 +31,20 @@ impl Log {
             let old = self.standings.iter().find(|old| old.broker == *broker).unwrap_or(&unknown);
             match (old.leads, new.leads) {
                 (None | Some(true), Some(false)) => tracing::warn!(
-                    "broker {broker} leads no partition of {}, so its writes and reads are not tested",
+                    "broker {broker} leads no partition of {}, so its writes and reads are not tested; if it is new, make the topic anew",
                     self.topic
                 ),
                 (Some(false), Some(true)) => tracing::info!("the writes and reads of broker {broker} are tested again"),
                 _ => {}
             }
-            if new.coordinates == Some(false) && old.coordinates != Some(false) {
-                tracing::warn!("broker {broker} coordinates none of the probe's groups, so its commits are not tested");
+            match (old.coordinates, new.coordinates) {
+                (None | Some(true), Some(false)) => {
+                    tracing::warn!(
+                        "broker {broker} coordinates none of the probe's groups, so its commits are not tested"
+                    );
+                }
+                (Some(false), Some(true)) => tracing::info!("the commits of broker {broker} are tested again"),
+                _ => {}
             }
             for problem in new.problems.iter().filter(|problem| !old.problems.contains(problem)) {
                 tracing::warn!("broker {broker} {}", words(*problem));

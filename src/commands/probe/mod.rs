@@ -7,6 +7,7 @@ mod records;
 mod rounds;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use self::rounds::Rounds;
 use super::Outcome;
 use super::session::Target;
 use crate::assess::probe::Probe;
-use crate::config::{Settings, Span, TopicName};
+use crate::config::{GoDuration, Settings, TopicName};
 use crate::export::probe::ProbeMetrics;
 use crate::http;
 use crate::kafka::Engine;
@@ -32,7 +33,7 @@ use crate::plumbing::{open_files, signals};
 const ROUND: Duration = Duration::from_secs(1);
 /// For a question or a commit. Several must fit into the time that it takes to name a broker.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
-const LONGEST_LIMIT: Millis = 60_000;
+const LIMITS: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(60);
 
 #[derive(Args, Debug)]
 pub struct Options {
@@ -44,7 +45,7 @@ pub struct Options {
     create_topic: bool,
     /// A write, a read or a commit that takes longer is late
     #[arg(long, value_name = "DURATION", default_value = "1s")]
-    late_after: Span,
+    late_after: GoDuration,
     #[command(flatten)]
     target: Target,
 }
@@ -74,17 +75,20 @@ impl Shared {
 }
 
 pub async fn run(options: Options, mut settings: Settings) -> Outcome {
-    let Options { topic: TopicName(topic), create_topic, late_after: Span(late_after), target } = options;
-    if late_after > LONGEST_LIMIT || topic.starts_with("__") {
-        return Err("--late-after must be 1m or less, and --topic none of Kafka's own".into());
+    let Options { topic: TopicName(topic), create_topic, late_after: GoDuration(late_after), target } = options;
+    if !LIMITS.contains(&late_after) {
+        return Err("--late-after must be between 10ms and 1m".into());
+    }
+    if topic.starts_with("__") {
+        return Err(format!("{topic} is one of Kafka's own topics; give the probe another"));
     }
     let cluster = target.choose(&mut settings)?;
     let metrics = Arc::new(ProbeMetrics::new(cluster.labels).map_err(|error| error.to_string())?);
     let shared = Arc::new(Shared {
         topic,
-        late_after: Duration::from_millis(late_after.unsigned_abs()),
+        late_after,
         began: Instant::now(),
-        probe: Mutex::new(Probe::new(late_after)),
+        probe: Mutex::new(Probe::new(late_after.as_millis() as Millis)),
         positions: Mutex::default(),
         metrics: Arc::clone(&metrics),
     });

@@ -36,6 +36,9 @@ pub fn run(access: &Access, shared: &Shared, should_stop: impl Fn() -> bool) -> 
         let next_round = Instant::now() + ROUND;
         traffic.send();
         while let Some(left) = next_round.checked_duration_since(Instant::now()) {
+            if should_stop() {
+                return Ok(());
+            }
             traffic.poll(left)?;
         }
     }

@@ -17,6 +17,7 @@ use crate::kafka::credentials::Access;
 use crate::kafka::librdkafka::Admin;
 use crate::model::probe::{Layout, Standing};
 use crate::model::{BrokerId, ErrorKind};
+use crate::plumbing::sync::lock;
 
 /// Each gets a record every second.
 const MOST_PARTITIONS: usize = 1000;
@@ -24,6 +25,8 @@ const MOST_REPLICAS: usize = 3;
 /// An hour's records are kept, so that a consumer that is late still finds them.
 const TOPIC_SETTINGS: [(&str, &str); 3] =
     [("cleanup.policy", "delete"), ("retention.ms", "3600000"), ("segment.ms", "3600000")];
+/// The brokers of a cluster that is starting come one after another.
+const BROKERS_SETTLE: Duration = Duration::from_secs(8);
 const CREATION_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Rounds {
@@ -33,6 +36,8 @@ pub struct Rounds {
     /// The brokers need a moment to hear of a new topic.
     created_at: Option<Instant>,
     has_seen_topic: bool,
+    /// While there is no topic: the brokers, and since when they have been those.
+    settling: Option<(Vec<BrokerId>, Instant)>,
     log: Log,
 }
 
@@ -40,6 +45,8 @@ pub struct Rounds {
 /// question whether the broker answers at all.
 struct Clients {
     access: Arc<Access>,
+    /// The topic that they have worked with.
+    topic_id: Option<u128>,
     asking: Arc<Admin>,
     committing: Arc<Admin>,
     records: JoinHandle<Result<(), String>>,
@@ -47,13 +54,13 @@ struct Clients {
     brokers: BTreeMap<BrokerId, watch::Sender<()>>,
     tasks: JoinSet<()>,
     /// The same for the records.
-    _running: watch::Sender<()>,
+    running: Option<watch::Sender<()>>,
 }
 
 impl Rounds {
     pub fn new(shared: Arc<Shared>, credentials: Engine, may_create_topic: bool) -> Self {
         let log = Log::new(shared.topic.clone());
-        Self { shared, credentials, may_create_topic, created_at: None, has_seen_topic: false, log }
+        Self { shared, credentials, may_create_topic, created_at: None, has_seen_topic: false, settling: None, log }
     }
 
     /// Until it is told to stop, or meets a fault that only a person can mend.
@@ -67,7 +74,7 @@ impl Rounds {
                 outcome = self.round(&mut clients) => if outcome.is_err() { break outcome },
             }
         };
-        clients.stop_tasks().await;
+        clients.stop().await;
         if self.has_seen_topic {
             groups::delete_all(&clients.committing).await;
         }
@@ -89,7 +96,7 @@ impl Rounds {
         if is_up {
             self.log.standings(standings);
         }
-        self.follow_rotation(clients).await?;
+        self.renew(clients, layout.as_ref()).await?;
         sleep(ROUND).await;
         Ok(())
     }
@@ -108,11 +115,15 @@ impl Rounds {
         Ok(())
     }
 
-    async fn check_topic(&mut self, Layout { brokers, leaders }: &Layout, admin: &Admin) -> Result<(), String> {
+    async fn check_topic(&mut self, Layout { brokers, leaders, .. }: &Layout, admin: &Admin) -> Result<(), String> {
         let topic = &self.shared.topic;
+        self.settling.take_if(|(known, _)| known != brokers || !leaders.is_empty());
         match leaders.len() {
             0 if self.created_at.is_some_and(|at| at.elapsed() < CREATION_TIMEOUT) => {}
             0 if self.may_create_topic => {
+                if self.settling.get_or_insert_with(|| (brokers.clone(), Instant::now())).1.elapsed() < BROKERS_SETTLE {
+                    return Ok(());
+                }
                 let replicas = |first: usize| brokers.iter().cycle().skip(first).take(brokers.len().min(MOST_REPLICAS));
                 let replicas = (0..brokers.len()).map(|first| replicas(first).copied().collect()).collect();
                 let created = admin.create_topic(topic, replicas, &TOPIC_SETTINGS, Instant::now() + CREATION_TIMEOUT);
@@ -120,7 +131,7 @@ impl Rounds {
                     format!("cannot create {topic}: {error}; create it yourself, with a partition for each broker")
                 })?;
                 self.created_at = Some(Instant::now());
-                tracing::info!("created {topic}, with a partition for each broker");
+                tracing::info!("created {topic}, with a partition for each of the brokers {brokers:?}");
             }
             0 if self.has_seen_topic => self.log.cannot_probe("the topic is gone", "create it again"),
             0 => return Err(format!("there is no topic {topic:?}; add --create-topic, or create it yourself")),
@@ -134,17 +145,20 @@ impl Rounds {
         Ok(())
     }
 
-    async fn follow_rotation(&mut self, clients: &mut Clients) -> Result<(), String> {
-        match self.credentials.renewed_access(Instant::now() + REQUEST_TIMEOUT).await {
-            Ok(access) if !Arc::ptr_eq(&access, &clients.access) => {
-                clients.stop_tasks().await;
-                self.shared.update(|probe, _| probe.forget_records());
-                let old = std::mem::replace(clients, Clients::start(access, &self.shared).await?);
-                // Closing librdkafka waits for its threads.
-                spawn_blocking(move || drop(old));
-            }
-            Ok(_) => {}
-            Err(cause) => self.log.cannot_probe(Log::LOGIN, &cause),
+    /// Clients that knew a deleted topic take the leaders of its successor for out of date.
+    async fn renew(&mut self, clients: &mut Clients, layout: Option<&Layout>) -> Result<(), String> {
+        let topic_id = layout.map_or(clients.topic_id, |it| (!it.leaders.is_empty()).then_some(it.topic_id));
+        let is_topic_gone = std::mem::replace(&mut clients.topic_id, topic_id).is_some_and(|old| Some(old) != topic_id);
+        let access = self.credentials.renewed_access(Instant::now() + REQUEST_TIMEOUT).await;
+        let access = access.inspect_err(|cause| self.log.cannot_probe(Log::LOGIN, cause));
+        let access = access.unwrap_or_else(|_| Arc::clone(&clients.access));
+        if is_topic_gone || !Arc::ptr_eq(&access, &clients.access) {
+            clients.stop().await;
+            self.shared.update(|probe, now| probe.start_anew(now));
+            lock(&self.shared.positions).clear();
+            let old = std::mem::replace(clients, Clients::start(access, &self.shared).await?);
+            // Closing librdkafka waits for its threads.
+            spawn_blocking(move || drop(old));
         }
         Ok(())
     }
@@ -160,12 +174,13 @@ impl Clients {
         let records = spawn_blocking(move || records::run(&login, &shared, || stop.has_changed().is_err()));
         Ok(Self {
             access,
+            topic_id: None,
             asking,
             committing,
             records,
             brokers: BTreeMap::new(),
             tasks: JoinSet::new(),
-            _running: running,
+            running: Some(running),
         })
     }
 
@@ -194,7 +209,8 @@ impl Clients {
     }
 
     /// A commit that is under way could bring a deleted group back, so it is waited for.
-    async fn stop_tasks(&mut self) {
+    async fn stop(&mut self) {
+        self.running = None;
         self.brokers.clear();
         drop(timeout(REQUEST_TIMEOUT, std::mem::take(&mut self.tasks).join_all()).await);
     }

@@ -125,6 +125,19 @@ pub unsafe fn by_topic(
     elements.chunk_by(move |a, b| topic(a) == topic(b)).map(move |run| (topic(&run[0]), run))
 }
 
+/// 0 if the brokers are too old to have ids.
+///
+/// # Safety
+/// `topic` must be a live description.
+pub unsafe fn topic_id(topic: *const rd::rd_kafka_TopicDescription_t) -> u128 {
+    // SAFETY: the caller's promise, and the id belongs to the description.
+    let [high, low] = unsafe {
+        let id = rd::rd_kafka_TopicDescription_topic_id(topic);
+        [rd::rd_kafka_Uuid_most_significant_bits(id), rd::rd_kafka_Uuid_least_significant_bits(id)]
+    };
+    u128::from(high as u64) << 64 | u128::from(low as u64)
+}
+
 pub fn c_string(name: &str) -> Result<CString> {
     CString::new(name).map_err(|_| Error::new(ErrorKind::Other, "the name contains a NUL byte"))
 }

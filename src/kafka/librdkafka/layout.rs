@@ -17,12 +17,12 @@ const TOPIC_ALREADY_EXISTS: i32 = 36;
 impl Admin {
     /// By the word of that broker, or of any.
     pub async fn layout(&self, broker: Option<BrokerId>, topic: &str, deadline: Instant) -> Result<Layout> {
-        let (brokers, leaders) =
-            try_join(self.brokers(broker, deadline), self.leaders(broker, topic, deadline)).await?;
-        Ok(Layout { brokers, leaders })
+        let (brokers, layout) = try_join(self.brokers(broker, deadline), self.leaders(broker, topic, deadline)).await?;
+        Ok(Layout { brokers, ..layout })
     }
 
-    async fn brokers(&self, broker: Option<BrokerId>, deadline: Instant) -> Result<Vec<BrokerId>> {
+    /// It also teaches this client the brokers that have come back.
+    pub async fn brokers(&self, broker: Option<BrokerId>, deadline: Instant) -> Result<Vec<BrokerId>> {
         // SAFETY: the call's own arguments.
         let send = |call: Call| unsafe { rd::rd_kafka_DescribeCluster(call.client, call.options, call.queue) };
         // SAFETY: the event is this call's result, and only numbers are kept.
@@ -36,7 +36,7 @@ impl Admin {
         self.0.request(broker, deadline, send, read).await
     }
 
-    async fn leaders(&self, broker: Option<BrokerId>, topic: &str, deadline: Instant) -> Result<Vec<Option<BrokerId>>> {
+    async fn leaders(&self, broker: Option<BrokerId>, topic: &str, deadline: Instant) -> Result<Layout> {
         let name = ffi::c_string(topic)?;
         // SAFETY: the collection copies the name, and the call copies the collection.
         let send = move |call: Call| unsafe {
@@ -51,7 +51,7 @@ impl Admin {
             let topics = ffi::items(rd::rd_kafka_DescribeTopics_result_topics, result);
             let topic = *topics.first().filter(|topic| !topic.is_null()).ok_or_else(ffi::unanswered)?;
             match ffi::check_object(rd::rd_kafka_TopicDescription_error(topic)) {
-                Err(error) if error.kind == ErrorKind::Missing => return Ok(Vec::new()),
+                Err(error) if error.kind == ErrorKind::Missing => return Ok(Layout::default()),
                 outcome => outcome?,
             }
             let partitions = ffi::items(rd::rd_kafka_TopicDescription_partitions, topic);
@@ -62,7 +62,7 @@ impl Admin {
                     *place = (!leader.is_null()).then(|| rd::rd_kafka_Node_id(leader)).filter(|&id| id >= 0);
                 }
             }
-            Ok(leaders)
+            Ok(Layout { brokers: Vec::new(), topic_id: ffi::topic_id(topic), leaders })
         };
         self.0.request(broker, deadline, send, read).await
     }

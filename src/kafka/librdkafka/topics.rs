@@ -31,15 +31,12 @@ pub async fn access(handle: &Handle, broker: BrokerId, topics: &[Name], deadline
                 return Err(ffi::unanswered());
             }
             ffi::check_object(rd::rd_kafka_TopicDescription_error(topic))?;
-            let id = rd::rd_kafka_TopicDescription_topic_id(topic);
-            let (high, low) =
-                (rd::rd_kafka_Uuid_most_significant_bits(id), rd::rd_kafka_Uuid_least_significant_bits(id));
             let mut count = 0;
             let first = rd::rd_kafka_TopicDescription_authorized_operations(topic, &raw mut count);
             let may = |operation: Operation| ffi::array(first, count).contains(&operation);
             Ok(TopicAccess {
                 is_hidden: false,
-                id: Some(u128::from(high as u64) << 64 | u128::from(low as u64)).filter(|&id| id != 0),
+                id: Some(ffi::topic_id(topic)).filter(|&id| id != 0),
                 rights: (!first.is_null()).then(|| Rights {
                     read: may(Operation::RD_KAFKA_ACL_OPERATION_READ),
                     describe_settings: may(Operation::RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::probe::{failing, on_three_brokers, total};
+use crate::probe::{await_more, failing, on_three_brokers, total};
 use crate::support::{Alertmanager, Prometheus, eventually, read};
 
 const TARGET: Duration = Duration::from_secs(60);
@@ -19,18 +19,11 @@ fn each_fault_is_one_alert_within_a_minute_and_a_rolling_restart_is_none() {
     let rules = read("deploy/prometheus/alerts.yml");
     let prometheus = Prometheus::start(&(scrapes + &alertmanager.prometheus_config()), &[("alerts.yml", &rules)]);
     eventually(|| prometheus.query("kafka_probe_up == 1"));
-    let await_flow = |broker: &str| {
-        kafka.run("whole 3");
-        kafka.theirs("LeaderElectionCommand --election-type preferred --all-topic-partitions");
-        let received = format!(r#"kafka_probe_records_received_total{{broker="{broker}"}}"#);
-        probe.await_page(&format!("{received} >{}", probe.scrape().value(&received) + 5.0));
-        eventually(|| failing(&probe.scrape()).is_empty().then_some(()).ok_or(probe.process.log()));
-    };
 
     for broker in ["1", "2", "3"] {
         kafka.control(&["signal", broker, "TERM"]);
         kafka.control(&["restart", broker]);
-        await_flow(broker);
+        await_more(&kafka, &probe, broker);
     }
     assert!(!probe.process.log().contains("works again"), "{}", probe.process.log());
     assert!(prometheus.query_history(r#"ALERTS{alertstate="firing"}"#).is_err());
@@ -54,7 +47,7 @@ fn each_fault_is_one_alert_within_a_minute_and_a_rolling_restart_is_none() {
             || alertmanager.deliveries("firing").iter().any(|it| it.path == "/pager" && it.label("broker") == broker);
         eventually(|| is_paged().then_some(()).ok_or("no page".into()));
         stage("CONT", "none");
-        await_flow(broker);
+        await_more(&kafka, &probe, broker);
     }
     assert_eq!(prometheus.query_history(r#"ALERTS{alertstate="firing"}"#).unwrap().len(), 3, "{}", probe.process.log());
     let page = probe.scrape();
