@@ -85,8 +85,9 @@ fn it_names_a_broker_that_gives_no_records_and_one_that_takes_no_commits_and_tel
 }
 
 #[test]
-fn probes_share_a_topic_and_leave_no_group_even_after_one_was_killed() {
-    let kafka = Kafka::start(NEWEST, 1, &[]);
+fn probes_share_a_topic_leave_no_group_and_blame_no_broker_for_a_missing_right() {
+    let kafka = Kafka::reserve(NEWEST);
+    kafka.boot(1, &[&kafka.with_monitor_login()]);
     let refusal = |line: &str| Ran::of(kafka.lagscope(line).env("LAGSCOPE_WEB_LISTEN_ADDRESS", "127.0.0.1:0"));
     refusal("probe --topic shared").expect(1, &["there is no topic \"shared\"; add --create-topic"]);
     assert_eq!(kafka.run("topics"), "");
@@ -105,4 +106,20 @@ fn probes_share_a_topic_and_leave_no_group_even_after_one_was_killed() {
     drop(killed);
     stopped.process.stop();
     assert_eq!(kafka.theirs("consumer.group.ConsumerGroupCommand --list").trim(), "");
+
+    let as_monitor = || {
+        let mut command = lagscope();
+        command.args(["probe", "--topic=shared", "--web.listen-address=127.0.0.1:0"]);
+        command.args(kafka.monitor_flags().split(' '));
+        command
+    };
+    Ran::of(&mut as_monitor()).expect(1, &["it needs Read and Write on that topic"]);
+    kafka.run("allow monitor read topic shared");
+    eventually(|| {
+        Some(Ran::of(&mut as_monitor()).err).filter(|it| it.contains("cannot write to shared")).ok_or("denied".into())
+    });
+    kafka.run("allow monitor write topic shared");
+    let probe = Exporter::from_command(&mut as_monitor());
+    probe.await_page("kafka_probe_records_received_total >0\nkafka_probe_broker_covered{role=\"coordinator\"} 0");
+    probe.process.await_log("give this login Read on the groups lagscope-probe-*");
 }
