@@ -9,9 +9,7 @@ use self::cases::{CASES, Case, END, Expected};
 use super::score::{Record, clock};
 use super::start_prometheus;
 use crate::record::{self, Script};
-use crate::support::{
-    Alertmanager, Delivery, Exporter, Kafka, NEWEST, Stager, dummy_aws_keys, free_port, lagscope, read,
-};
+use crate::support::{Delivery, Exporter, Kafka, NEWEST, Stager, dummy_aws_keys, free_port, lagscope, read};
 
 const SETTINGS: &str = "
 clusters:
@@ -63,8 +61,7 @@ fn failures_page_in_time_and_pauses_never() {
     let (kafka, other) = (Kafka::start(NEWEST, 1, &record::SETTINGS), Kafka::start(NEWEST, 1, &[]));
     let stager = Stager::new(&kafka).with_other(&other);
     let settings = kafka.config_flag(&stager.with_ports(SETTINGS).replace("DIR", kafka.dir.to_str().unwrap()));
-    let (alertmanager, address) =
-        (Alertmanager::start(&read("deploy/prometheus/alertmanager.yml")), format!("127.0.0.1:{}", free_port()));
+    let (alertmanager, address) = (super::alertmanager_for_each_group(), format!("127.0.0.1:{}", free_port()));
     let script = Script::parse(&read("tests/traces/frameworks.txt"));
     let watch = || {
         let exporter =

@@ -75,12 +75,19 @@ enum Step {
     CountMissed,
 }
 
+/// Faults that are staged in the same second are rightly taken for one cause. Here each group's own alert is timed.
+fn alertmanager_for_each_group() -> Alertmanager {
+    let (shipped, route) = (read("deploy/prometheus/alertmanager.yml"), r#"'shared_cause != ""'"#);
+    assert!(shipped.contains(route));
+    Alertmanager::start(&shipped.replace(route, "alertname = KafkaSharedCause"))
+}
+
 #[test]
 #[ignore = "takes 16 minutes; dev/drill runs it"]
 fn incidents_are_called_in_time_and_healthy_groups_never() {
     let kafka = Kafka::start(NEWEST, 1, &["group.initial.rebalance.delay.ms=3000"]);
     kafka.run(TOPICS);
-    let alertmanager = Alertmanager::start(&read("deploy/prometheus/alertmanager.yml"));
+    let alertmanager = alertmanager_for_each_group();
     let mut steps: Vec<(i64, Step)> = Group::all()
         .flat_map(|group| group.stage.actions.iter().map(move |&(at, action)| (at, Step::Line(group.line(action)))))
         .chain(TRAFFIC.iter().map(|&(at, line)| (at, Step::Line(line.into()))))
