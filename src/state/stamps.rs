@@ -33,21 +33,28 @@ struct Stamp {
     known: Metadata,
     /// The log's index is mapped into memory, and readers write to it too.
     is_mapped: bool,
+    may_be_emptied: bool,
 }
 
 impl Stamps {
     pub fn take(database: &Path) -> Self {
         let stamp = |suffix: &str| {
             let path = with_suffix(database, suffix);
-            Some(Stamp { known: path.metadata().ok()?, path, is_mapped: suffix == LOG_INDEX })
+            Some(Stamp {
+                known: path.metadata().ok()?,
+                path,
+                is_mapped: suffix == LOG_INDEX,
+                may_be_emptied: suffix == LOG,
+            })
         };
         Self(["", LOG, LOG_INDEX].into_iter().filter_map(stamp).collect())
     }
 
-    /// After a write of our own.
+    /// After a write of our own. Others may have been at the files meanwhile, so what SQLite never does is not taken over.
     pub fn renew(&mut self) {
         for stamp in &mut self.0 {
-            if let Some(now) = stamp.path.metadata().ok().filter(|now| is_same_file(now, &stamp.known)) {
+            let is_own = |now: &Metadata| is_same_file(now, &stamp.known) && (now.len() > 0 || stamp.may_be_emptied);
+            if let Some(now) = stamp.path.metadata().ok().filter(is_own) {
                 stamp.known = now;
             }
         }
@@ -78,5 +85,20 @@ impl Stamp {
             Ok(_) => return None,
         };
         Some(Change::Lost(format!("{} {what}", self.path.display())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_database_that_is_emptied_during_our_own_write_is_lost() {
+        let database = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&database, "pages").unwrap();
+        let mut stamps = Stamps::take(database.path());
+        std::fs::write(&database, "").unwrap();
+        stamps.renew();
+        assert!(matches!(stamps.change(), Some(Change::Lost(_))));
     }
 }
