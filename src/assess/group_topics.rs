@@ -17,21 +17,28 @@ pub struct GroupTopics {
     resting: Vec<RestingTopic>,
 }
 
-/// By the topic's position: the partitions that level groups share, and the same with their verdicts.
+/// By the topic's position: the partitions that level groups share.
 #[derive(Default)]
-pub struct CalmPartitions(foldhash::HashMap<usize, [Arc<[PartitionLag]>; 2]>);
+pub struct CalmPartitions(foldhash::HashMap<usize, SharedPartitions>);
+
+struct SharedPartitions {
+    measured: Arc<[PartitionLag]>,
+    /// The same, with their ages and statuses.
+    judged: Arc<[PartitionLag]>,
+}
 
 impl CalmPartitions {
     fn judge(&mut self, lag: &mut TopicLag, position: usize) {
         let measured = Arc::clone(&lag.partitions);
-        if let Some([_, judged]) = self.0.get(&position).filter(|[known, _]| Arc::ptr_eq(known, &measured)) {
-            return lag.partitions = Arc::clone(judged);
+        if let Some(known) = self.0.get(&position).filter(|known| Arc::ptr_eq(&known.measured, &measured)) {
+            lag.partitions = Arc::clone(&known.judged);
+            return;
         }
         for partition in lag.partitions_mut() {
             partition.set_age(Some(Age::default()));
             partition.status = Some(Status::Ok);
         }
-        self.0.insert(position, [measured, Arc::clone(&lag.partitions)]);
+        self.0.insert(position, SharedPartitions { measured, judged: Arc::clone(&lag.partitions) });
     }
 }
 

@@ -7,13 +7,13 @@ use crate::config::Rules;
 use crate::model::{Commit, Group, GroupReport, Name, NeedUnknown, PartitionLag, Sizing, Topic, TopicIndex, TopicLag};
 
 /// The logs of one snapshot.
-pub struct Logs<'a> {
+pub struct LogIndex<'a> {
     topics: TopicIndex<'a>,
     /// For each topic, the partitions of the last group that was level on it.
     level: Vec<Option<Arc<[PartitionLag]>>>,
 }
 
-impl<'a> Logs<'a> {
+impl<'a> LogIndex<'a> {
     pub fn of(topics: &'a [Topic]) -> Self {
         Self { topics: TopicIndex::of(topics), level: vec![None; topics.len()] }
     }
@@ -38,7 +38,7 @@ impl<'a> Logs<'a> {
     }
 }
 
-pub fn of_group(group: Group, logs: &mut Logs<'_>, rules: &Rules) -> GroupReport {
+pub fn of_group(group: Group, logs: &mut LogIndex<'_>, rules: &Rules) -> GroupReport {
     let Group { name, coordinator, description, members_hidden, is_denied, hidden_topic, commits, application, .. } =
         group;
     let subscribed = description.as_ref().and_then(|description| description.subscribed.as_deref());
@@ -126,7 +126,7 @@ mod tests {
     }
 
     fn lag(logs: &[Log], commits: &[(i32, Option<i64>)]) -> TopicLag {
-        of_group(group(commits), &mut Logs::of(&[topic("a", logs)]), &Rules::default()).topics.remove(0)
+        of_group(group(commits), &mut LogIndex::of(&[topic("a", logs)]), &Rules::default()).topics.remove(0)
     }
 
     fn reading(state: GroupState, topic: &str) -> Option<Description> {
@@ -185,7 +185,7 @@ mod tests {
         let assess = |state, rules: &Rules| {
             of_group(
                 Group { description: reading(state, "b"), ..group(&[(0, Some(1))]) },
-                &mut Logs::of(&topics),
+                &mut LogIndex::of(&topics),
                 rules,
             )
             .topics
@@ -209,7 +209,7 @@ mod tests {
     #[test]
     fn unread_commits_are_not_taken_for_no_commits() {
         let unread = Group { description: reading(GroupState::Stable, "a"), ..Group::default() };
-        let report = of_group(unread, &mut Logs::of(&[topic("a", &[(Some(0), Some(9))])]), &Rules::default());
+        let report = of_group(unread, &mut LogIndex::of(&[topic("a", &[(Some(0), Some(9))])]), &Rules::default());
         assert!(!report.commits_known && report.topics.is_empty());
     }
 }

@@ -71,7 +71,7 @@ pub fn measure(snapshot: Snapshot, rules: &Rules) -> Report {
     for reading in sources.iter().filter(|source| source.is_own).filter_map(|source| source.reading.as_ref()) {
         failures.append(reading.failures.clone());
     }
-    let mut logs = lag::Logs::of(&topics);
+    let mut logs = lag::LogIndex::of(&topics);
     let of_source = |source: SourceReading| {
         let own = source_groups.extract_if(.., |(id, _)| *id == source.id);
         SourceReport { groups: own.map(|(_, group)| lag::of_group(group, &mut logs, rules)).collect(), source }

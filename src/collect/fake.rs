@@ -13,11 +13,11 @@ use super::collector::Collector;
 use super::{Counters, Observer};
 use crate::assess::History;
 use crate::config::{Effort, Scope};
-use crate::kafka::{At, Bound, Client, GroupRef, PartitionRef, Result};
+use crate::kafka::{At, Bound, Client, FirstRecords, GroupRef, PartitionRef, RecordPlace, Result};
 use crate::model::{
-    Broker, BrokerId, Commit, Description, Error, ErrorKind, FirstRecord, GroupState, GroupType, LeaderEpoch,
-    ListedGroup, Listing, LogDir, LogDirContents, Member, Metadata, Millis, Name, Partition, ReplicaSize, Report,
-    Rights, Stamped, Tier, Topic, TopicAccess, TopicCommits, TopicReplicas, TopicSettings,
+    Broker, BrokerId, Commit, Description, Error, ErrorKind, GroupState, GroupType, LeaderEpoch, ListedGroup, Listing,
+    LogDir, LogDirContents, Member, Metadata, Millis, Name, Partition, ReplicaSize, Report, Rights, Stamped, Tier,
+    Topic, TopicAccess, TopicCommits, TopicReplicas, TopicSettings,
 };
 
 #[derive(Default)]
@@ -260,13 +260,7 @@ impl Client for Fake {
         Ok(vec![LogDirContents { dir, topics: vec![TopicReplicas { topic: "orders".into(), replicas }] }])
     }
 
-    async fn first_records(
-        &self,
-        _: Tier,
-        _: &[crate::kafka::RecordPlace],
-        _: u64,
-        _: Instant,
-    ) -> (Vec<Result<FirstRecord>>, u64) {
+    async fn first_records(&self, _: Tier, _: &[RecordPlace], _: u64, _: Instant) -> FirstRecords {
         panic!("asked for records without the right")
     }
 }

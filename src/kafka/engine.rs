@@ -7,13 +7,13 @@ use tokio::time::Instant;
 
 use super::credentials::{Access, kerberos};
 use super::{
-    At, Bound, Client, GroupRef, OFFSET_FETCH_OF_CAPPED_MIN_IN_SYNC, PartitionRef, RecordPlace, RequestObserver,
-    Result, batched, librdkafka,
+    At, Bound, Client, FirstRecords, GroupRef, OFFSET_FETCH_OF_CAPPED_MIN_IN_SYNC, PartitionRef, RecordPlace,
+    RequestObserver, Result, batched, librdkafka,
 };
 use crate::config::{Connection, EngineChoice};
 use crate::model::{
-    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, Listing, LogDirContents, Metadata, Millis, Name,
-    Stamped, Tier, TopicAccess, TopicCommits, TopicSettings, Transaction,
+    Broker, BrokerId, Description, Error, ErrorKind, Listing, LogDirContents, Metadata, Millis, Name, Stamped, Tier,
+    TopicAccess, TopicCommits, TopicSettings, Transaction,
 };
 use crate::plumbing::blocking::Job;
 use crate::plumbing::sync::lock;
@@ -245,6 +245,6 @@ impl Client for Engine {
         topic_access(broker: BrokerId, topics: &[Name]) -> Vec<Result<TopicAccess>>;
         offsets_retention(broker: BrokerId) -> Result<Millis>;
         transactions(coordinator: BrokerId, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Vec<Transaction>>;
-        first_records(tier: Tier, places: &[RecordPlace], byte_limit: u64) -> (Vec<Result<FirstRecord>>, u64);
+        first_records(tier: Tier, places: &[RecordPlace], byte_limit: u64) -> FirstRecords;
     }
 }

@@ -114,15 +114,14 @@ pub trait Client: Send + Sync + 'static {
         async { Err(Error::new(ErrorKind::Unsupported, "this engine cannot ask for transactions")) }
     }
 
-    /// What is at each offset, and the bytes that finding out took. It stops soon after `byte_limit`. No partition
-    /// may be named twice.
+    /// What is at each offset. It stops soon after `byte_limit`. No partition may be named twice.
     fn first_records(
         &self,
         tier: Tier,
         places: &[RecordPlace],
         byte_limit: u64,
         deadline: Instant,
-    ) -> impl Future<Output = (Vec<Result<FirstRecord>>, u64)> + Send;
+    ) -> impl Future<Output = FirstRecords> + Send;
 }
 
 /// A time or an offset in one partition.
@@ -138,6 +137,12 @@ pub struct At {
 pub struct RecordPlace {
     pub leader: BrokerId,
     pub offset: At,
+}
+
+pub struct FirstRecords {
+    /// In the order of the places.
+    pub answers: Vec<Result<FirstRecord>>,
+    pub bytes_read: u64,
 }
 
 /// For each partition. A broker sends the first batch whole however small the limit, and one is nearly always enough.

@@ -28,7 +28,7 @@ async fn first_records(kafka: &Kafka, offsets: &[(String, i64)]) -> Result<Vec<F
         offset: At { topic: topic.into(), partition: 0, at: *at },
     };
     let places: Vec<_> = offsets.iter().map(place).collect();
-    let (answers, _) = client.first_records(Tier::Local, &places, u64::MAX, deadline).await;
+    let answers = client.first_records(Tier::Local, &places, u64::MAX, deadline).await.answers;
     answers.into_iter().collect::<Result<_, _>>().map_err(|error| error.to_string())
 }
 

@@ -6,7 +6,7 @@ use super::lane::Lane;
 use super::search::PartitionWork;
 use super::{is_timeout, noted};
 use crate::assess::RecordRead;
-use crate::kafka::{Client, LOOKUPS_PER_REQUEST, RecordPlace, Result};
+use crate::kafka::{Client, FirstRecords, LOOKUPS_PER_REQUEST, RecordPlace, Result};
 use crate::model::{ErrorKind, Failures, Stage, Tier};
 use crate::plumbing::sync::lock;
 
@@ -31,10 +31,11 @@ pub async fn read<C: Client>(lane: &Lane<'_, C>, partitions: &mut [PartitionWork
             offset: work.at(read.offset),
         };
         let places: Vec<RecordPlace> = round.iter().map(place).collect();
-        let (answers, bytes) = lane.client.first_records(lane.tier, &places, allowance as u64, lane.deadline).await;
-        lock(lane.budgets).record_bytes.spend(bytes as usize);
+        let FirstRecords { answers, bytes_read } =
+            lane.client.first_records(lane.tier, &places, allowance as u64, lane.deadline).await;
+        lock(lane.budgets).record_bytes.spend(bytes_read as usize);
         lane.counters.record_reads.inc_by(places.len() as u64);
-        lane.counters.record_bytes.inc_by(bytes);
+        lane.counters.record_bytes.inc_by(bytes_read);
         answered |= answers.iter().any(Result::is_ok);
         for ((RecordRead { offset, .. }, work), answer) in round.into_iter().zip(answers) {
             work.failed = answer.is_err();

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
-use super::{REQUEST_TIMEOUT, ROUND, Shared};
+use super::{ROUND, Shared};
 use crate::kafka::librdkafka::Admin;
 use crate::model::BrokerId;
 
@@ -18,7 +18,7 @@ pub async fn pause(stop: &mut watch::Receiver<()>, time: Duration) -> bool {
 pub async fn keep_asking(broker: BrokerId, admin: Arc<Admin>, shared: Arc<Shared>, mut stop: watch::Receiver<()>) {
     loop {
         let asked_at = shared.now();
-        let deadline = Instant::now() + REQUEST_TIMEOUT.max(shared.late_after);
+        let deadline = shared.deadline();
         let answer = admin.layout(Some(broker), &shared.topic, deadline).await;
         let layout = answer.inspect_err(|error| tracing::debug!("broker {broker} gives no layout: {error}")).ok();
         shared.update(|probe, _| probe.learn_layout(broker, layout, asked_at));

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::brokers::pause;
-use super::{REQUEST_TIMEOUT, ROUND, Shared};
+use super::{ROUND, Shared};
 use crate::kafka::librdkafka::Admin;
 use crate::kafka::{At, Result};
 use crate::model::probe::GROUP_PREFIX;
@@ -85,7 +85,7 @@ async fn commit(broker: BrokerId, group: &str, admin: &Admin, shared: &Shared) -
     if commits.is_empty() {
         return None;
     }
-    let deadline = Instant::now() + REQUEST_TIMEOUT.max(shared.late_after);
+    let deadline = shared.deadline();
     Some(admin.commit_at(Some(broker), group, &commits, deadline).await.into_iter().try_for_each(|it| it.map(drop)))
 }
 

@@ -66,6 +66,11 @@ impl Shared {
         Moment(self.began.elapsed().as_millis() as Millis)
     }
 
+    /// For a request that is sent now. An answer that is not late must have time to come.
+    fn deadline(&self) -> Instant {
+        Instant::now() + REQUEST_TIMEOUT.max(self.late_after)
+    }
+
     fn update<T>(&self, change: impl FnOnce(&mut Probe, Moment) -> T) -> T {
         let mut probe = lock(&self.probe);
         let result = change(&mut probe, self.now());

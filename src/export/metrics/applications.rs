@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::families::ONE;
 use super::series::Label::{Number, Text};
-use super::series::Series;
+use super::series::{ONE, Series};
 use crate::assess;
 use crate::model::{Application, Fault, GroupReport, Report, TaskState};
 

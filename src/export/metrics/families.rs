@@ -1,17 +1,15 @@
 //! Every metric family, in the order of the page. The list in `docs/metrics.md` is made from this table.
 
-use super::applications;
 use super::family::{Family, Source};
 use super::series::Label::{Number, Text};
-use super::series::{Series, Value};
+use super::series::{ONE, Series, Value, above_zero, decimal, known, seconds};
+use super::{applications, groups};
 use crate::assess::attention;
 use crate::config::Detail;
-use crate::export::words::rfc3339;
-use crate::model::{GroupReport, Labels, LogDir, Millis, Partition, PartitionLag, Report, Topic, Verdict};
+use crate::model::{LogDir, Millis, Partition, Report, Topic};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const COMMIT: &str = env!("BUILD_COMMIT");
-pub const ONE: Option<Value> = Some(Value::Whole(1));
 
 pub static FAMILIES: &[Family] = &[
     Family::new("kafka_up", "1 if a broker answered, else 0.", Source::Cluster(|report| known(report?.kafka_up()))),
@@ -140,7 +138,7 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_consumergroup_info",
         "1 for each group, with its state and protocol.",
-        Source::GroupSeries(group_info),
+        Source::GroupSeries(groups::info),
     )
     .labelled(&["consumergroup", "group_type", "state"]),
     Family::new(
@@ -225,26 +223,26 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_consumergroup_partition_status",
         "2 WARN, 4 STOP, 5 STALL, 6 REWIND; 1 OK only in full detail.",
-        Source::GroupSeries(partition_statuses),
+        Source::GroupSeries(groups::partition_statuses),
     )
     .labelled(&["consumergroup", "partition", "topic"])
     .shown_from(Detail::Trouble),
     Family::new(
         "kafka_consumergroup_lag_cause",
         "1 for the likeliest cause; only while the status is WARN or ERR.",
-        Source::GroupSeries(causes),
+        Source::GroupSeries(groups::causes),
     )
     .labelled(&["cause", "consumergroup", "topic"]),
     Family::new(
         "kafka_consumergroup_shared_cause",
         "1 for a group whose trouble has a shared cause: broker, coordinator, host, upstream or simultaneous.",
-        Source::GroupSeries(shared_cause),
+        Source::GroupSeries(groups::shared_cause),
     )
     .labelled(&["consumergroup", "kind", "subject"]),
     Family::new(
         "kafka_consumergroup_attention",
         "1 for what is wrong, and whether that should page, notify or only inform; with shared_cause, shared_subject and shared_since if it is not the group's alone.",
-        Source::GroupSeries(attention),
+        Source::GroupSeries(groups::attention),
     )
     .labelled(&["consumergroup", "level", "problem", "topic"]),
     Family::new(
@@ -359,7 +357,7 @@ pub static FAMILIES: &[Family] = &[
     Family::new(
         "kafka_consumergroup_partition_owner_info",
         "1 for the member that is assigned a partition that is not OK; in full detail, any partition.",
-        Source::GroupSeries(owners),
+        Source::GroupSeries(groups::owners),
     )
     .labelled(&["client_id", "consumergroup", "host", "member_id", "partition", "topic"])
     .shown_from(Detail::Trouble),
@@ -473,22 +471,6 @@ pub static FAMILIES: &[Family] = &[
     .labelled(&["branch", "goarch", "goos", "goversion", "revision", "tags", "version"]),
 ];
 
-fn known(value: impl Into<Value>) -> Option<Value> {
-    Some(value.into())
-}
-
-fn seconds(millis: Millis) -> Option<Value> {
-    Some(Value::Thousandths(millis))
-}
-
-fn decimal(number: f64) -> Option<Value> {
-    Some(Value::Thousandths((1000.0 * number).round() as i64))
-}
-
-fn above_zero(value: impl Into<Value>) -> Option<Value> {
-    known(value).filter(|value| matches!(value, Value::Whole(1..)))
-}
-
 /// Every partition has a replica, so an empty list means that the broker did not say.
 fn replication(log: &Partition, value: impl Into<Value>) -> Option<Value> {
     known(value).filter(|_| log.replicas > 0)
@@ -510,77 +492,6 @@ fn partition_sizes(topic: &Topic, series: &mut dyn Series) {
     for number in 0..topic.partitions.len() {
         let bytes = topic.sizes.of(number).and_then(|size| known(size.bytes));
         series.write(&[Number(number as i32), Text(&topic.name)], bytes);
-    }
-}
-
-fn group_info(group: &GroupReport, series: &mut dyn Series) {
-    if let Some(description) = &group.description {
-        series.write(&[Text(&group.name), Text(description.group_type.label()), Text(description.state.label())], ONE);
-    }
-}
-
-fn partition_statuses(group: &GroupReport, series: &mut dyn Series) {
-    let full = series.detail() == Detail::Full;
-    for lag in if full { &group.topics } else { group.topics_of_note() } {
-        series.set_labels(&lag.labels);
-        for partition in lag.partitions.iter().filter(|partition| full || partition.in_trouble()) {
-            let code = partition.status.and_then(|status| known(status as i64));
-            series.write(&[Text(&group.name), Number(partition.partition), Text(&lag.topic)], code);
-        }
-    }
-}
-
-/// With the topic that each is about. Some have none.
-fn verdicts(group: &GroupReport) -> impl Iterator<Item = (&str, &Labels, Verdict)> {
-    let own = group.verdict_without_topic().map(|verdict| ("", &group.labels, verdict));
-    group.topics_of_note().iter().map(|lag| (&*lag.topic, &lag.labels, lag.verdict)).chain(own)
-}
-
-fn causes(group: &GroupReport, series: &mut dyn Series) {
-    for (topic, labels, verdict) in verdicts(group) {
-        series.set_labels(labels);
-        if let Some(cause) = verdict.cause {
-            series.write(&[Text(cause.label()), Text(&group.name), Text(topic)], ONE);
-        }
-    }
-}
-
-fn shared_cause(group: &GroupReport, series: &mut dyn Series) {
-    if let Some(shared) = group.shared_cause() {
-        series.write(&[Text(&group.name), Text(shared.kind.label()), Text(&shared.subject)], ONE);
-    }
-}
-
-/// What is about the group as a whole has no topic.
-fn attention(group: &GroupReport, series: &mut dyn Series) {
-    let own = group.verdict_without_topic().and_then(|verdict| verdict.alert);
-    let of_group = own.into_iter().chain(group.concern).map(|alert| ("", &group.labels, alert));
-    let of_topics =
-        group.topics_of_note().iter().flat_map(|lag| lag.alerts().map(move |alert| (&*lag.topic, &lag.labels, alert)));
-    for (topic, labels, alert) in of_topics.chain(of_group) {
-        series.set_labels(labels);
-        if let Some(shared) = group.shared_cause().filter(|_| attention::is_shared(alert)) {
-            series.add_label("shared_cause", shared.kind.label());
-            shared
-                .onset
-                .into_iter()
-                .for_each(|onset| series.add_label("shared_since", &rfc3339(onset - onset % 60_000)));
-            series.add_label("shared_subject", &shared.subject);
-        }
-        series.write(&[Text(&group.name), Text(alert.level.label()), Text(alert.problem.label()), Text(topic)], ONE);
-    }
-}
-
-fn owners(group: &GroupReport, series: &mut dyn Series) {
-    let full = series.detail() == Detail::Full;
-    let topics = if full { &group.topics } else { group.topics_of_note() };
-    for lag in topics.iter().filter(|lag| full || lag.verdict.cause.is_some()) {
-        series.set_labels(&lag.labels);
-        let shown = |(partition, _): &(i32, _)| full || lag.partition(*partition).is_some_and(PartitionLag::in_trouble);
-        for (partition, member) in group.owners(&lag.topic).into_iter().filter(shown) {
-            let (client, host, id) = (Text(&member.client_id), Text(member.address()), Text(&member.id));
-            series.write(&[client, Text(&group.name), host, id, Number(partition), Text(&lag.topic)], ONE);
-        }
     }
 }
 

@@ -5,6 +5,7 @@
 mod applications;
 mod families;
 mod family;
+mod groups;
 #[cfg(test)]
 mod million;
 pub mod otlp;

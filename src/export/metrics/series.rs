@@ -1,7 +1,7 @@
 //! What the table of families writes to: the metrics page, or a push.
 
 use crate::config::Detail;
-use crate::model::{GroupReport, Labels, PartitionLag, TopicLag};
+use crate::model::{GroupReport, Labels, Millis, PartitionLag, TopicLag};
 
 #[derive(Clone, Copy)]
 pub enum Label<'a> {
@@ -32,6 +32,24 @@ impl From<bool> for Value {
     fn from(flag: bool) -> Self {
         Self::Whole(flag.into())
     }
+}
+
+pub const ONE: Option<Value> = Some(Value::Whole(1));
+
+pub fn known(value: impl Into<Value>) -> Option<Value> {
+    Some(value.into())
+}
+
+pub fn seconds(millis: Millis) -> Option<Value> {
+    Some(Value::Thousandths(millis))
+}
+
+pub fn decimal(number: f64) -> Option<Value> {
+    Some(Value::Thousandths((1000.0 * number).round() as i64))
+}
+
+pub fn above_zero(value: impl Into<Value>) -> Option<Value> {
+    known(value).filter(|value| matches!(value, Value::Whole(1..)))
 }
 
 /// What all series of a family have in common.

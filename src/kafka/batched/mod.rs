@@ -27,12 +27,12 @@ use self::requests::{Api, Body};
 use super::credentials::Access;
 use super::wire::{Decoded, Reader};
 use super::{
-    At, Bound, Client, GroupRef, LOOKUPS_PER_REQUEST, METADATA_TURNS, OffsetQuery, PartitionRef, RecordPlace,
-    RequestObserver, Result,
+    At, Bound, Client, FirstRecords, GroupRef, LOOKUPS_PER_REQUEST, METADATA_TURNS, OffsetQuery, PartitionRef,
+    RecordPlace, RequestObserver, Result,
 };
 use crate::model::{
-    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, GroupType, Listing, LogDirContents, Metadata, Millis,
-    Name, Stamped, Tier, TopicAccess, TopicCommits, TopicSettings, Transaction,
+    Broker, BrokerId, Description, Error, ErrorKind, GroupType, Listing, LogDirContents, Metadata, Millis, Name,
+    Stamped, Tier, TopicAccess, TopicCommits, TopicSettings, Transaction,
 };
 use crate::plumbing::sync::lock;
 
@@ -425,9 +425,10 @@ impl Client for Engine {
         places: &[RecordPlace],
         byte_limit: u64,
         deadline: Instant,
-    ) -> (Vec<Result<FirstRecord>>, u64) {
+    ) -> FirstRecords {
         let reading = Reading { engine: self, tier, byte_limit, bytes_read: 0.into(), deadline };
-        (reading.first_records(places).await, reading.bytes_read.into_inner())
+        let answers = reading.first_records(places).await;
+        FirstRecords { answers, bytes_read: reading.bytes_read.into_inner() }
     }
 }
 

@@ -35,11 +35,12 @@ use self::slow::SlowClients;
 pub use self::tail::{KeyedRecord, Tail};
 use super::credentials::Access;
 use super::{
-    At, Bound, Client, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RecordPlace, RequestObserver, Result,
+    At, Bound, Client, FirstRecords, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RecordPlace,
+    RequestObserver, Result,
 };
 use crate::model::{
-    Broker, BrokerId, Description, Error, ErrorKind, FirstRecord, ListedGroup, Listing, LogDirContents, Metadata,
-    Millis, Name, Stamped, Tier, TopicAccess, TopicCommits, TopicSettings,
+    Broker, BrokerId, Description, Error, ErrorKind, ListedGroup, Listing, LogDirContents, Metadata, Millis, Name,
+    Stamped, Tier, TopicAccess, TopicCommits, TopicSettings,
 };
 
 /// Requests about single groups in flight to one broker. librdkafka's timers are linear in those waiting.
@@ -211,7 +212,7 @@ impl Client for Engine {
         places: &[RecordPlace],
         byte_limit: u64,
         deadline: Instant,
-    ) -> (Vec<Result<FirstRecord>>, u64) {
+    ) -> FirstRecords {
         self.slow.first_records(tier, places, byte_limit, deadline).await
     }
 }

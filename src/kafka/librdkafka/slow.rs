@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::handle::Handle;
 use super::{ffi, properties, records};
 use crate::kafka::credentials::Access;
-use crate::kafka::{At, RecordPlace, RequestObserver, Result};
-use crate::model::{Error, ErrorKind, FirstRecord, Tier};
+use crate::kafka::{At, FirstRecords, RecordPlace, RequestObserver, Result};
+use crate::model::{Error, ErrorKind, Tier};
 use crate::plumbing::blocking::Job;
 
 pub struct SlowClients {
@@ -55,15 +55,16 @@ impl SlowClients {
         places: &[RecordPlace],
         byte_limit: u64,
         deadline: Instant,
-    ) -> (Vec<Result<FirstRecord>>, u64) {
+    ) -> FirstRecords {
         let failed = |error: Error| vec![Err(error); places.len()];
         let handle = match self.handle(tier, deadline).await {
             Ok(handle) => handle,
-            Err(error) => return (failed(error), 0),
+            Err(error) => return FirstRecords { answers: failed(error), bytes_read: 0 },
         };
         let before = handle.fetched_bytes();
         let owned: Vec<At> = places.iter().map(|place| place.offset.clone()).collect();
         let read = move |handle: &Handle, timeout_ms| records::first_records(handle, &owned, byte_limit, timeout_ms);
-        (handle.blocking(deadline, read).await.unwrap_or_else(failed), handle.fetched_bytes() - before)
+        let answers = handle.blocking(deadline, read).await.unwrap_or_else(failed);
+        FirstRecords { answers, bytes_read: handle.fetched_bytes() - before }
     }
 }

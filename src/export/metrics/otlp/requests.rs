@@ -36,14 +36,22 @@ pub struct Requests<'a> {
     request: Vec<u8>,
     resource: Option<(BTreeMap<String, String>, [Open; 2])>,
     metric: Option<[Open; 2]>,
-    /// The last value and start, and their encoding. Most points repeat them.
-    reading: (Option<(Option<Value>, Timestamp)>, Vec<u8>),
+    last: LastReading,
+}
+
+/// Most points repeat the value and the start of the one before.
+#[derive(Default)]
+struct LastReading {
+    value: Option<Value>,
+    start: Timestamp,
+    /// Empty before the first point.
+    encoded: Vec<u8>,
 }
 
 impl<'a> Requests<'a> {
     pub fn new(time: Timestamp, send: &'a mut dyn FnMut(&[u8]) -> Fate) -> Self {
         let request = Vec::with_capacity(REQUEST_BYTES);
-        Self { send, time, fate: Fate::Taken, request, resource: None, metric: None, reading: Default::default() }
+        Self { send, time, fate: Fate::Taken, request, resource: None, metric: None, last: LastReading::default() }
     }
 
     /// `start` is 0 for a gauge. Without a value, the point says that its series has gone.
@@ -54,12 +62,14 @@ impl<'a> Requests<'a> {
         if self.metric.is_none() {
             self.begin_metric(stream);
         }
-        let (last, encoded) = &mut self.reading;
-        if last.replace((value, start)) != Some((value, start)) {
-            encoded.clear();
-            wire::write_reading(value, start, self.time, encoded);
+        let last = &mut self.last;
+        if last.encoded.is_empty() || (last.value, last.start) != (value, start) {
+            last.value = value;
+            last.start = start;
+            last.encoded.clear();
+            wire::write_reading(value, start, self.time, &mut last.encoded);
         }
-        wire::write_point(attributes, encoded, &mut self.request);
+        wire::write_point(attributes, &last.encoded, &mut self.request);
     }
 
     fn begin_metric(&mut self, Stream { resource, descriptor }: &Stream) {

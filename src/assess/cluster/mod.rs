@@ -1,22 +1,24 @@
 //! All that is remembered of a cluster between collections.
 
+mod polling;
+mod saving;
+
 use std::collections::HashMap;
 
 use super::age::{Log, Method, SIZES_SHELF_LIFE, TopicHistory};
 use super::align;
 use super::applications::Applications;
 use super::dead_letters::DeadLetterHistory;
-use super::group::{GroupHistory, Occasion, Topics, Urgency};
+use super::group::{GroupHistory, Occasion, Topics};
 use super::output::group_of_transaction;
 use super::shared::SharedCauses;
-use super::thresholds::MIN_STALL_TIMEOUT;
 use super::watched::Watched;
 use super::{mute, verdict};
 use crate::model::outline::ShardOutline;
-use crate::model::saved::{Resume, SavedGroup};
+use crate::model::saved::SavedGroup;
 use crate::model::{
-    BrokerId, Description, GroupReport, LogDir, LogDirContents, Millis, Moment, Name, Now, Point, Report, Snapshot,
-    Topic, TopicAccess, TopicCommits, TopicLag, Transaction,
+    GroupReport, LogDir, LogDirContents, Millis, Moment, Name, Now, Point, Report, Snapshot, Topic, TopicAccess,
+    TopicLag, Transaction,
 };
 
 /// Tools that make up a group name for each run leave groups behind without end.
@@ -277,40 +279,6 @@ impl History {
         self.log_dirs.dedup_by(|a, b| (a.broker, &a.path) == (b.broker, &b.path));
     }
 
-    /// The groups whose members are worth asking for between collections, with their coordinators. A member that
-    /// crashes may be there for only a few seconds. The latest trouble comes first.
-    pub fn groups_to_poll(&self) -> Vec<(Name, BrokerId)> {
-        let suspects = self.groups.iter().filter_map(|(name, history)| {
-            Some((history.suspicious_wait(self.observed.moment)?, name, history.coordinator?))
-        });
-        let mut suspects: Vec<_> = suspects.collect();
-        suspects.sort_unstable();
-        suspects.into_iter().map(|(_, name, coordinator)| (name.clone(), coordinator)).collect()
-    }
-
-    /// Tells whether a stopped group is starting. Its commits are then worth a look, before it replaces them.
-    pub fn learn_members(&mut self, group: &str, description: &Description, now: Moment) -> bool {
-        let Some(history) = self.groups.get_mut(group) else { return false };
-        let empty_since = history.membership.last_member_at.filter(|&at| at < self.judged.moment);
-        history.membership.observe(description, now);
-        let Some(since) = empty_since.filter(|_| history.membership.has_members()) else { return false };
-        if now - since >= MIN_STALL_TIMEOUT {
-            history.membership.restarted_at = Some(now).into();
-        }
-        true
-    }
-
-    /// For a group that is starting. Tells whether a collection is needed at once: the group's first commit would hide
-    /// a reset, or the loss of records that were deleted just now.
-    pub fn learn_first_commits(&mut self, group: &str, commits: &[TopicCommits], now: Moment) -> bool {
-        let Some(history) = self.groups.get_mut(group) else { return false };
-        let was_reset = history.has_lost_signature(commits);
-        if was_reset {
-            history.membership.moved_while_empty_at = Some(now).into();
-        }
-        was_reset || history.membership.restarted_at.get() == Some(now)
-    }
-
     /// Adds seconds, status and causes to the report that was observed.
     pub fn judge(&mut self, report: &mut Report) {
         let now = self.observed.moment;
@@ -356,12 +324,6 @@ impl History {
         mute::apply(report, &self.watched.rules);
     }
 
-    fn must_save(&mut self, group: &str) {
-        if let Some(history) = self.groups.get_mut(group) {
-            history.unsaved = history.unsaved.max(Urgency::Verdict);
-        }
-    }
-
     /// They show which topics a group writes.
     pub fn learn_transactions(&mut self, transactions: &[Transaction], report: &Report) {
         for Transaction { id, topics } in transactions {
@@ -391,40 +353,6 @@ impl History {
         absent.retain(|name| self.groups.contains_key(name));
     }
 
-    /// Applies what was saved. Nothing that was learned of another cluster is kept.
-    fn recognize_cluster(&mut self, id: Option<&str>, now: Now) {
-        let is_other = |known: Option<&str>| known.zip(id).is_some_and(|(known, id)| known != id);
-        if is_other(self.cluster_id.as_deref()) {
-            self.forgotten.extend(self.groups.drain().map(|(name, _)| name));
-            (self.topics, self.offsets_retention_asked_at) = (Vec::new(), None);
-            (self.log_dirs, self.offsets_retention) = (Vec::new(), None);
-            self.dead_letters = DeadLetterHistory::default();
-            self.shared.forget();
-        }
-        for (name, mut saved) in std::mem::take(&mut self.saved) {
-            if is_other(saved.cluster_id.as_deref()) || !self.watched.scope.has_group(&name) {
-                self.forgotten.push(name);
-            } else {
-                let resume = Resume::new(saved.saved_at, self.judged.moment, now);
-                self.dead_letters.restore(&name, &saved.discards_to);
-                if let Some(share) = saved.share.take() {
-                    self.shared.restore(name.clone(), share, resume);
-                }
-                let history = GroupHistory::restore(saved, &name, &mut self.watched, resume);
-                self.groups.insert(name, Box::new(history));
-            }
-        }
-        self.cluster_id = id.map(Into::into).or(self.cluster_id.take());
-    }
-
-    /// Takes what an earlier process saved. Call it before the first collection.
-    pub fn resume(&mut self, mut saved: Vec<(Name, SavedGroup)>) {
-        for (name, group) in &mut saved {
-            group.application.take().into_iter().for_each(|application| self.applications.restore(name, *application));
-        }
-        self.saved = saved;
-    }
-
     /// Takes new rules and filters. What they leave out is forgotten, and is not taken to have vanished.
     pub fn reconfigure(&mut self, mut watched: Watched) {
         self.forgotten.extend(self.groups.extract_if(|name, _| !watched.scope.has_group(name)).map(|(name, _)| name));
@@ -441,40 +369,6 @@ impl History {
 
     pub fn remembers(&self, group: &str) -> bool {
         self.groups.contains_key(group)
-    }
-
-    /// Those that Kafka may have.
-    pub fn saved_groups(&self) -> impl Iterator<Item = &Name> {
-        self.saved.iter().map(|(name, _)| name).filter(|name| !self.applications.has_own_group(name))
-    }
-
-    /// The groups with changes that are at least so urgent.
-    pub fn unsaved(&self, least: Urgency) -> Vec<Name> {
-        self.groups.iter().filter(|(_, history)| history.unsaved >= least).map(|(name, _)| name.clone()).collect()
-    }
-
-    pub fn urgency(&self, group: &str) -> Urgency {
-        self.groups.get(group).map_or(Urgency::None, |history| history.unsaved)
-    }
-
-    pub fn mark_saved(&mut self, group: &str) {
-        self.groups.get_mut(group).into_iter().for_each(|history| history.unsaved = Urgency::None);
-    }
-
-    pub fn save(&self, group: &str) -> Option<SavedGroup> {
-        let history = self.groups.get(group)?;
-        let application = history.application.as_ref().and_then(|it| self.applications.save(it, self.judged.moment));
-        Some(SavedGroup {
-            cluster_id: self.cluster_id.clone(),
-            application: application.map(Box::new),
-            share: self.shared.save(group),
-            discards_to: self.dead_letters.save(group),
-            ..history.save(self.judged)
-        })
-    }
-
-    pub fn take_forgotten(&mut self) -> Vec<Name> {
-        std::mem::take(&mut self.forgotten)
     }
 
     fn observe_topics(&mut self, topics: &[Topic], access: &HashMap<Name, TopicAccess>, now: Now) {
