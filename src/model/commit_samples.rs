@@ -40,9 +40,17 @@ pub struct CommitSamples(Packed<CommitSample>);
 
 impl CommitSamples {
     pub fn of(oldest_first: &[CommitSample]) -> Self {
-        Self(oldest_first.iter().rev().copied().take(CommitSample::KEPT).collect())
+        let mut samples = Self::default();
+        samples.set(oldest_first);
+        samples
     }
 
+    pub fn set(&mut self, oldest_first: &[CommitSample]) {
+        let kept = &oldest_first[oldest_first.len().saturating_sub(CommitSample::KEPT)..];
+        self.0.set(kept.iter().rev().copied());
+    }
+
+    #[inline]
     pub fn latest(&self) -> Option<CommitSample> {
         self.0.iter().next()
     }
@@ -55,9 +63,14 @@ impl CommitSamples {
 
     /// With room for one more. There is a call for each commit that moves, so it does not allocate.
     pub fn oldest_first(&self) -> SmallVec<[CommitSample; CommitSample::KEPT + 1]> {
-        let mut all: SmallVec<_> = self.0.iter().collect();
-        all.reverse();
-        all
+        let mut all = [CommitSample::default(); CommitSample::KEPT + 1];
+        let mut count = 0;
+        for (place, sample) in all.iter_mut().zip(self.0.iter()) {
+            *place = sample;
+            count += 1;
+        }
+        all[..count].reverse();
+        SmallVec::from_buf_and_len(all, count)
     }
 
     pub fn show_movement(&self) -> bool {

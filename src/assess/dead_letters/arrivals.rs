@@ -28,7 +28,7 @@ impl Arrivals {
         series.observe(Some(change), 0, Rhythm::of_commits(0, STEP), now);
 
         let view = series.view();
-        let (samples, latest) = (&view.commits, view.latest());
+        let (samples, latest) = (view.commits(), view.latest());
         let Some(split) = start_of_span(samples, &latest) else { return false };
         let recent = latest.rates_since(&split).map_or(0.0, |rates| rates.produced);
         let Some(past) = samples.first().and_then(|first| split.rates_since(first)) else { return false };

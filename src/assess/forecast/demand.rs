@@ -14,8 +14,8 @@ pub struct Demand {
 
 impl Demand {
     pub fn of(&ReadTopic { lag, kept }: &ReadTopic<'_>) -> Self {
-        let series = kept.trend.as_ref().map(|trend| trend.series.view()).unwrap_or_default();
-        let [latest, last_step] = [kept.rhythm.step / 2, kept.rhythm.step].map(|span| series.write_rate(span));
+        let [latest, last_step] =
+            [kept.rhythm.step / 2, kept.rhythm.step].map(|span| kept.trend.as_ref()?.series.write_rate(span));
         let (latest, usual) = (latest.unwrap_or(0.0), lag.rates.map_or(0.0, |rates| rates.produced));
         let planned = match last_step {
             // A surge shows in the latest rate first. While the group keeps up, that rate would only add noise.

@@ -137,7 +137,8 @@ impl MemberHistory {
     }
 
     fn speed(&self) -> Option<f64> {
-        let commits = self.series.as_ref()?.view().commits;
+        let view = self.series.as_ref()?.view();
+        let commits = view.commits();
         let last = commits.last()?;
         let firsts = &commits[..=commits.len().checked_sub(CAPACITY_COMMITS)?];
         let rates = last.rates_since(before(firsts, last, LONGEST_CAPACITY_SPAN).unwrap_or(&firsts[0]))?;

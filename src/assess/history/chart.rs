@@ -50,7 +50,7 @@ impl LagChart {
             self.thinnings += 1;
             points.dedup_by(|next, kept| close(kept, next, 2 * step));
         }
-        self.points = points[points.len().saturating_sub(MOST_POINTS)..].iter().copied().collect();
+        self.points.set(points[points.len().saturating_sub(MOST_POINTS)..].iter().copied());
     }
 }
 

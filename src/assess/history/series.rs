@@ -78,6 +78,11 @@ impl Sample {
         self.progress.watched_since(&earlier.progress)
     }
 
+    /// By about `span` or more. Scrapes are never exactly on time.
+    fn is_after(&self, earlier: &Self, span: Millis) -> bool {
+        self.since(earlier) >= (span - span / 16).max(1)
+    }
+
     pub fn rates_since(&self, earlier: &Self) -> Option<Rates> {
         self.progress.rates_since(&earlier.progress)
     }
@@ -116,9 +121,9 @@ impl Row for Sample {
     }
 }
 
-/// The latest of `samples` that is about `span` or more before `later`. Scrapes are never exactly on time.
+/// The latest of `samples` that is about `span` or more before `later`.
 pub fn before<'a>(samples: &'a [Sample], later: &Sample, span: Millis) -> Option<&'a Sample> {
-    samples.iter().rfind(|sample| later.since(sample) >= (span - span / 16).max(1))
+    samples.iter().rfind(|sample| later.is_after(sample, span))
 }
 
 /// Those from a moment on.
@@ -134,7 +139,7 @@ pub fn rates_over(samples: &[Sample], span: Millis) -> Option<Rates> {
 
 #[derive(Debug)]
 pub struct Series {
-    /// Oldest first. Those between two commits are dropped when the second comes.
+    /// Newest first, since rates need only those. Those between two commits are dropped when the second comes.
     samples: Packed<Sample>,
     pub latest: Sample,
     /// No present rate reaches back further: before it lies blind time, a jump or a stop.
@@ -179,20 +184,26 @@ impl Series {
     }
 
     fn record(&mut self, previous: Option<Sample>, rhythm: Rhythm) {
-        let mut samples = self.samples.to_vec();
+        let mut samples = Samples::new();
+        self.unpack_into(&mut samples);
         let end_of_idle_time = previous.filter(|previous| previous.lag == 0);
         for sample in end_of_idle_time.into_iter().chain([self.latest]) {
             self.add(&mut samples, sample, rhythm);
         }
         let too_old = samples.partition_point(|sample| self.latest.since(sample) > rhythm.horizon);
-        let kept = &samples[too_old.min(samples.len().saturating_sub(LEAST_KEPT))..];
-        self.samples = self.thinned(kept, rhythm).collect();
+        let first = too_old.min(samples.len().saturating_sub(LEAST_KEPT));
+        let kept = self.thin(&mut samples[first..], rhythm);
+        self.samples.set(kept.iter().rev().copied());
     }
 
-    fn add(&self, samples: &mut Vec<Sample>, sample: Sample, rhythm: Rhythm) {
+    fn add(&self, samples: &mut Samples, sample: Sample, rhythm: Rhythm) {
         let may_go = |old: &Sample| old.at() != self.measured_from;
-        samples.pop_if(|last| last.at() == sample.at());
-        while sample.at_commit && samples.pop_if(|last| !last.at_commit && may_go(last)).is_some() {}
+        if samples.last().is_some_and(|last| last.at() == sample.at()) {
+            samples.pop();
+        }
+        while sample.at_commit && samples.last().is_some_and(|last| !last.at_commit && may_go(last)) {
+            samples.pop();
+        }
         // The newest sample is provisional until it is far enough from the one before.
         if let [.., before, last] = samples[..]
             && last.at_commit == sample.at_commit
@@ -205,27 +216,49 @@ impl Series {
         samples.push(sample);
     }
 
-    fn thinned<'a>(&'a self, samples: &'a [Sample], rhythm: Rhythm) -> impl Iterator<Item = Sample> + 'a {
-        let mut kept: Option<Sample> = None;
-        samples.iter().enumerate().filter_map(move |(index, sample)| {
-            let is_spare = kept.zip(samples.get(index + 1)).is_some_and(|(kept, next)| {
+    /// Moves those that are kept to the front, and returns them.
+    fn thin<'a>(&self, samples: &'a mut [Sample], rhythm: Rhythm) -> &'a [Sample] {
+        let mut count = 0;
+        for index in 0..samples.len() {
+            let sample = samples[index];
+            let is_spare = samples[..count].last().zip(samples.get(index + 1)).is_some_and(|(kept, next)| {
                 let age = self.latest.since(next);
                 age > KEPT_WHOLE * rhythm.step
-                    && next.since(&kept) <= age / THINNING
+                    && next.since(kept) <= age / THINNING
                     && (next.at_commit && kept.at_commit || !sample.at_commit)
             });
-            (!is_spare).then(|| *kept.insert(*sample))
-        })
+            if !is_spare {
+                samples[count] = sample;
+                count += 1;
+            }
+        }
+        &samples[..count]
+    }
+
+    /// Oldest first. The caller has the list, since it is too large to move.
+    fn unpack_into(&self, samples: &mut Samples) {
+        samples.extend(self.samples.iter());
+        samples.reverse();
     }
 
     /// Unpacks it.
     pub fn view(&self) -> View {
-        let mut samples: Samples = self.samples.iter().collect();
+        let mut samples = Samples::new();
+        self.unpack_into(&mut samples);
         if samples.last() != Some(&self.latest) {
             samples.push(self.latest);
         }
-        let commits = samples.iter().copied().filter(|sample| sample.at_commit).collect();
-        View { samples, commits, measured_from: self.measured_from }
+        let is_at_commit = |sample: &Sample| sample.at_commit;
+        let commits =
+            (!samples.iter().all(is_at_commit)).then(|| samples.iter().copied().filter(is_at_commit).collect());
+        View { samples: samples.to_vec(), commits, measured_from: self.measured_from }
+    }
+
+    /// Over about `span`, up to the present. `None` if less has been measured.
+    pub fn write_rate(&self, span: Millis) -> Option<f64> {
+        let mut measured = self.samples.iter().take_while(|sample| sample.at() >= self.measured_from);
+        let earlier = measured.find(|sample| self.latest.is_after(sample, span))?;
+        Some(self.latest.rates_since(&earlier)?.produced)
     }
 
     pub fn save(&self, now: Now) -> Vec<SavedSample> {
@@ -236,26 +269,31 @@ impl Series {
     pub fn restore(saved: Vec<SavedSample>, resume: Resume) -> Option<Self> {
         let sample = |numbers: SavedSample| Sample::from_numbers(numbers).with_time(resume.moment(numbers[0]));
         let latest = sample(*saved.last()?);
-        Some(Self { samples: saved.into_iter().map(sample).collect(), latest, measured_from: latest.at() })
+        Some(Self { samples: saved.into_iter().rev().map(sample).collect(), latest, measured_from: latest.at() })
     }
 }
 
-/// Those of a group at rest need no allocation.
-type Samples = SmallVec<[Sample; 4]>;
+/// On the stack, for all but the longest series.
+type Samples = SmallVec<[Sample; 64]>;
 
 /// A series, ready to be read.
 #[derive(Default)]
 pub struct View {
     /// Oldest first, up to the present.
-    samples: Samples,
-    /// Those at commits. Lag rises between any two, so only these show a trend.
-    pub commits: Samples,
+    samples: Vec<Sample>,
+    /// `None` if all are at commits.
+    commits: Option<Vec<Sample>>,
     measured_from: Moment,
 }
 
 impl View {
     pub fn latest(&self) -> Sample {
         self.samples.last().copied().unwrap_or_default()
+    }
+
+    /// Those at commits. Lag rises between any two, so only these show a trend.
+    pub fn commits(&self) -> &[Sample] {
+        self.commits.as_ref().unwrap_or(&self.samples)
     }
 
     /// For a chart.
@@ -265,7 +303,7 @@ impl View {
 
     /// The commits that a present rate may rest on.
     pub fn recent_commits(&self) -> &[Sample] {
-        from(&self.commits, self.measured_from)
+        from(self.commits(), self.measured_from)
     }
 
     /// From one commit to another while commits keep coming, and otherwise since the last.
@@ -276,12 +314,6 @@ impl View {
             _ => from(&self.samples, self.measured_from),
         };
         rates_over(samples, RATE_SPAN * rhythm.step)
-    }
-
-    /// Over about `span`, up to the present. `None` if less has been measured.
-    pub fn write_rate(&self, span: Millis) -> Option<f64> {
-        let earlier = before(from(&self.samples, self.measured_from), &self.latest(), span)?;
-        Some(self.latest().rates_since(earlier)?.produced)
     }
 }
 
@@ -301,7 +333,7 @@ mod tests {
         for scrape in 1..5760 {
             series.observe(steady(150), 1, RHYTHM, Moment(15_000 * scrape));
         }
-        let samples = series.view().commits;
+        let samples = series.view().commits().to_vec();
         assert!(samples.len() < 45 && series.latest.since(&samples[0]) > HORIZON * 3 / 4, "{}", samples.len());
         assert!(samples.windows(2).all(|it| it[1].since(&it[0]) <= (series.latest.since(&it[1]) / 4).max(15_000)));
     }

@@ -68,7 +68,7 @@ impl Trend {
     /// A group that loses slowly reaches the end that we last saw now and then, without having gained anything.
     fn is_undone(&self, onset: Moment, rhythm: Rhythm) -> bool {
         let view = self.series.view();
-        let lags = series::from(&view.commits, onset).iter().map(|sample| sample.lag);
+        let lags = series::from(view.commits(), onset).iter().map(|sample| sample.lag);
         let first = lags.clone().next().unwrap_or(0);
         let left = view.latest().lag - first;
         left <= scaled(lags.max().unwrap_or(0) - first, RISE_UNDONE)
@@ -76,9 +76,9 @@ impl Trend {
     }
 
     fn seek_rise(&mut self, course: Course, rhythm: Rhythm) {
-        let commits = self.series.view().commits;
-        let rise = rise::find(series::from(&commits, self.sought_from), rhythm);
-        let goes_on = |&onset: &Moment| !rise::is_falling(series::from(&commits, onset), rhythm);
+        let view = self.series.view();
+        let rise = rise::find(series::from(view.commits(), self.sought_from), rhythm);
+        let goes_on = |&onset: &Moment| !rise::is_falling(series::from(view.commits(), onset), rhythm);
         let lasting = rise.filter(|rise| rise.is_lasting || course == Course::Overtaken);
         self.rising_since = self.rising_since.filter(goes_on).or(lasting.map(|rise| rise.onset).filter(goes_on));
         self.rise = rise.map(Box::new);

@@ -32,7 +32,7 @@ pub struct OpenIncident {
 impl OpenIncident {
     pub fn open(onset: Moment, seen: &Situation<'_>) -> Self {
         let Situation { kept, membership, now, .. } = *seen;
-        let (commits, latest) = (&seen.series.commits, seen.series.latest());
+        let (commits, latest) = (seen.series.commits(), seen.series.latest());
         // What was there at the first look is older than the watching.
         let known_onset = Some(onset).filter(|&onset| onset > kept.watched_since);
         let gap = known_onset.and_then(|onset| kept.gap.as_ref()?.around(onset));
@@ -134,7 +134,7 @@ impl OpenIncident {
     pub fn is_mending(&self, seen: &Situation<'_>, findings: &Findings) -> bool {
         let rhythm = seen.kept.rhythm;
         let has_kept_up_since = |skip: Moment| {
-            rates_over(from(&seen.series.commits, skip), Millis::MAX).is_some_and(|rates| {
+            rates_over(from(seen.series.commits(), skip), Millis::MAX).is_some_and(|rates| {
                 rates.over >= PROOF_AFTER_SKIP * rhythm.step && rates.consumed >= READ_AFTER_SKIP * rates.produced
             })
         };

@@ -50,7 +50,7 @@ impl Situation<'_> {
 
     /// The samples at commits after a moment, or all.
     pub fn commits_after(&self, moment: Option<Moment>) -> &[Sample] {
-        moment.map_or(&self.series.commits, |moment| from(&self.series.commits, moment + 1))
+        moment.map_or(self.series.commits(), |moment| from(self.series.commits(), moment + 1))
     }
 
     /// After a gap, records have waited for it too. The group gets as long again to read them, up to a stall timeout.

@@ -130,7 +130,7 @@ fn has_backlog_after_gap(seen: &Situation<'_>) -> bool {
 
 /// It keeps pace, or is catching up, or would have shown a rise by now.
 fn has_shown_health(since: Moment, seen: &Situation<'_>) -> bool {
-    let commits = from(&seen.series.commits, since);
+    let commits = from(seen.series.commits(), since);
     let watched = commits.first().zip(commits.last()).map_or(0, |(first, last)| last.since(first));
     // A slow rise looks like a delay at first.
     let rests_on_guess = seen.kept.delay().usual > 0 && seen.kept.policy.expected_delay.is_none();

@@ -7,14 +7,14 @@ use crate::assess::evidence::skip::{self, Advance};
 use crate::assess::history::late_after;
 use crate::assess::history::look::{Look, Offsets};
 use crate::assess::thresholds::{LEAST_HALT, MIN_STALL_TIMEOUT};
-use crate::model::{CommitSample, CommitSamples, Mover, Position};
+use crate::model::{CommitSample, Mover, Position};
 
 impl CommitHistory {
     pub(super) fn follow_move(&mut self, sample: CommitSample, look: &Look, context: Context<'_>) -> Movement {
         let mut samples = self.samples.oldest_first();
         let movement = self.read_move(&samples, look, context);
         samples.push(sample);
-        self.samples = CommitSamples::of(&samples);
+        self.samples.set(&samples);
         self.was_deleted_unattended = false;
         self.last_was_skip = movement.skipped > 0;
         self.last_mover = movement.by;
