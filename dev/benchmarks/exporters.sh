@@ -11,7 +11,10 @@ server=127.0.0.1:$KAFKA_PORT
 port() { echo $((KAFKA_PORT - 10 + $1)); }
 
 # Prints the time that it took.
-scrape() { get --output "$work/page" --write-out '%{time_total}\n' "http://127.0.0.1:$(port "$1")/metrics"; }
+scrape() {
+  : >"$page"
+  get --output "$page" --write-out '%{time_total}\n' "http://127.0.0.1:$(port "$1")/metrics"
+}
 
 # Of these processes together, in seconds.
 cpu() {
@@ -28,11 +31,11 @@ launch() { # slot, then lagscope, other (another build), kminion or kafka_export
   case $2 in
     lagscope) command=("$work/lagscope" "${common[@]}" "${@:3}") ;;
     other) command=("$work/other" "${common[@]}") ;;
-    kafka_exporter) command=("$KAFKA_EXPORTER" "${common[@]}") ;;
+    kafka_exporter) command=("$work/kafka_exporter" "${common[@]}") ;;
     kminion)
       printf '%s\n' "kafka: {brokers: ['$server']}" 'minion: {logDirs: {enabled: false}}' \
         "exporter: {host: 127.0.0.1, port: $(port "$1")}" >"$work/kminion.yaml"
-      command=(env CONFIG_FILEPATH="$work/kminion.yaml" "$KMINION")
+      command=(env CONFIG_FILEPATH="$work/kminion.yaml" "$work/kminion")
       ;;
   esac
   "${command[@]}" >"$work/log-$1" 2>&1 &
