@@ -162,14 +162,18 @@ fn sources(report: &Report) -> Vec<Finding> {
         }
         let is_shown =
             |name: &Name| groups.iter().filter_map(|it| it.application.as_ref()).any(|it| it.said.name == *name);
-        for said in
-            source.applications().filter(|said| said.kind == Some(ApplicationKind::Mirror) && !is_shown(&said.name))
-        {
+        let elsewhere = || source.applications().filter(|said| !is_shown(&said.name));
+        for said in elsewhere().filter(|said| said.kind == Some(ApplicationKind::Mirror)) {
             let (servers, alias) = (said.cluster.servers.join(","), said.cluster.alias.as_deref().unwrap_or_default());
             let text = format!(
-                "{subject}: the mirror {:?} reads {servers}, so its lag is shown for that cluster. If it is this one, set --mirror.alias={alias}",
+                "{subject}: the mirror {:?} reads {servers}. If you watch that cluster too, its lag is shown there. \
+                 If those are addresses of this cluster, set --mirror.alias={alias}",
                 said.name
             );
+            findings.push(Finding(Verdict::Doubtful, text));
+        }
+        if elsewhere().any(|said| said.cluster.has_other_id_than(report.cluster_id.as_deref())) {
+            let text = format!("{subject}: its sinks read another cluster; list it under that one to see their lag");
             findings.push(Finding(Verdict::Doubtful, text));
         }
     }

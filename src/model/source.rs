@@ -220,6 +220,12 @@ pub struct Whereabouts {
     pub alias: Option<String>,
 }
 
+impl Whereabouts {
+    pub fn has_other_id_than(&self, id: Option<&str>) -> bool {
+        self.id.as_deref().zip(id).is_some_and(|(theirs, ours)| theirs != ours)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GroupName {

@@ -70,7 +70,7 @@ impl Session<'_> {
             let place = format!("line {}, column {}", error.line(), error.column());
             fault(
                 ErrorKind::Other,
-                &format!("the answer is not the expected JSON ({place}); check the URL and the version"),
+                &format!("the answer is not the expected JSON ({place}); check the version, and that the URL is the root of the API"),
             )
         })
     }
@@ -81,7 +81,7 @@ fn refusal(status: StatusCode) -> Option<(ErrorKind, &'static str)> {
         200 => return None,
         300..=399 => (ErrorKind::Other, "redirects are not followed, so give the final URL"),
         401 | 403 => (ErrorKind::Denied, "check the user and the password, or the token"),
-        404 => (ErrorKind::Missing, "check the URL and the version"),
+        404 => (ErrorKind::Missing, "check the version, and that the URL is the root of the API"),
         409 | 503 => (ErrorKind::Loading, "it may be starting or rebalancing"),
         _ => (ErrorKind::Other, "see its log"),
     })

@@ -81,6 +81,17 @@ fn topic_detail_keeps_the_totals_and_drops_every_series_per_partition() {
 }
 
 #[test]
+fn excluded_families_are_gone_and_the_others_stay() {
+    let kafka = Kafka::shared();
+    kafka.run("scale excluded 2 2 2 1");
+    let flags = ["--metrics.exclude=kafka_consumergroup_lag", "--metrics.exclude=process_.*|kafka_topic_partition_.*"];
+    let before = "group_lag x4\nkafka_topic_partition_replicas x4\nprocess_open_fds x1\ngroup_lag_sum x2";
+    kafka.exporter_for("excluded", &[]).await_page(before);
+    let after = "group_lag absent\nkafka_topic_partition_replicas absent\nprocess_open_fds absent\ngroup_lag_sum x2";
+    kafka.exporter_for("excluded", &flags).await_page(after);
+}
+
+#[test]
 fn three_shards_together_report_everything_once_and_ask_only_for_their_part() {
     let kafka = Kafka::shared();
     kafka.run("scale split 30 2 12 2\ntransaction split-topic-00000 3 open\nconsumer split-1 split-idle split-topic-00029 enable.auto.commit=false");

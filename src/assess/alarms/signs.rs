@@ -18,11 +18,11 @@ pub fn of(report: &Report) -> Vec<Sign> {
     signs
 }
 
-/// Those that may have no group here, by name. The failure of a sink on its workers' cluster is always its group's.
+/// Those that may have no group here, by name. The failure of a sink that reads this cluster is always its group's.
 pub fn failed_connectors(report: &Report) -> BTreeMap<&Name, &Application> {
     let may_lack_group = |it: &&Application| match it.kind {
         None | Some(ApplicationKind::Mirror) => true,
-        Some(_) => !it.cluster.servers.is_empty(),
+        Some(_) => !it.cluster.servers.is_empty() || it.cluster.has_other_id_than(report.cluster_id.as_deref()),
     };
     let failed = report.applications().filter(may_lack_group).filter(|it| it.state == RunState::Failed);
     failed.map(|it| (&it.name, it)).collect()

@@ -241,9 +241,9 @@ fn noun(kind: Option<ApplicationKind>) -> &'static str {
 /// For a kind that only names have shown.
 fn guess(kind: ApplicationKind) -> Option<&'static str> {
     match kind {
-        ApplicationKind::ConnectSink => {
-            Some("It looks like a sink of Kafka Connect. With --connect.url, lagscope can say why it stops.")
-        }
+        ApplicationKind::ConnectSink => Some(
+            "It looks like a sink of Kafka Connect. lagscope can say why it stops only while the workers at --connect.url list it.",
+        ),
         ApplicationKind::Streams => Some("A Kafka Streams application."),
         ApplicationKind::Retry => Some("It looks like the consumer of a retry topic, whose records wait on purpose."),
         _ => None,

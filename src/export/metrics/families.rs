@@ -374,7 +374,7 @@ pub static FAMILIES: &[Family] = &[
     .labelled(&["connector", "state", "task"]),
     Family::new(
         "kafka_connect_failure_info",
-        "1 while a source connector, a mirror, or a sink with servers of its own has a failure, with the class of the root exception.",
+        "1 while a source connector, a mirror, or a sink that may read another cluster has a failure, with the class of the root exception.",
         Source::ClusterSeries(applications::failed_connectors),
     )
     .labelled(&["connector", "exception"]),

@@ -11,6 +11,7 @@ use crate::support::{Exporter, Heard, Kafka, Ran, Secured, eventually, lagscope,
 #[derive(Clone)]
 enum Answer {
     Connectors(usize),
+    FailedSinkOfAnotherCluster,
     Text(u16, &'static str),
     Endless,
     Hangs,
@@ -23,9 +24,15 @@ fn answer(stream: impl Read + Write, heard: &Heard, answer: &Shared) -> std::io:
     let head: Vec<String> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     *heard.lock().unwrap() += &(head.join(" ") + "\n");
     let answer = answer.lock().unwrap().clone();
+    let is_greeting = head.first().is_some_and(|line| line.starts_with("GET / "));
     let (status, body) = match answer {
-        Answer::Connectors(_) if head.first().is_some_and(|line| line.starts_with("GET / ")) => {
-            (200, r#"{"version":"4.3.1"}"#.into())
+        Answer::Connectors(_) if is_greeting => (200, r#"{"version":"4.3.1"}"#.into()),
+        Answer::FailedSinkOfAnotherCluster if is_greeting => {
+            (200, r#"{"version":"4.3.1","kafka_cluster_id":"another"}"#.into())
+        }
+        Answer::FailedSinkOfAnotherCluster => {
+            let sink = read("tests/fixtures/connector.json").replace("healthy", "abroad").replace("RUNNING", "FAILED");
+            (200, format!("{{\"abroad\":{sink}}}"))
         }
         Answer::Connectors(count) => {
             let real = read("tests/fixtures/connector.json").replace("steady", "mocked");
@@ -49,6 +56,15 @@ fn stand_in(first: Answer) -> (String, Heard, Shared) {
     let its = Arc::clone(&shared);
     let (address, heard) = serve(move |stream, heard| drop(answer(stream, &heard, &its)));
     (format!("http://{address}"), heard, shared)
+}
+
+#[test]
+fn a_sink_of_another_cluster_is_no_group_here_and_its_failure_is_still_heard() {
+    let kafka = Kafka::shared();
+    let flag = format!("--connect.url={}", stand_in(Answer::FailedSinkOfAnotherCluster).0);
+    let page = kafka.exporter_for("connect-abroad", &[&flag]).await_page("kafka_connect_failure_info 1");
+    page.assert("group_attention absent\ngroup_application_info absent");
+    assert!(kafka.ours(&format!("doctor {flag}")).out.contains("its sinks read another cluster"));
 }
 
 #[test]

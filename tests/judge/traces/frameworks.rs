@@ -60,6 +60,15 @@ fn each_case_has_its_kind_and_its_verdict_in_time() {
 }
 
 #[test]
+fn a_mirror_or_a_query_that_has_yet_to_save_is_not_suspected_for_having_no_members() {
+    let mut all = FRAMEWORKS.replay("workers").down(100..130).without_state().run();
+    for case in CASES.iter().filter(|case| case.group.starts_with("mirror:") || case.group.starts_with("spark:")) {
+        let story = all.turn_to(case.group);
+        (135..case.trouble.start).step_by(15).for_each(|second| story.at(second).says(&[], &["may have stopped"]));
+    }
+}
+
+#[test]
 fn one_job_is_one_group_and_each_group_has_its_kind() {
     let story = FRAMEWORKS.story("workers");
     let own = ["flink:blocked", "flink:fails", "flink:plain"];
