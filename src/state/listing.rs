@@ -2,10 +2,11 @@
 
 use rusqlite::{Connection, Result, ToSql};
 
-use super::reading::{all, record};
+use super::reading::record;
 use crate::model::record::{Family, IncidentKind, IncidentRecord, Query};
 
-const ORDER: &str = "closed IS NOT NULL, opened DESC, id";
+/// Each is asked for apart, or no index would give the order. The plus keeps SQLite off the index of closing times.
+const OPEN_THEN_CLOSED: [&str; 2] = ["closed IS NULL", "+closed IS NOT NULL"];
 
 /// What a search looks in.
 const TEXT: &str = "lower(concat_ws(' ', id, cluster, group_name, topic, cause, replace(cause, '_', ' '),
@@ -60,7 +61,7 @@ impl Filter {
         if self.conditions.is_empty() { "true".into() } else { self.conditions.join(" AND ") }
     }
 
-    /// `condition` has the filter in it once.
+    /// `condition` may have the filter in it several times.
     fn records(
         &self,
         connection: &Connection,
@@ -68,9 +69,23 @@ impl Filter {
         skip: usize,
         limit: usize,
     ) -> Result<Vec<IncidentRecord>> {
-        let sql =
-            format!("SELECT record FROM incidents WHERE {condition} ORDER BY {ORDER} LIMIT {limit} OFFSET {skip}");
-        all(connection.prepare(&sql)?.query_map(rusqlite::params_from_iter(&self.values), |row| Ok(record(row, 0)))?)
+        let mut records = Vec::new();
+        let (end, mut position) = (skip.saturating_add(limit).min(u32::MAX as usize), 0);
+        for state in OPEN_THEN_CLOSED {
+            let mut statement = connection.prepare(&format!(
+                "SELECT record FROM incidents WHERE {state} AND ({condition}) ORDER BY opened DESC, id LIMIT {}",
+                end - position
+            ))?;
+            let values = self.values.iter().cycle().take(statement.parameter_count());
+            let mut rows = statement.query(rusqlite::params_from_iter(values))?;
+            while let Some(row) = rows.next()? {
+                if position >= skip {
+                    records.extend(record::<IncidentRecord>(row, 0));
+                }
+                position += 1;
+            }
+        }
+        Ok(records)
     }
 
     fn count(&self, connection: &Connection) -> Result<usize> {
@@ -95,10 +110,12 @@ pub fn incidents(connection: &Connection, query: &Query) -> Result<Vec<IncidentR
 /// Each incident that fits, under its parent. A parent has at most `most_children` of them.
 pub fn families(connection: &Connection, query: &Query, most_children: usize) -> Result<Vec<Family>> {
     let filter = Filter::of(query);
-    let top = "coalesce((SELECT id FROM incidents AS above WHERE above.id = incidents.parent), id)";
+    let fits = filter.sql();
+    let has_no_parent = "NOT EXISTS (SELECT 1 FROM incidents AS above WHERE above.id = incidents.parent)";
+    let has_fitting_child = format!("id IN (SELECT parent FROM incidents WHERE parent IS NOT NULL AND {fits})");
     let condition = match query.parent {
-        Some(_) => filter.sql(),
-        None => format!("id IN (SELECT {top} FROM incidents WHERE {})", filter.sql()),
+        Some(_) => fits,
+        None => format!("{fits} AND {has_no_parent} OR {has_fitting_child}"),
     };
     let family = |record: IncidentRecord| {
         let mut filter = Filter::of(&Query { parent: Some(record.id.to_string()), ..query.clone() });

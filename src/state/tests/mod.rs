@@ -64,6 +64,20 @@ fn retention_and_the_size_limit_drop_the_oldest_closed_incidents_and_shrink_the_
 }
 
 #[test]
+fn pages_go_on_from_the_open_incidents_to_the_closed_ones() {
+    let writes: Vec<Write> = (0..6).map(|number| incident(number, number % 2 == 0)).collect();
+    let mut connection = file::in_memory().unwrap();
+    writing::apply(&mut connection, writes.iter()).unwrap();
+    for (skip, limit) in (0..8).flat_map(|skip| (0..8).map(move |limit| (skip, limit))) {
+        let expected: Vec<i64> = [4, 2, 0, 5, 3, 1].into_iter().skip(skip).take(limit).collect();
+        let query = Query { skip, limit, ..Query::default() };
+        let families = listing::families(&connection, &query, 1).unwrap();
+        assert_eq!(Vec::from_iter(families.iter().map(|it| it.record.id.parse::<i64>().unwrap())), expected);
+        assert_eq!(ids(&connection, query), expected);
+    }
+}
+
+#[test]
 fn a_parent_is_found_by_its_childrens_names_and_labels() {
     let mut writes = [0, 1, 2].map(|number| incident(number, true));
     let [Write::Incident(parent), Write::Incident(child), _] = &mut writes else { panic!() };
