@@ -30,7 +30,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: lag}
           resources:
-            requests: {cpu: 5m, memory: 24Mi}
+            requests: {cpu: 5m, memory: 32Mi}
             limits: {memory: 64Mi}
           securityContext:
             runAsNonRoot: true
