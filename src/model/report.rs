@@ -186,6 +186,11 @@ impl GroupReport {
         self.description.as_ref().is_some_and(|it| it.state == GroupState::Stable && !it.members.is_empty())
     }
 
+    /// Its application keeps positions outside Kafka, and never joins as a member.
+    pub fn has_own_positions(&self) -> bool {
+        self.kind.is_some_and(|kind| ApplicationKind::WITH_OWN_POSITIONS.contains(&kind))
+    }
+
     /// The group as if it read only this topic.
     pub fn only(&self, lag: &TopicLag) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use super::facts::{GroupFacts, Loss};
 use crate::assess::verdict::{attention, severity};
-use crate::model::{ApplicationKind, Cause, Condition, GroupReport, Hint, Millis, Now, Problem, Status, Vanishing};
+use crate::model::{Cause, Condition, GroupReport, Hint, Millis, Now, Problem, Status, Vanishing};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Diagnosis {
@@ -91,7 +91,7 @@ impl Diagnosis {
         };
         // A member that has not committed in a short look may only commit rarely.
         // Nor does it say anything that a mirror or a query has no members: it never has any.
-        let never_joins = facts.group.kind.is_some_and(|kind| ApplicationKind::WITH_OWN_POSITIONS.contains(&kind));
+        let never_joins = facts.group.has_own_positions();
         let may_be_gone = stall == Cause::NoMembers && facts.group.condition != Condition::Running && !never_joins;
         let looks_stalled = still && (watching || has(Hint::TooEarly) && may_be_gone);
         match () {

@@ -312,9 +312,8 @@ impl GroupHistory {
             self.coordinator_changed_at = Some(now);
         }
         // Only the application itself moves a position that is kept outside Kafka, or that of a job that runs.
-        let is_its_own_mover = group.condition == Condition::Standby
-            || group.kind.is_some_and(|kind| ApplicationKind::WITH_OWN_POSITIONS.contains(&kind))
-                && !group.condition.is_at_rest();
+        let is_its_own_mover =
+            group.condition == Condition::Standby || group.has_own_positions() && !group.condition.is_at_rest();
         let presence = match &group.application {
             Some(application) if application.has_leapt => Presence::Replaced,
             _ if is_its_own_mover => Presence::Stayed,

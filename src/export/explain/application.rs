@@ -210,7 +210,7 @@ pub fn dead_letters(facts: &GroupFacts<'_>) -> Vec<String> {
 
 /// Flink, Spark and MirrorMaker never join a group.
 pub fn has_members(group: &GroupReport) -> bool {
-    group.kind.is_none_or(|kind| !ApplicationKind::WITH_OWN_POSITIONS.contains(&kind))
+    !group.has_own_positions()
 }
 
 /// As when its source is listed under the wrong cluster.
