@@ -31,6 +31,9 @@ const LEAST_ANSWERS: usize = 3;
 /// Answers are sent in pieces of this size. One that is no larger is not counted, and so never cut off.
 const PIECE_BYTES: usize = 64 << 10;
 
+/// The metrics page comes in frames that are smaller than this, and those are sent without a copy.
+const LARGEST_FRAME: usize = 2 * PIECE_BYTES;
+
 /// About what hyper and the kernel hold for a reader who has paused.
 const BUFFER_BYTES: usize = 3 * PIECE_BYTES;
 
@@ -158,13 +161,13 @@ struct CountedBody {
 }
 
 impl CountedBody {
-    /// Copies the next frame into pieces. Each is freed when it is sent, and leaves a gap that fits any other piece.
+    /// Copies a large frame into pieces. Each is freed when it is sent, and leaves a gap that fits any other piece.
     /// Kept whole, large answers take nearly twice their length.
     fn poll_pieces(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         while self.pieces.is_empty() {
             let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(context)) else { break };
             let data = frame?.into_data().unwrap_or_default();
-            if (1..=PIECE_BYTES).contains(&data.len()) {
+            if (1..=LARGEST_FRAME).contains(&data.len()) {
                 self.pieces.push_back(data);
             } else {
                 self.pieces.extend(data.chunks(PIECE_BYTES).map(Bytes::copy_from_slice));

@@ -164,7 +164,11 @@ impl Family {
             Source::GroupSeries(write) => write(group, series),
             Source::GroupTopic(value) => series.write_topics(&group.name, topics, value),
             Source::GroupPartition(value) | Source::ZooKeeperPartition(value) => {
-                series.write_partitions(&group.name, topics, value);
+                for lag in topics {
+                    series.set_labels(&lag.labels);
+                    let lines = lag.partitions.iter().map(|partition| (partition.partition, value(partition)));
+                    series.write_numbered(|partition| [Text(&group.name), partition, Text(&lag.topic)], lines);
+                }
             }
             _ => {}
         }

@@ -11,6 +11,7 @@ mod million;
 pub mod otlp;
 mod selection;
 mod series;
+mod spelling;
 #[cfg(test)]
 mod storm;
 mod text;

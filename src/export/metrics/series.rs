@@ -1,7 +1,7 @@
 //! What the table of families writes to: the metrics page, or a push.
 
 use crate::config::Detail;
-use crate::model::{GroupReport, Labels, Millis, PartitionLag, TopicLag};
+use crate::model::{GroupReport, Labels, Millis, TopicLag};
 
 #[derive(Clone, Copy)]
 pub enum Label<'a> {
@@ -100,21 +100,6 @@ pub trait Series {
         for lag in topics {
             self.set_labels(&lag.labels);
             self.write(&[Label::Text(group), Label::Text(&lag.topic)], value(lag));
-        }
-    }
-
-    fn write_partitions<'a>(
-        &mut self,
-        group: &str,
-        topics: impl Iterator<Item = &'a TopicLag>,
-        value: fn(&PartitionLag) -> Option<Value>,
-    ) where
-        Self: Sized,
-    {
-        for lag in topics {
-            self.set_labels(&lag.labels);
-            let values = lag.partitions.iter().map(|partition| (partition.partition, value(partition)));
-            self.write_numbered(|partition| [Label::Text(group), partition, Label::Text(&lag.topic)], values);
         }
     }
 }
