@@ -45,7 +45,13 @@ impl<'a> Reader<'a> {
         self.fixed().map(i64::from_be_bytes)
     }
 
+    #[inline(always)]
     fn varint(&mut self) -> Decoded<usize> {
+        // Nearly all are one byte.
+        if let [byte @ ..0x80, rest @ ..] = self.rest {
+            self.rest = rest;
+            return Ok(usize::from(*byte));
+        }
         Ok(u32::try_from(self.long_varint()?).or(Err(Malformed))? as usize)
     }
 
@@ -75,9 +81,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline]
     pub fn text(&mut self) -> Decoded<&'a str> {
         let size = self.size(|reader| reader.i16().map(i32::from))?;
-        str::from_utf8(self.skip(size)?).or(Err(Malformed))
+        if size == 0 { Ok("") } else { str::from_utf8(self.skip(size)?).or(Err(Malformed)) }
     }
 
     pub fn bytes(&mut self) -> Decoded<&'a [u8]> {
@@ -92,6 +99,7 @@ impl<'a> Reader<'a> {
         for _ in 0..count {
             items.push(item(self)?);
         }
+        items.shrink_to_fit();
         Ok(items)
     }
 

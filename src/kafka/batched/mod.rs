@@ -8,6 +8,7 @@ mod pool;
 mod records;
 mod replies;
 mod requests;
+mod writer;
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -37,7 +38,7 @@ use crate::model::{
 use crate::plumbing::sync::lock;
 
 const GROUPS_PER_REQUEST: usize = 250;
-const TOPICS_PER_REQUEST: usize = 2000;
+const TOPICS_PER_REQUEST: usize = 500;
 const PARTITIONS_PER_REQUEST: usize = 5000;
 
 pub struct Engine {
@@ -442,7 +443,7 @@ fn left_out() -> Error {
 
 /// Brokers answer in an order of their own.
 fn by_name<'a, T>(asked: impl Iterator<Item = &'a str>, answers: Named<'_, T>) -> Vec<Result<T>> {
-    let mut answers: HashMap<&str, Result<T>> = answers.into_iter().collect();
+    let mut answers: foldhash::HashMap<&str, Result<T>> = answers.into_iter().collect();
     asked.map(|name| answers.remove(name).unwrap_or_else(|| Err(left_out()))).collect()
 }
 

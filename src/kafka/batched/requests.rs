@@ -6,12 +6,12 @@ use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
 use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShareGroupOffsetsRequestGroup;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Encodable, StrBytes};
 
+use super::writer::Writer;
 use crate::kafka::{
     At, EARLIEST, EARLIEST_LOCAL, FETCH_BYTES, GroupRef, LATEST, OffsetQuery, PartitionRef, Result, fetch_wait_ms,
 };
@@ -55,6 +55,7 @@ pub const ESSENTIAL: [Api; 5] = [METADATA, LIST_GROUPS, DESCRIBE_GROUPS, OFFSET_
 /// OffsetFetch takes several groups from this version on, that of Kafka 3.0.
 pub const MANY_GROUPS_FROM: i16 = 8;
 
+const NOT_A_REPLICA: i32 = -1;
 const READ_COMMITTED: i8 = 1;
 const TOPIC_RESOURCE: i8 = 2;
 const BROKER_RESOURCE: i8 = 4;
@@ -150,25 +151,32 @@ pub fn fetch(offsets: &[At], tier: Tier, version: i16) -> Body {
     encode(&request.with_isolation_level(READ_COMMITTED).with_topics(topics.collect()), version)
 }
 
+/// Written by hand: it names every partition twice in a collection, and the crate allocates three times for each topic.
 pub fn list_offsets(questions: &[OffsetQuery<'_>], read_committed: bool, version: i16) -> Body {
-    let partition = |question: &OffsetQuery<'_>| {
-        let at = match question.at {
-            NEWEST_RECORD if version < 7 => LATEST,
-            // Brokers that old have no remote tier.
-            EARLIEST_LOCAL if version < 8 => EARLIEST,
-            at => at,
-        };
-        ListOffsetsPartition::default()
-            .with_partition_index(question.partition)
-            .with_current_leader_epoch(question.leader_epoch.0)
-            .with_timestamp(at)
-    };
-    let topics = questions.chunk_by(|a, b| a.topic == b.topic).map(|run| {
-        ListOffsetsTopic::default().with_name(text(run[0].topic)).with_partitions(run.iter().map(partition).collect())
-    });
-    let request =
-        ListOffsetsRequest::default().with_replica_id((-1).into()).with_isolation_level(read_committed.into());
-    encode(&request.with_topics(topics.collect()), version)
+    let topics = questions.chunk_by(|a, b| a.topic == b.topic);
+    let mut writer = Writer::new(version >= LIST_OFFSETS.flexible_from);
+    writer.fixed(NOT_A_REPLICA.to_be_bytes());
+    writer.fixed([read_committed.into()]);
+    writer.count(topics.clone().count());
+    for run in topics {
+        writer.text(run[0].topic);
+        writer.count(run.len());
+        for question in run {
+            let at = match question.at {
+                NEWEST_RECORD if version < 7 => LATEST,
+                // Brokers that old have no remote tier.
+                EARLIEST_LOCAL if version < 8 => EARLIEST,
+                at => at,
+            };
+            writer.fixed(question.partition.to_be_bytes());
+            writer.fixed(question.leader_epoch.0.to_be_bytes());
+            writer.fixed(at.to_be_bytes());
+            writer.end_structure();
+        }
+        writer.end_structure();
+    }
+    writer.end_structure();
+    writer.finish().ok_or_else(|| Error::new(ErrorKind::Other, "cannot write a request: a topic's name is too long"))
 }
 
 pub fn topic_settings(topics: &[Name], version: i16) -> Body {
@@ -180,12 +188,12 @@ pub fn offsets_retention(brokers: &[Name], version: i16) -> Body {
     settings(BROKER_RESOURCE, brokers, &[crate::kafka::OFFSETS_RETENTION_KEY], version)
 }
 
-fn settings(resource_type: i8, names: &[Name], keys: &[&str], version: i16) -> Body {
+fn settings(resource_type: i8, names: &[Name], keys: &[&'static str], version: i16) -> Body {
     let resource = |name: &Name| {
         DescribeConfigsResource::default()
             .with_resource_type(resource_type)
             .with_resource_name(text(name))
-            .with_configuration_keys(Some(keys.iter().map(|key| text(key)).collect()))
+            .with_configuration_keys(Some(keys.iter().copied().map(StrBytes::from_static_str).collect()))
     };
     encode(&DescribeConfigsRequest::default().with_resources(names.iter().map(resource).collect()), version)
 }
@@ -215,4 +223,41 @@ pub fn sasl_handshake(mechanism: &str, version: i16) -> Body {
 
 pub fn sasl_step(message: &[u8], version: i16) -> Body {
     encode(&SaslAuthenticateRequest::default().with_auth_bytes(message.to_vec().into()), version)
+}
+
+#[cfg(test)]
+mod tests {
+    use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+
+    use super::*;
+    use crate::model::LeaderEpoch;
+
+    fn question(topic: &str, partition: i32) -> OffsetQuery<'_> {
+        OffsetQuery { topic, partition, leader_epoch: LeaderEpoch(partition - 1), at: 1_800_000_000_000 }
+    }
+
+    #[test]
+    fn list_offsets_is_what_the_crate_would_write() {
+        let topics = [("a".to_owned(), 1), ("b".repeat(126), 126), ("c".repeat(127), 127), ("d".repeat(249), 20_000)];
+        let questions = topics.iter().flat_map(|(name, count)| (0..*count).map(|number| question(name, number)));
+        let questions: Vec<_> = questions.collect();
+        let topic = |(name, count): &(String, i32)| {
+            let partition = |number| {
+                let partition = ListOffsetsPartition::default().with_partition_index(number);
+                partition.with_current_leader_epoch(number - 1).with_timestamp(1_800_000_000_000)
+            };
+            ListOffsetsTopic::default().with_name(text(name)).with_partitions((0..*count).map(partition).collect())
+        };
+        for (version, read_committed) in LIST_OFFSETS.versions.flat_map(|it| [(it, false), (it, true)]) {
+            let request = ListOffsetsRequest::default().with_replica_id((-1).into());
+            let request = request.with_isolation_level(read_committed.into());
+            let expected = encode(&request.with_topics(topics.iter().map(topic).collect()), version).unwrap();
+            assert!(list_offsets(&questions, read_committed, version).unwrap() == expected, "version {version}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_does_not_fit_is_refused() {
+        assert!(list_offsets(&[question(&"a".repeat(40_000), 0)], false, 4).is_err());
+    }
 }

@@ -77,8 +77,14 @@ pub fn sasl_step(reader: &mut Reader<'_>, version: i16) -> Decoded<Result<(Vec<u
 }
 
 /// Reads an error code.
+#[inline]
 fn status(reader: &mut Reader<'_>) -> Decoded<Result<(), Error>> {
     let code = reader.i16()?;
-    Ok(ResponseError::try_from_code(code)
-        .map_or(Ok(()), |error| Err(Error::new(ErrorKind::of_code(code.into()), format!("the broker says {error}")))))
+    Ok(if code == 0 { Ok(()) } else { Err(error_of(code)) })
+}
+
+#[cold]
+fn error_of(code: i16) -> Error {
+    let error = ResponseError::try_from_code(code).unwrap_or(ResponseError::Unknown(code));
+    Error::new(ErrorKind::of_code(code.into()), format!("the broker says {error}"))
 }
