@@ -2,7 +2,7 @@
 
 use super::{BrokerId, Labels, Level, Moment, Name};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum AlarmKind {
     Unreachable,
     Incomplete,
@@ -66,7 +66,7 @@ impl AlarmKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct AlarmKey {
     pub kind: AlarmKind,
     pub group: Option<Name>,

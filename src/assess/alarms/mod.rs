@@ -3,8 +3,6 @@
 mod brokers;
 mod signs;
 
-use std::collections::BTreeMap;
-
 use self::brokers::BrokerHistory;
 pub use self::signs::failed_connectors;
 use super::thresholds::{ALARM_HOLD, SEVERAL};
@@ -51,7 +49,7 @@ struct Watch {
 
 #[derive(Default)]
 pub struct Alarms {
-    watches: BTreeMap<AlarmKey, Watch>,
+    watches: foldhash::HashMap<AlarmKey, Watch>,
     inherited: Vec<AlarmKey>,
     brokers: BrokerHistory,
 }
@@ -62,9 +60,7 @@ impl Alarms {
         let now = report.observed.moment;
         self.watches
             .extend(self.inherited.drain(..).map(|key| (key, Watch { since: now, seen_at: now, is_raised: true })));
-        let mut signs = signs::of(report);
-        signs.extend(self.brokers.observe(report));
-        signs.sort_by_key(|sign| sign.key.kind);
+        let signs = signs::of(report).chain(self.brokers.observe(report));
         let missing_brokers = self.brokers.missing(report);
         let mut raised = Vec::new();
         for Sign { key, labels, amount, detail } in signs {
@@ -78,11 +74,12 @@ impl Alarms {
             }
         }
         self.watches.retain(|key, watch| {
-            if is_out_of_sight(key, report) {
+            if watch.seen_at != now && is_out_of_sight(key, report) {
                 watch.seen_at = now;
             }
             watch.seen_at == now || watch.is_raised && now - watch.seen_at < ALARM_HOLD
         });
+        raised.sort_by_cached_key(|alarm| alarm.key.kind);
         raised
     }
 

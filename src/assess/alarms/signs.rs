@@ -1,6 +1,6 @@
 //! What one report shows of the cluster, its sources, its topics and its groups.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Sign;
 use crate::assess::thresholds::SKIP_IS_NEWS;
@@ -9,13 +9,10 @@ use crate::model::{
     Report, RunState, Stage, Topic, TopicLag,
 };
 
-pub fn of(report: &Report) -> Vec<Sign> {
-    let mut signs = of_cluster(report);
-    if report.kafka_up() {
-        signs.extend(of_topics(report));
-        signs.extend(report.present_and_absent_groups().flat_map(|group| of_group(group, report.observed.moment)));
-    }
-    signs
+pub fn of(report: &Report) -> impl Iterator<Item = Sign> {
+    let of_groups = report.present_and_absent_groups().flat_map(|group| of_group(group, report.observed.moment));
+    let of_parts = report.kafka_up().then(|| of_topics(report).chain(of_groups));
+    of_cluster(report).into_iter().chain(of_parts.into_iter().flatten())
 }
 
 /// Those that may have no group here, by name. The failure of a sink that reads this cluster is always its group's.
@@ -53,13 +50,23 @@ fn of_cluster(report: &Report) -> Vec<Sign> {
     signs
 }
 
-fn of_topics(report: &Report) -> Vec<Sign> {
-    let lags = report.groups.iter().flat_map(|group| &group.topics);
-    let is_read = |lag: &&TopicLag| lag.is_measured() && !has(lag, Problem::Abandoned);
-    let read = std::cell::LazyCell::new(|| lags.filter(is_read).filter_map(|it| it.position).collect::<BTreeSet<_>>());
+/// By position: whether a group reads the topic.
+fn read_topics(report: &Report) -> Vec<bool> {
+    let mut are_read = vec![false; report.topics.len()];
+    for group in &report.groups {
+        let is_read = |lag: &&TopicLag| group.is_calm || lag.is_measured() && !has(lag, Problem::Abandoned);
+        for position in group.topics.iter().filter(is_read).filter_map(|lag| lag.position) {
+            are_read[position] = true;
+        }
+    }
+    are_read
+}
+
+fn of_topics(report: &Report) -> impl Iterator<Item = Sign> {
+    let are_read = std::cell::LazyCell::new(|| read_topics(report));
     let own = report.topics.iter().enumerate().filter(|(_, topic)| !topic.is_borrowed);
-    let each = own.flat_map(|(position, topic): (usize, &Topic)| {
-        let is_silent = topic.silent == Some(true) && !topic.is_starved && read.contains(&position);
+    own.flat_map(move |(position, topic): (usize, &Topic)| {
+        let is_silent = topic.silent == Some(true) && !topic.is_starved && are_read[position];
         let amounts = [
             (AlarmKind::UnderMinInSync, topic.under_min_in_sync().unwrap_or(0) as i64),
             (AlarmKind::ProducerSilent, is_silent.into()),
@@ -71,8 +78,7 @@ fn of_topics(report: &Report) -> Vec<Sign> {
             amount,
             detail: None,
         })
-    });
-    each.collect()
+    })
 }
 
 fn has(lag: &TopicLag, problem: Problem) -> bool {
