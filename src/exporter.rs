@@ -1,11 +1,12 @@
 //! Puts the exporter together, runs it, and shuts it down.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all, join3};
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::timeout;
 
 use crate::collect::Clusters;
@@ -28,20 +29,42 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Heavy work gets a thread of its own, so that health checks never wait for it. It also saves memory: the allocator
 /// keeps a pool for each thread, and each would grow to hold a whole collection, or the largest answer.
+fn runtime_of_one_thread() -> Result<Runtime, String> {
+    Builder::new_current_thread().enable_all().build().map_err(cannot_start)
+}
+
+fn cannot_start(error: io::Error) -> String {
+    format!("cannot start: {error}")
+}
+
 fn start_thread(name: &str) -> Result<Handle, String> {
-    let cannot_start = |error: io::Error| format!("cannot start: {error}");
-    let runtime = Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
+    let runtime = runtime_of_one_thread()?;
     let handle = runtime.handle().clone();
     let work = move || runtime.block_on(std::future::pending::<()>());
     std::thread::Builder::new().name(name.into()).spawn(work).map_err(cannot_start)?;
     Ok(handle)
 }
 
-pub async fn run(
+/// It serves on the `workers`, and collects on this thread, whose pool has memory left from reading the flags.
+pub fn run(
+    workers: &Runtime,
     settings: Settings,
     otlp: Option<Otlp>,
     load: Load,
     log_level: logging::LevelControl,
+) -> Result<(), String> {
+    // Never dropped: closing librdkafka would wait for a frozen broker.
+    let collecting = ManuallyDrop::new(runtime_of_one_thread()?);
+    let serving = workers.spawn(serve(settings, otlp, load, log_level, collecting.handle().clone()));
+    collecting.block_on(serving).map_err(|error| format!("stopped by a fault in lagscope: {error}"))?
+}
+
+async fn serve(
+    settings: Settings,
+    otlp: Option<Otlp>,
+    load: Load,
+    log_level: logging::LevelControl,
+    collecting: Handle,
 ) -> Result<(), String> {
     let Settings { mut limits, timing, reload_by_request, .. } = settings;
     limits.connections = open_files::connections_allowed(limits.connections);
@@ -60,9 +83,7 @@ pub async fn run(
     let families = Arc::new(Selection::new(settings.metrics.clone()));
     let (telemetry_path, burrow) =
         (settings.telemetry_path.clone(), http::Burrow::new(settings.burrow.clone(), address, timing, log_level));
-    let reloader = Arc::new(
-        Reloader::start(settings, load, clusters.clone(), services, peers, start_thread("collecting")?).await?,
-    );
+    let reloader = Arc::new(Reloader::start(settings, load, clusters.clone(), services, peers, collecting).await?);
     let mysql = mysql.map(|settings| mysql::Writer::start(settings, clusters.clone())).transpose()?;
     let instance = format!("{}:{}", gethostname::gethostname().to_string_lossy(), address.port());
     let pusher = otlp.map(|it| Pusher::start(it, instance, Arc::clone(&families), clusters.clone())).transpose()?;

@@ -50,7 +50,7 @@ fn run(mut settings: Settings, command: Option<Command>) -> Outcome {
     let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
     let outcome = match command {
         Some(command) => runtime.block_on(command.run(settings)),
-        None => runtime.block_on(exporter::run(settings, otlp, load, log_level)).map(|()| 0),
+        None => exporter::run(&runtime, settings, otlp, load, log_level).map(|()| 0),
     };
     // A call that is waiting on a frozen broker is not worth waiting for.
     runtime.shutdown_background();
