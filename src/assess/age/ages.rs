@@ -42,8 +42,8 @@ struct Target {
     /// Later than `offset` where reading showed nothing to deliver before it.
     first_unread: i64,
     search: Search,
-    result: Option<Step>,
-    /// A stand-in until the search does better.
+    ending: Option<Ending>,
+    /// The time of arrival stands in until the search finds a bracket, which then takes its place.
     arrival: Option<Arrival>,
     /// How many of the guesses have been tried or ruled out.
     guesses_used: u8,
@@ -52,6 +52,14 @@ struct Target {
     /// A group stands here in this collection.
     wanted: bool,
     need: Need,
+}
+
+/// How a search has ended. See [`Step`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ending {
+    Found,
+    Gap,
+    Hidden,
 }
 
 /// What is known of the records from an offset on.
@@ -90,7 +98,7 @@ impl Ages {
     pub fn sweep(&mut self, start: Option<i64>) {
         self.targets.retain_mut(|target| std::mem::take(&mut target.wanted));
         self.points.forget_before(start.unwrap_or(0));
-        if self.targets.iter().all(|target| target.result.is_some() || target.need < Need::Exact) {
+        if self.targets.iter().all(|target| target.ending.is_some() || target.need < Need::Exact) {
             self.points.keep_around(self.targets.iter().map(|target| target.first_unread));
         }
     }
@@ -100,8 +108,7 @@ impl Ages {
         self.points = Points::default();
         for target in &mut self.targets {
             // The old answer stands in, so that the age does not vanish while it is sought again.
-            let old = target.result.and_then(bracket_of).map(|bracket| Arrival { bracket, noise: 0, is_checked: true });
-            *target = Target { arrival: old.or(target.arrival), ..target.restarted(target.first_unread) };
+            *target = Target { arrival: target.arrival, ..target.restarted(target.first_unread) };
         }
     }
 
@@ -118,7 +125,7 @@ impl Ages {
     }
 
     pub fn learn_arrivals(&mut self, arrival_of: impl Fn(i64) -> Option<Arrival>) {
-        let is_open = |target: &&mut Target| target.result.is_none() && !target.arrival.is_some_and(|it| it.is_checked);
+        let is_open = |target: &&mut Target| target.ending.is_none() && !target.arrival.is_some_and(|it| it.is_checked);
         for target in self.targets.iter_mut().filter(is_open) {
             target.arrival = arrival_of(target.first_unread);
         }
@@ -152,8 +159,8 @@ impl Ages {
     }
 
     pub fn tell(&self, siblings: &mut Siblings, state: LogState) {
-        for target in &self.targets {
-            if let Some(Step::Found(bracket)) = target.result {
+        for target in self.targets.iter().filter(|target| target.ending == Some(Ending::Found)) {
+            if let Some(bracket) = target.bracket() {
                 siblings.add(state.end - target.first_unread, bracket.likely);
             }
         }
@@ -162,11 +169,10 @@ impl Ages {
     /// The offset at which a record is most worth reading. Nothing from `stable` on could be delivered.
     pub fn next_read(&self, stable: i64, state: LogState, now: Moment) -> Option<i64> {
         let worth_it = |target: &&Target| {
-            let in_doubt = matches!(target.result, Some(Step::Gap(_) | Step::Hidden));
             let perhaps_a_marker = target.need >= Need::Exact && state.end - target.first_unread == 1;
             let may_be_hidden =
                 target.need >= Need::Sample && self.markers.as_ref().is_some_and(|it| it.want_a_read(now));
-            (in_doubt || perhaps_a_marker || may_be_hidden || target.need == Need::Proof)
+            (target.is_in_doubt() || perhaps_a_marker || may_be_hidden || target.need == Need::Proof)
                 && !target.read
                 && target.read_not_before <= now
                 && target.first_unread < stable.min(state.end)
@@ -176,8 +182,7 @@ impl Ages {
 
     /// Whether the stable offset could change a verdict, or allow a read.
     pub fn needs_stable(&self) -> bool {
-        let is_needed = |it: &Target| it.need >= Need::Exact || matches!(it.result, Some(Step::Gap(_) | Step::Hidden));
-        self.targets.iter().any(is_needed)
+        self.targets.iter().any(|target| target.need >= Need::Exact || target.is_in_doubt())
     }
 
     /// `None` if it could not be read.
@@ -185,12 +190,12 @@ impl Ages {
         for target in self.targets.iter_mut().filter(|target| target.first_unread == offset) {
             match first {
                 Some(FirstRecord::Record { stamp }) => {
-                    let expected = target.result.and_then(bracket_of).or(target.arrival.map(|it| it.bracket));
+                    let expected = target.arrival.map(|it| it.bracket);
                     if let Some((markers, (expected, stamp))) = self.markers.as_mut().zip(expected.zip(stamp)) {
                         markers.learn(expected, stamp, now);
                     }
                     target.read = true;
-                    target.result = Some(stamp.map_or(Step::Hidden, |stamp| Step::Found(Bracket::exact(stamp))));
+                    target.end_with(stamp.map_or(Step::Hidden, |stamp| Step::Found(Bracket::exact(stamp))));
                 }
                 Some(FirstRecord::NoneBefore(next)) if next > offset => {
                     self.markers.get_or_insert_default();
@@ -211,10 +216,12 @@ impl Ages {
 
     pub fn unread(&self, offset: i64, state: LogState) -> Option<Unread> {
         let target = &self.targets[self.index(offset).ok()?];
-        let step = target.result.unwrap_or_else(|| target.search.next(target.first_unread, &self.points, state));
+        let step = target.ending.is_none().then(|| target.search.next(target.first_unread, &self.points, state));
         let (bracket, noise) = match step {
-            Step::Ask { so_far, .. } => combine(so_far, target.usable_arrival(&self.points)).unzip(),
-            result => (bracket_of(result), None),
+            Some(Step::Ask { so_far, .. }) => combine(so_far, target.usable_arrival(&self.points)).unzip(),
+            Some(Step::Found(bracket) | Step::Gap(bracket)) => (Some(bracket), None),
+            Some(Step::Hidden) => (None, None),
+            None => (target.bracket(), None),
         };
         let markers = self.markers.as_ref().filter(|_| !target.read);
         let bracket = bracket.map(|bracket| markers.map_or(bracket, |markers| markers.see_through(bracket)));
@@ -231,20 +238,40 @@ impl Target {
         Self { offset: self.offset, first_unread, need: self.need, ..Self::default() }
     }
 
+    fn end_with(&mut self, step: Step) {
+        let (ending, bracket) = match step {
+            Step::Ask { .. } => return,
+            Step::Found(bracket) => (Ending::Found, Some(bracket)),
+            Step::Gap(bracket) => (Ending::Gap, Some(bracket)),
+            Step::Hidden => (Ending::Hidden, None),
+        };
+        self.ending = Some(ending);
+        self.arrival = bracket.map(|bracket| Arrival { bracket, noise: 0, is_checked: true }).or(self.arrival);
+    }
+
+    /// What its search has ended with.
+    fn bracket(&self) -> Option<Bracket> {
+        self.arrival.filter(|_| matches!(self.ending, Some(Ending::Found | Ending::Gap))).map(|it| it.bracket)
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        matches!(self.ending, Some(Ending::Gap | Ending::Hidden))
+    }
+
     /// Unless lookups have shown that the record was stamped at another time.
     fn usable_arrival(&self, points: &Points) -> Option<Arrival> {
         self.arrival.filter(|it| points.allow(self.first_unread, it.bracket.earliest..=it.bracket.latest))
     }
 
     fn next_lookup(&mut self, goal: Goal, points: &Points, siblings: &Siblings, state: LogState) -> Option<Lookup> {
-        if self.result.is_some() || self.first_unread >= state.end {
+        if self.ending.is_some() || self.first_unread >= state.end {
             return None;
         }
         let (at, so_far) = match self.search.towards(goal, self.first_unread, points, state) {
             Step::Ask { at, so_far } => (at, so_far),
             Step::Found(_) if goal == Goal::Rough => return None,
             result => {
-                self.result = Some(result);
+                self.end_with(result);
                 return None;
             }
         };
@@ -264,13 +291,6 @@ impl Target {
         let (at, guesses_used) = guess.unwrap_or((at, self.guesses_used));
         let so_far = combine(so_far, arrival).and_then(|(bracket, _)| bracket.age(state.now));
         Some(Lookup { at, so_far, is_guided: guide.is_some(), offset: self.offset, guesses_used })
-    }
-}
-
-fn bracket_of(result: Step) -> Option<Bracket> {
-    match result {
-        Step::Found(bracket) | Step::Gap(bracket) => Some(bracket),
-        Step::Ask { .. } | Step::Hidden => None,
     }
 }
 

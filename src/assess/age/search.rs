@@ -174,9 +174,9 @@ impl Goal {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Search {
     steps: u16,
-    /// Steps since the bracket was last halved, and its width then.
+    /// Steps since the bracket was last halved, and about its width then; 0 at first.
     stalled: u8,
-    width: Option<Millis>,
+    width: f32,
 }
 
 impl Search {
@@ -185,12 +185,15 @@ impl Search {
     }
 
     pub fn towards(&self, goal: Goal, target: i64, points: &Points, state: LogState) -> Step {
-        let (before, after) = (
-            points.0.iter().filter(|point| point.offset <= target),
-            points.0.iter().filter(|point| point.offset > target),
-        );
-        let floor = before.filter_map(|point| Some((point.stamp?, point.offset, point.misleading))).max();
-        let ceiling = after.clone().min_by_key(|point| point.asked);
+        let (mut floor, mut ceiling, mut next_record) = (None, None::<&Point>, Millis::MAX);
+        for point in &points.0 {
+            if point.offset <= target {
+                floor = floor.max(point.stamp.map(|stamp| (stamp, point.offset, point.misleading)));
+            } else {
+                ceiling = ceiling.filter(|lowest| lowest.asked <= point.asked).or(Some(point));
+                next_record = next_record.min(point.stamp.unwrap_or(point.asked - 1));
+            }
+        }
         let (earliest, floor_offset) = match (floor, ceiling) {
             (Some((stamp, offset, _)), _) if offset == target => return Step::Found(Bracket::exact(stamp)),
             (Some((_, _, true)), _) => return Step::Hidden,
@@ -206,8 +209,7 @@ impl Search {
         let place = |offset: f64| Bracket::between((floor_offset, earliest), (ceiling_offset, top), offset);
         let mut bracket = place(target as f64);
         if state.may_have_gaps {
-            let next_record = after.map(|point| point.stamp.unwrap_or(point.asked - 1)).min();
-            bracket.latest = next_record.unwrap_or(top).max(bracket.latest);
+            bracket.latest = ceiling.map_or(top, |_| next_record).max(bracket.latest);
         }
 
         let goal = goal.width(state.now - bracket.latest);
@@ -241,8 +243,8 @@ impl Search {
             self.stalled = if self.stalled >= 2 { 0 } else { 2 };
             return;
         };
-        if self.width.is_none_or(|width| bracket.width() <= width / 2) {
-            (self.width, self.stalled) = (Some(bracket.width()), 0);
+        if self.width == 0.0 || bracket.width() as f32 <= self.width / 2.0 {
+            (self.width, self.stalled) = (bracket.width() as f32, 0);
         } else {
             self.stalled = self.stalled.saturating_add(1);
         }
