@@ -31,7 +31,7 @@ const OFFSETS_RETENTION_SHELF_LIFE: Millis = 60 * 60_000;
 const MOST_SEARCHED: usize = 64;
 
 /// The most topics without lag whose rights, or whose settings, are asked for in one collection.
-pub const MOST_QUIET_TOPICS: usize = 250;
+pub const MOST_QUIET_TOPICS: usize = 2000;
 
 pub struct History {
     watched: Watched,
