@@ -53,12 +53,9 @@ impl GroupTopic {
     }
 
     /// What the history knows, and a report shows as it is.
-    pub fn add_history_to(&self, lag: &mut TopicLag, logs: Option<&TopicHistory>) {
+    pub fn add_history_to(&mut self, lag: &mut TopicLag, logs: Option<&TopicHistory>) {
+        lag.commit_samples = self.kept.commits.pack_samples().clone();
         let kept = &self.kept;
-        for (index, partition) in lag.partitions_mut().iter_mut().enumerate() {
-            partition.samples =
-                kept.commit(index, partition.partition).map(|it| it.samples.clone()).unwrap_or_default();
-        }
         lag.wait = kept.wait.filter(|_| lag.is_measured());
         lag.period = kept.rhythm.period;
         lag.gap = kept.gap.clone();

@@ -8,7 +8,7 @@ use super::group::{Occasion, Topics};
 use super::group_topic::GroupTopic;
 use super::history::RestingTopic;
 use super::watched::Watched;
-use crate::model::{Age, CommitSamples, GroupReport, PartitionLag, Progress, Status, TopicLag, Verdict};
+use crate::model::{Age, GroupReport, PartitionLag, Progress, Status, TopicLag, TopicSamples, Verdict};
 
 /// Both lists are sorted, and no topic is in both.
 #[derive(Default)]
@@ -17,28 +17,40 @@ pub struct GroupTopics {
     resting: Vec<RestingTopic>,
 }
 
-/// By the topic's position: the partitions that level groups share.
+/// The partitions that level groups share, by the topic's position.
 #[derive(Default)]
-pub struct CalmPartitions(foldhash::HashMap<usize, SharedPartitions>);
+pub struct LevelPartitions(foldhash::HashMap<usize, SharedPartitions>);
 
 struct SharedPartitions {
-    measured: Arc<[PartitionLag]>,
-    /// The same, with their ages and statuses.
+    /// What a group that rests had before it was judged.
+    measured: Option<Arc<[PartitionLag]>>,
+    /// With their ages and statuses.
     judged: Arc<[PartitionLag]>,
 }
 
-impl CalmPartitions {
-    fn judge(&mut self, lag: &mut TopicLag, position: usize) {
-        let measured = Arc::clone(&lag.partitions);
-        if let Some(known) = self.0.get(&position).filter(|known| Arc::ptr_eq(&known.measured, &measured)) {
+impl LevelPartitions {
+    fn judge_resting(&mut self, lag: &mut TopicLag, position: usize) {
+        let is_same = |measured: &Arc<[PartitionLag]>| Arc::ptr_eq(measured, &lag.partitions);
+        if let Some(known) = self.0.get(&position).filter(|known| known.measured.as_ref().is_some_and(is_same)) {
             lag.partitions = Arc::clone(&known.judged);
             return;
         }
+        let measured = Some(Arc::clone(&lag.partitions));
         for partition in lag.partitions_mut() {
             partition.set_age(Some(Age::default()));
             partition.status = Some(Status::Ok);
         }
         self.0.insert(position, SharedPartitions { measured, judged: Arc::clone(&lag.partitions) });
+    }
+
+    /// For a group that has been judged.
+    pub fn share(&mut self, lag: &mut TopicLag) {
+        let Some(position) = lag.position.filter(|_| lag.is_level()) else { return };
+        let first = || SharedPartitions { measured: None, judged: Arc::clone(&lag.partitions) };
+        let known = &self.0.entry(position).or_insert_with(first).judged;
+        if *known == lag.partitions {
+            lag.partitions = Arc::clone(known);
+        }
     }
 }
 
@@ -58,10 +70,20 @@ impl GroupTopics {
         lags
     }
 
-    /// Those that are awake are then in step with the group's topics.
+    /// Those that are awake are then in step with the group's topics, and unpacked.
     pub fn wake_all(&mut self, group: &GroupReport, watched: &mut Watched) {
         self.wake(&group.name, &Vec::from_iter(&group.topics), watched);
         self.resting.clear();
+        for GroupTopic { kept, .. } in &self.awake {
+            kept.commits.prefetch();
+            kept.trend.iter().for_each(|trend| trend.series.prefetch());
+        }
+        self.awake.iter_mut().for_each(|topic| topic.kept.commits.unpack());
+    }
+
+    /// Until the group is judged again.
+    pub fn pack(&mut self) {
+        self.awake.iter_mut().for_each(|topic| topic.kept.commits.pack());
     }
 
     fn wake(&mut self, group: &str, lags: &[&TopicLag], watched: &mut Watched) {
@@ -92,7 +114,7 @@ impl GroupTopics {
             let [first, latest] =
                 [resting.watched_since, occasion.now].map(|at| Progress { at, ..Progress::default() });
             resting.read_at = occasion.now;
-            topics.calm.judge(lag, position);
+            topics.level.judge_resting(lag, position);
             lag.verdict = Verdict { status: Some(Status::Ok), ..Verdict::default() };
             lag.wait = Some(0);
             lag.rates = latest.rates_since(&first);
@@ -108,7 +130,7 @@ impl GroupTopics {
         self.awake.retain(|topic| {
             let Some((lag, resting)) = lags.next().zip(topic.resting()) else { return true };
             lag.resting_since = Some(resting.watched_since).into();
-            lag.partitions_mut().iter_mut().for_each(|partition| partition.samples = CommitSamples::default());
+            lag.commit_samples = TopicSamples::default();
             self.resting.push(resting);
             false
         });
@@ -194,8 +216,8 @@ mod tests {
     /// As text, with the samples put back.
     fn plain(mut group: GroupReport) -> String {
         for lag in &mut group.topics {
-            let samples: Vec<_> = lag.partitions.iter().map(|partition| lag.samples(partition)).collect();
-            lag.partitions_mut().iter_mut().zip(samples).for_each(|(partition, samples)| partition.samples = samples);
+            let samples: Vec<_> = lag.partitions.iter().map(|it| (it.partition, lag.samples(it))).collect();
+            lag.commit_samples.set(samples.iter().map(|(partition, samples)| (*partition, samples)));
             lag.resting_since = None.into();
         }
         format!("{group:?}")

@@ -21,7 +21,7 @@ impl WriteRate {
         let change = Change { written: written - std::mem::replace(before, written), ..Change::default() };
         series.observe(Some(change), 0, RHYTHM, now);
         if change.written != 0 || self.per_second != Some(0.0) {
-            self.per_second = series.view().rates(RHYTHM).map(|rates| rates.produced as f32);
+            self.per_second = series.rates(RHYTHM).map(|rates| rates.produced as f32);
         }
     }
 }

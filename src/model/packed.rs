@@ -3,17 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use smallvec::SmallVec;
-use triomphe::{Arc, ThinArc};
+use super::shared_bytes::SharedBytes;
 
-/// On the stack, for all but the longest series.
-type Bytes = SmallVec<[u8; 1024]>;
-
-/// The allocator gives out memory in such steps, so padding up to the next costs none.
-const ALLOCATION_STEP: usize = 16;
-const ALLOCATION_OVERHEAD: usize = 24;
-
-/// What can be packed: up to eight numbers, each of which usually changes from row to row by about the same step.
+/// What can be packed: up to 16 numbers, each of which usually changes from row to row by about the same step.
 pub trait Row: Copy {
     type Numbers: Default + Copy + AsMut<[i64]>;
 
@@ -21,10 +13,38 @@ pub trait Row: Copy {
     fn from_numbers(numbers: Self::Numbers) -> Self;
 }
 
-/// A row is a byte with a bit for each number that has not taken the same step as before, and then how far off those
-/// are. After the rows comes padding, whose last byte is its length. Cheap to copy, so reports share it with the history.
+/// A row has a bit for each number that has not taken the same step as before, and then how far off those are. Cheap to
+/// copy, so reports share it with the history.
 #[derive(Clone, PartialEq)]
-pub struct Packed<T>(Option<ThinArc<(), u8>>, PhantomData<T>);
+pub struct Packed<T>(SharedBytes, PhantomData<T>);
+
+/// The most bytes that a row of so many numbers takes.
+pub const fn most_bytes(numbers: usize) -> usize {
+    numbers.div_ceil(8) + 10 * numbers
+}
+
+/// Packs rows into the start of some bytes.
+pub struct RowWriter<'a, T: Row> {
+    room: &'a mut [u8],
+    pub length: usize,
+    trail: Trail<T>,
+}
+
+impl<'a, T: Row> RowWriter<'a, T> {
+    /// It must have [`most_bytes`] for each row.
+    #[inline(always)]
+    pub fn new(room: &'a mut [u8]) -> Self {
+        Self { room, length: 0, trail: Trail::new() }
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, row: T) {
+        self.trail.write(row, |byte| {
+            self.room[self.length] = byte;
+            self.length += 1;
+        });
+    }
+}
 
 /// The last row, and the step that each number took to it.
 #[derive(Clone)]
@@ -35,6 +55,8 @@ struct Trail<T: Row> {
 }
 
 impl<T: Row> Trail<T> {
+    const MASK_BYTES: usize = (size_of::<T::Numbers>() / size_of::<i64>()).div_ceil(8);
+
     fn new() -> Self {
         Self { last: T::Numbers::default(), steps: T::Numbers::default(), has_begun: false }
     }
@@ -48,29 +70,38 @@ impl<T: Row> Trail<T> {
     }
 
     #[inline(always)]
-    fn write(&mut self, row: T, bytes: &mut Bytes) {
+    fn write(&mut self, row: T, mut push: impl FnMut(u8)) {
         let (mut numbers, mut surprises) = (row.to_numbers(), 0);
         let each = numbers.as_mut().iter_mut().zip(self.last.as_mut()).zip(self.steps.as_mut());
         for (index, ((number, last), step)) in each.enumerate() {
             let taken = number.wrapping_sub(std::mem::replace(last, *number));
             *number = taken.wrapping_sub(std::mem::replace(step, taken));
-            surprises |= u8::from(*number != 0) << index;
+            surprises |= u16::from(*number != 0) << index;
         }
-        bytes.push(surprises);
+        surprises.to_le_bytes().into_iter().take(Self::MASK_BYTES).for_each(&mut push);
         while surprises != 0 {
-            pack(numbers.as_mut()[surprises.trailing_zeros() as usize], bytes);
+            pack(numbers.as_mut()[surprises.trailing_zeros() as usize], &mut push);
             surprises &= surprises - 1;
         }
         self.end_row();
     }
 
     #[inline(always)]
+    fn read_surprises(bytes: &mut &[u8]) -> Option<u16> {
+        Some(bytes.split_off(..Self::MASK_BYTES)?.iter().rfold(0, |high, &low| high << 8 | u16::from(low)))
+    }
+
+    #[inline(always)]
     fn read(&mut self, bytes: &mut &[u8]) -> Option<T> {
-        let surprises = *bytes.split_off_first()?;
-        for (index, (last, step)) in self.last.as_mut().iter_mut().zip(self.steps.as_mut()).enumerate() {
-            if surprises >> index & 1 == 1 {
-                *step = step.wrapping_add(unpack(bytes)?);
+        let surprises = Self::read_surprises(bytes)?;
+        if surprises != 0 {
+            for (index, step) in self.steps.as_mut().iter_mut().enumerate() {
+                if surprises >> index & 1 == 1 {
+                    *step = step.wrapping_add(unpack(bytes)?);
+                }
             }
+        }
+        for (last, step) in self.last.as_mut().iter_mut().zip(self.steps.as_mut()) {
             *last = last.wrapping_add(*step);
         }
         self.end_row();
@@ -82,6 +113,31 @@ impl<T: Row> Trail<T> {
 pub struct Rows<'a, T: Row> {
     bytes: &'a [u8],
     trail: Trail<T>,
+}
+
+impl<'a, T: Row> Rows<'a, T> {
+    #[inline(always)]
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self { bytes, trail: Trail::new() }
+    }
+
+    /// Of up to so many more rows. They can follow any rows that end with the same two as those that were read.
+    #[inline]
+    pub fn bytes_of(self, count: usize) -> &'a [u8] {
+        let mut rest = self.bytes;
+        for _ in 0..count {
+            let Some(mut surprises) = Trail::<T>::read_surprises(&mut rest) else { break };
+            while surprises != 0 {
+                unpack(&mut rest);
+                surprises &= surprises - 1;
+            }
+        }
+        &self.bytes[..self.bytes.len() - rest.len()]
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.bytes.is_empty()
+    }
 }
 
 impl<T: Row> Iterator for Rows<'_, T> {
@@ -97,34 +153,21 @@ impl<T: Row> Iterator for Rows<'_, T> {
 impl<T: Row> Packed<T> {
     #[inline]
     pub fn iter(&self) -> Rows<'_, T> {
-        let padded = self.0.as_ref().map_or(&[][..], |shared| &shared.slice);
-        let padding = padded.last().map_or(0, |&length| usize::from(length));
-        Rows { bytes: &padded[..padded.len() - padding], trail: Trail::new() }
+        Rows::of(self.0.get())
     }
 
-    /// In the same memory, if the rows fit it and no report shares it. Freeing would take longer than packing.
+    pub fn prefetch(&self) {
+        self.0.prefetch();
+    }
+
     #[inline]
     pub fn set(&mut self, rows: impl IntoIterator<Item = T>) {
-        let (mut bytes, mut trail) = (Bytes::new(), Trail::<T>::new());
-        for row in rows {
-            trail.write(row, &mut bytes);
-        }
-        self.store(&mut bytes);
-    }
-
-    fn store(&mut self, bytes: &mut Bytes) {
-        if bytes.is_empty() {
-            self.0 = None;
-            return;
-        }
-        let padding = ALLOCATION_STEP - (ALLOCATION_OVERHEAD + bytes.len()) % ALLOCATION_STEP;
-        bytes.extend_from_slice(&[padding as u8; ALLOCATION_STEP][..padding]);
-        let overwrite = |old: &mut ThinArc<(), u8>| {
-            old.with_arc_mut(|old| Arc::get_mut(old).map(|old| old.slice_mut().copy_from_slice(bytes)))
-        };
-        if self.0.as_mut().filter(|old| old.slice.len() == bytes.len()).and_then(overwrite).is_none() {
-            self.0 = Some(ThinArc::from_header_and_slice((), bytes));
-        }
+        self.0.set(|bytes| {
+            let mut trail = Trail::<T>::new();
+            for row in rows {
+                trail.write(row, |byte| bytes.push(byte));
+            }
+        });
     }
 }
 
@@ -138,7 +181,7 @@ impl<T: Row> FromIterator<T> for Packed<T> {
 
 impl<T> Default for Packed<T> {
     fn default() -> Self {
-        Self(None, PhantomData)
+        Self(SharedBytes::default(), PhantomData)
     }
 }
 
@@ -150,13 +193,13 @@ impl<T: Row + fmt::Debug> fmt::Debug for Packed<T> {
 
 /// The sign in the lowest bit, then seven bits to a byte; all but the last byte have the top bit set.
 #[inline(always)]
-fn pack(number: i64, bytes: &mut Bytes) {
+fn pack(number: i64, push: &mut impl FnMut(u8)) {
     let mut rest = ((number << 1) ^ (number >> 63)) as u64;
     while rest >= 0x80 {
-        bytes.push(rest as u8 | 0x80);
+        push(rest as u8 | 0x80);
         rest >>= 7;
     }
-    bytes.push(rest as u8);
+    push(rest as u8);
 }
 
 #[inline(always)]

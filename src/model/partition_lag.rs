@@ -1,7 +1,7 @@
 //! One commit, and the log that it points into.
 
 use super::optional::OptionalNumber;
-use super::{Age, Commit, CommitSamples, Millis, Partition, Status};
+use super::{Age, Commit, Millis, Partition, Status};
 
 /// There may be a million of these, so its offsets are kept without `Option`, which would double their size.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,7 +18,6 @@ pub struct PartitionLag {
     pub watching: bool,
     /// The consumer still commits, so it may hold the deleted records in its buffer.
     pub may_hold_deleted: bool,
-    pub samples: CommitSamples,
 }
 
 const IS_SIGNED: u8 = 1;
@@ -38,7 +37,6 @@ impl PartitionLag {
             status: None,
             watching: false,
             may_hold_deleted: false,
-            samples: CommitSamples::default(),
         }
     }
 

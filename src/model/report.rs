@@ -11,7 +11,7 @@ use super::{
     Group, GroupState, HiddenTopic, Hint, Incident, InternalTopics, Labels, Lack, LastMember, Level, LogDir,
     LossForecast, Member, Millis, Moment, Name, Notice, Now, OptionalMoment, Output, Packed, PartitionLag, Point,
     Problem, Rates, SharedCause, SharedKind, Sizing, SourceKind, SourceReport, Stage, Status, Symptom, Timestamp,
-    Topic, Verdict,
+    Topic, TopicSamples, Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -297,7 +297,9 @@ pub struct TopicLag {
     pub rates: Option<Rates>,
     /// The usual time between two commits. 0 until it is known.
     pub period: Millis,
-    /// Since when it has been seen without lag, if none of its commits has ever moved. Its partitions then hold no samples.
+    /// See [`Self::samples`].
+    pub commit_samples: TopicSamples,
+    /// Since when it has been seen without lag, if none of its commits has ever moved. It then holds no samples.
     pub resting_since: OptionalMoment,
 }
 
@@ -372,7 +374,7 @@ impl TopicLag {
     pub fn samples(&self, partition: &PartitionLag) -> CommitSamples {
         match self.resting_since.get().zip(partition.commit()) {
             Some((at, offset)) => CommitSamples::of(&[CommitSample { at, offset, lag: 0 }]),
-            None => partition.samples.clone(),
+            None => self.commit_samples.of(partition.partition),
         }
     }
 

@@ -209,7 +209,7 @@ impl History {
             histories: &mut self.topics,
             others: &report.other_topics,
             may_be_denied: report.topics_may_be_denied,
-            calm: Default::default(),
+            level: Default::default(),
         };
         self.may_expire = false;
         for group in by_topic(&mut report.groups).chain(&mut report.absent_groups).filter(|it| it.commits_known) {
@@ -305,7 +305,7 @@ impl History {
             histories: &mut self.topics,
             others: &others,
             may_be_denied: report.topics_may_be_denied,
-            calm: Default::default(),
+            level: Default::default(),
         };
         for group in by_topic(&mut report.groups).chain(&mut report.absent_groups) {
             group.required = self.watched.scope.required_groups.contains(&group.name);

@@ -45,7 +45,7 @@ pub struct Vanished<'a> {
 
 impl PartitionView<'_> {
     pub fn has_moved(&self) -> bool {
-        self.lag.samples.show_movement()
+        self.topic.samples(self.lag).show_movement()
     }
 
     /// The records that an open transaction holds back.
@@ -165,7 +165,7 @@ impl<'a> GroupFacts<'a> {
         let waiting =
             self.partitions.iter().filter(|view| view.lag.status == Some(Status::Warn) && view.lag.has_unread());
         let (view, since) =
-            waiting.filter_map(|view| Some((view, view.lag.samples.latest()?.at))).min_by_key(|it| it.1)?;
+            waiting.filter_map(|view| Some((view, view.topic.samples(view.lag).latest()?.at))).min_by_key(|it| it.1)?;
         (self.now.moment - since > NOTABLE_WAIT && self.group.last_alive_at > Some(since)).then_some((view, since))
     }
 

@@ -37,7 +37,7 @@ pub fn of_partitions(lag: &TopicLag, kept: &GroupTopicHistory, now: Moment) -> V
 pub fn write_rates(lag: &TopicLag, total: Option<f64>, now: Moment) -> Vec<f64> {
     let own = |partition: &PartitionLag| {
         let present = Progress { at: now, written: partition.end()?, ..Progress::default() };
-        match present.rates_since(&partition.samples.oldest_first().first()?.progress()) {
+        match present.rates_since(&lag.samples(partition).oldest_first().first()?.progress()) {
             Some(rates) => Some(rates.produced.max(0.0)),
             None => density(partition),
         }
@@ -65,6 +65,6 @@ fn of_trailing(history: &CommitHistory, rhythm: Rhythm) -> Option<Flow> {
     let flow = |rates: Rates, trend: Trend| Flow { written: rates.produced, read: rates.consumed, trend };
     match &trend.rise {
         Some(rise) => Some(flow(rise.rates, Trend::FallsBehind)),
-        None => Some(flow(trend.series.view().rates(rhythm)?, Trend::Trails)),
+        None => Some(flow(trend.series.rates(rhythm)?, Trend::Trails)),
     }
 }

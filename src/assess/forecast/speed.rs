@@ -22,7 +22,7 @@ impl ReadTopic<'_> {
 }
 
 pub fn commits<'a>(topics: &'a [ReadTopic<'a>]) -> impl Iterator<Item = &'a CommitHistory> {
-    topics.iter().flat_map(|topic| &topic.kept.commits)
+    topics.iter().flat_map(|topic| topic.kept.commits.iter())
 }
 
 /// Summed over the topics that have commits.

@@ -13,9 +13,10 @@ use super::evidence::movement::Presence;
 use super::evidence::pace::Pace;
 use super::forecast::{self, Expiry, Life, Sizer};
 use super::group_topic::GroupTopic;
-use super::group_topics::{CalmPartitions, GroupTopics};
+use super::group_topics::{GroupTopics, LevelPartitions};
 use super::history::{
-    Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, Membership, Sight, Turns, add_ages, want_ages,
+    Change, Collection, CommitHistory, GroupTopicHistory, LagChart, Logs, Membership, Sight, Turns, add_ages,
+    find_commit, want_ages,
 };
 use super::output::OutputHistory;
 use super::thresholds::{DELETED_SHOWN, MAX_STALL_TIMEOUT};
@@ -38,7 +39,7 @@ pub struct Topics<'a> {
     pub others: &'a [Name],
     /// There may be more, which the login cannot see.
     pub may_be_denied: bool,
-    pub calm: CalmPartitions,
+    pub level: LevelPartitions,
 }
 
 impl Topics<'_> {
@@ -110,8 +111,9 @@ impl GroupHistory {
     pub fn has_lost_signature(&self, commits: &[TopicCommits]) -> bool {
         commits.iter().any(|TopicCommits { topic, commits }| {
             let has_lost = |GroupTopic { kept, .. }: &GroupTopic| {
+                let kept = kept.commits.view();
                 commits.iter().enumerate().any(|(index, new)| {
-                    let old = kept.commit(index, new.partition);
+                    let old = find_commit(&kept, index, new.partition);
                     old.is_some_and(|old| old.has_lost_signature(new.offset(), new.is_signed))
                 })
             };
@@ -146,17 +148,23 @@ impl GroupHistory {
         Life { last_member_at: self.membership.last_member_at, last_move_at, move_unseen_for, is_new }
     }
 
-    fn commits(&self) -> impl Iterator<Item = &CommitHistory> {
-        self.topics.awake.iter().flat_map(|topic| &topic.kept.commits)
-    }
-
     /// For how long a commit has been later than usual, in a group that has lately had members.
     pub fn suspicious_wait(&self, now: Moment) -> Option<Millis> {
         self.membership.last_member_at.filter(|&at| now - at < MAX_STALL_TIMEOUT)?;
         let least = if self.membership.has_members() { Pace::InQueue } else { Pace::OnTime };
-        let waits = self.commits().filter(|commit| commit.pace >= least).map(CommitHistory::expected_for);
         // A member that has been stuck for this long, with no change, is not about to crash.
-        waits.filter(|&wait| wait < MAX_STALL_TIMEOUT || self.membership.changed_within(MAX_STALL_TIMEOUT, now)).max()
+        let may_crash =
+            |&wait: &Millis| wait < MAX_STALL_TIMEOUT || self.membership.changed_within(MAX_STALL_TIMEOUT, now);
+        let longest = |commits: &[CommitHistory]| {
+            commits
+                .iter()
+                .filter(|commit| commit.pace >= least)
+                .map(CommitHistory::expected_for)
+                .filter(may_crash)
+                .max()
+        };
+        let each = self.topics.awake.iter().map(|topic| &topic.kept.commits);
+        each.filter(|commits| commits.worst_pace() >= least).filter_map(|commits| longest(&commits.view())).max()
     }
 
     /// Before the lookups: adds the topics that are missed in the report, and says which ages are wanted.
@@ -185,6 +193,7 @@ impl GroupHistory {
                 want_ages(&topic.kept, (group, lag), logs, self.is_running(), now);
             }
         }
+        self.topics.pack();
     }
 
     /// After the lookups: compares the group with its past, and completes its report.
@@ -217,6 +226,7 @@ impl GroupHistory {
             if watched.lets_topics_rest() {
                 self.topics.let_rest(&mut group.topics);
             }
+            self.topics.pack();
         } else if self.has_any_incident() {
             group.concern = Some(attention::UNSEEN);
         }
@@ -246,7 +256,7 @@ impl GroupHistory {
         habits.excuse(group)
     }
 
-    fn judge_topics(&mut self, group: &mut GroupReport, topics: &Topics<'_>, outset: Outset, occasion: Occasion) {
+    fn judge_topics(&mut self, group: &mut GroupReport, topics: &mut Topics<'_>, outset: Outset, occasion: Occasion) {
         let mut lags = std::mem::take(&mut group.topics);
         let awake = lags.iter().take(self.topics.awake.len());
         let owners: Vec<Owners<'_>> = awake.map(|lag| group.owners(&lag.topic)).collect();
@@ -281,6 +291,7 @@ impl GroupHistory {
             judgement.events.into_iter().flatten().for_each(|kind| topic.kept.events.add(occasion.now, kind));
             judgement.write_to(lag);
             lag.events = topic.kept.events.clone();
+            topics.level.share(lag);
         }
         if lags.iter().any(|lag| lag.notes.ending.is_some()) {
             self.membership.incident_ended_at = Some(occasion.now).into();

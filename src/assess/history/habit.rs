@@ -1,17 +1,15 @@
 //! How often a group commits on a partition, and so how long a commit may be waited for.
 
-use smallvec::SmallVec;
-
 use crate::assess::thresholds::{
     COMMITS_TO_LEARN, MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT, RECENT_COMMITS, RESTART, STALL_MARGIN, UNUSUAL_INTERVAL,
     WAITS_REMEMBERED, WAITS_TO_TRUST, scaled,
 };
 use crate::config::Policy;
 use crate::model::saved::SavedHabit;
-use crate::model::{CommitSample, Millis};
+use crate::model::{CommitSample, Millis, Row};
 
-/// Times are milliseconds, in few bytes since there is one of these for each commit.
-#[derive(Debug, Default)]
+/// Times are milliseconds.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Habit {
     /// The current round of waits, and the one before.
     longest_waits: [u32; 2],
@@ -37,22 +35,25 @@ impl Habit {
         self.longest_waits[0] = self.longest_waits[0].max(wait.clamp(0, MAX_STALL_TIMEOUT) as u32);
         (self.waits_in_round, self.waits_seen) = (self.waits_in_round + 1, self.waits_seen.saturating_add(1));
 
-        let intervals = samples.windows(2).map(|pair| pair[1].at - pair[0].at);
-        let longest_interval = intervals.clone().rev().take(RECENT_COMMITS).max().unwrap_or(0);
+        let mut intervals = [0; CommitSample::KEPT];
+        for (interval, pair) in intervals.iter_mut().zip(samples.windows(2)) {
+            *interval = pair[1].at - pair[0].at;
+        }
+        let intervals = &mut intervals[..samples.len().saturating_sub(1)];
+        let longest_interval = intervals.iter().rev().take(RECENT_COMMITS).copied().max().unwrap_or(0);
         // The oldest sample may be our first sight and not a commit, so the interval after it can be too short.
-        let intervals = intervals.skip(1);
-        if intervals.len() == 0 {
+        let [_, usual @ ..] = intervals else { return };
+        if usual.is_empty() {
             return;
         }
         // On a quiet topic the intervals are the producer's, and only the waits tell of the consumer.
         let doubt = WAITS_TO_TRUST.pow(2).div_ceil(usize::from(self.waits_seen).pow(2)) as u32;
         let longest = longest_interval.min(Millis::from(doubt * self.longest_waits[0].max(self.longest_waits[1])));
-        let mut usual: SmallVec<[Millis; CommitSample::KEPT]> = intervals.collect();
         usual.sort_unstable();
         let limit = scaled(usual[(usual.len() - 1) / 2], UNUSUAL_INTERVAL);
-        usual.retain(|&mut interval| interval <= limit);
+        let usual = &usual[..usual.partition_point(|&interval| interval <= limit)];
         // One commit that failed must not lengthen the period, and with it the time to a verdict.
-        let usual = if usual.len() >= RECENT_COMMITS { &usual[1..usual.len() - 1] } else { &usual[..] };
+        let usual = if usual.len() >= RECENT_COMMITS { &usual[1..usual.len() - 1] } else { usual };
         let mean = usual.iter().sum::<Millis>() / usual.len().max(1) as Millis;
         [self.longest, self.period] = [longest, mean.min(longest)].map(|time| time.clamp(1, MAX_STALL_TIMEOUT) as u32);
     }
@@ -82,5 +83,22 @@ impl Habit {
         let [longest_wait, longest, period] =
             [saved.longest_wait, saved.longest, saved.period].map(|time| time.min(MAX_STALL_TIMEOUT as u32));
         Self { longest_waits: [0, longest_wait], waits_seen: saved.waits, longest, period, ..Self::default() }
+    }
+}
+
+impl Row for Habit {
+    type Numbers = [i64; 5];
+
+    fn to_numbers(self) -> [i64; 5] {
+        let Self { longest_waits: [current, before], waits_in_round, waits_seen, stall_is_recent_for, longest, period } =
+            self;
+        let counts = u32::from_le_bytes([waits_in_round, waits_seen, stall_is_recent_for, 0]);
+        [current, before, counts, longest, period].map(i64::from)
+    }
+
+    fn from_numbers(numbers: [i64; 5]) -> Self {
+        let [current, before, counts, longest, period] = numbers.map(|number| number as u32);
+        let [waits_in_round, waits_seen, stall_is_recent_for, _] = counts.to_le_bytes();
+        Self { longest_waits: [current, before], waits_in_round, waits_seen, stall_is_recent_for, longest, period }
     }
 }

@@ -17,7 +17,7 @@ mod wants;
 
 pub use capacity::{Capacity, Reading};
 pub use chart::LagChart;
-pub use commit::CommitHistory;
+pub use commit::{CommitHistory, find as find_commit};
 pub use group_topic::{Collection, GroupTopicHistory, Logs, RestingTopic, Sight};
 pub use look::{Obstacle, add_ages};
 pub use members::Membership;

@@ -1,5 +1,7 @@
 //! The one kind of history: running totals in time, thinned with age. It leaves out blind time and jumps.
 
+use std::cell::OnceCell;
+
 use smallvec::SmallVec;
 
 use crate::assess::thresholds::{
@@ -133,11 +135,23 @@ pub fn from(samples: &[Sample], moment: Moment) -> &[Sample] {
 
 /// The rates over about the last `span` of the samples, or over all if they cover less.
 pub fn rates_over(samples: &[Sample], span: Millis) -> Option<Rates> {
-    let [first, .., last] = samples else { return None };
-    last.rates_since(before(samples, last, span).unwrap_or(first))
+    let (last, earlier) = samples.split_last()?;
+    rates_back_from(*last, earlier.iter().rev().copied(), span)
 }
 
-#[derive(Debug)]
+/// The same, where the `earlier` samples come newest first. Only those that are needed are read.
+fn rates_back_from(last: Sample, earlier: impl Iterator<Item = Sample>, span: Millis) -> Option<Rates> {
+    let mut first = None;
+    for sample in earlier {
+        first = Some(sample);
+        if last.is_after(&sample, span) {
+            break;
+        }
+    }
+    last.rates_since(&first?)
+}
+
+#[derive(Clone, Debug)]
 pub struct Series {
     /// Newest first, since rates need only those. Those between two commits are dropped when the second comes.
     samples: Packed<Sample>,
@@ -185,7 +199,8 @@ impl Series {
 
     fn record(&mut self, previous: Option<Sample>, rhythm: Rhythm) {
         let mut samples = Samples::new();
-        self.unpack_into(&mut samples);
+        samples.extend(self.samples.iter());
+        samples.reverse();
         let end_of_idle_time = previous.filter(|previous| previous.lag == 0);
         for sample in end_of_idle_time.into_iter().chain([self.latest]) {
             self.add(&mut samples, sample, rhythm);
@@ -235,23 +250,33 @@ impl Series {
         &samples[..count]
     }
 
-    /// Oldest first. The caller has the list, since it is too large to move.
-    fn unpack_into(&self, samples: &mut Samples) {
-        samples.extend(self.samples.iter());
-        samples.reverse();
+    /// Newest first, from the present on.
+    fn backwards(&self) -> impl Iterator<Item = Sample> {
+        [self.latest].into_iter().chain(self.samples.iter().skip_while(|sample| *sample == self.latest))
     }
 
-    /// Unpacks it.
-    pub fn view(&self) -> View {
-        let mut samples = Samples::new();
-        self.unpack_into(&mut samples);
-        if samples.last() != Some(&self.latest) {
-            samples.push(self.latest);
+    pub fn view(&self) -> View<'_> {
+        View { series: Some(self), ..View::default() }
+    }
+
+    /// From one commit to another while commits keep coming, and otherwise since the last.
+    pub fn rates(&self, rhythm: Rhythm) -> Option<Rates> {
+        let span = RATE_SPAN * rhythm.step;
+        let measured = || self.backwards().take_while(|sample| sample.at() >= self.measured_from);
+        let mut commits = measured().filter(|sample| sample.at_commit);
+        match (commits.next(), commits.next()) {
+            (Some(last), Some(before)) if self.latest.since(&last) <= late_after(rhythm.period) => {
+                rates_back_from(last, [before].into_iter().chain(commits), span)
+            }
+            (Some(last), Some(_)) => {
+                rates_back_from(self.latest, measured().skip(1).take_while(|sample| sample.at() >= last.at()), span)
+            }
+            _ => rates_back_from(self.latest, measured().skip(1), span),
         }
-        let is_at_commit = |sample: &Sample| sample.at_commit;
-        let commits =
-            (!samples.iter().all(is_at_commit)).then(|| samples.iter().copied().filter(is_at_commit).collect());
-        View { samples: samples.to_vec(), commits, measured_from: self.measured_from }
+    }
+
+    pub fn prefetch(&self) {
+        self.samples.prefetch();
     }
 
     /// Over about `span`, up to the present. `None` if less has been measured.
@@ -263,7 +288,7 @@ impl Series {
 
     pub fn save(&self, now: Now) -> Vec<SavedSample> {
         let in_wall_time = |sample: Sample| sample.with_time(Moment(now.wall_at(sample.at()))).to_numbers();
-        self.view().samples.into_iter().map(in_wall_time).collect()
+        self.view().samples().iter().copied().map(in_wall_time).collect()
     }
 
     pub fn restore(saved: Vec<SavedSample>, resume: Resume) -> Option<Self> {
@@ -276,44 +301,47 @@ impl Series {
 /// On the stack, for all but the longest series.
 type Samples = SmallVec<[Sample; 64]>;
 
-/// A series, ready to be read.
+/// A series, which is unpacked once it is read.
 #[derive(Default)]
-pub struct View {
-    /// Oldest first, up to the present.
-    samples: Vec<Sample>,
-    /// `None` if all are at commits.
-    commits: Option<Vec<Sample>>,
-    measured_from: Moment,
+pub struct View<'a> {
+    series: Option<&'a Series>,
+    samples: OnceCell<Vec<Sample>>,
+    commits: OnceCell<Vec<Sample>>,
 }
 
-impl View {
+impl View<'_> {
     pub fn latest(&self) -> Sample {
-        self.samples.last().copied().unwrap_or_default()
+        self.series.map(|series| series.latest).unwrap_or_default()
+    }
+
+    /// Oldest first, up to the present.
+    fn samples(&self) -> &[Sample] {
+        self.samples.get_or_init(|| self.unpack(|_| true))
     }
 
     /// Those at commits. Lag rises between any two, so only these show a trend.
     pub fn commits(&self) -> &[Sample] {
-        self.commits.as_ref().unwrap_or(&self.samples)
+        self.commits.get_or_init(|| self.unpack(|sample| sample.at_commit))
+    }
+
+    fn unpack(&self, is_wanted: fn(&Sample) -> bool) -> Vec<Sample> {
+        let mut samples: Vec<Sample> = self.series.into_iter().flat_map(Series::backwards).filter(is_wanted).collect();
+        samples.reverse();
+        samples
     }
 
     /// For a chart.
     pub fn points(&self) -> Vec<Point> {
-        self.samples.iter().map(|sample| Point { progress: sample.progress, lag: Some(sample.lag) }).collect()
+        self.samples().iter().map(|sample| Point { progress: sample.progress, lag: Some(sample.lag) }).collect()
     }
 
     /// The commits that a present rate may rest on.
     pub fn recent_commits(&self) -> &[Sample] {
-        from(self.commits(), self.measured_from)
+        self.series.map_or(&[], |series| from(self.commits(), series.measured_from))
     }
 
-    /// From one commit to another while commits keep coming, and otherwise since the last.
     pub fn rates(&self, rhythm: Rhythm) -> Option<Rates> {
-        let samples = match self.recent_commits() {
-            commits @ [_, .., last] if self.latest().since(last) <= late_after(rhythm.period) => commits,
-            [_, .., last] => from(&self.samples, last.at()),
-            _ => from(&self.samples, self.measured_from),
-        };
-        rates_over(samples, RATE_SPAN * rhythm.step)
+        self.series?.rates(rhythm)
     }
 }
 
@@ -344,7 +372,7 @@ mod tests {
         let changes = [steady(150), steady(150), None, steady(900), steady(30), steady(30), steady(0), steady(0)];
         let rates = changes.into_iter().zip(1..).map(|(change, scrape)| {
             series.observe(change, 1, RHYTHM, Moment(15_000 * scrape));
-            series.view().rates(RHYTHM).map(|rates| rates.consumed)
+            series.rates(RHYTHM).map(|rates| rates.consumed)
         });
         let expected = [Some(10.0), Some(10.0), None, None, Some(2.0), Some(2.0), Some(2.0), Some(0.0)];
         assert_eq!(rates.collect::<Vec<_>>(), expected);

@@ -20,7 +20,7 @@ pub enum Course {
     Broken,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Trend {
     pub series: Series,
     /// As the last commit showed it.

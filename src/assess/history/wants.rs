@@ -2,7 +2,7 @@
 
 use super::group_topic::GroupTopicHistory;
 use super::look::Offsets;
-use super::unassigned;
+use super::{commit, unassigned};
 use crate::assess::age::{Need, TopicHistory};
 use crate::model::{GroupReport, Moment, Topic, TopicLag};
 
@@ -14,14 +14,18 @@ pub fn want_ages(
     is_running: bool,
     now: Moment,
 ) {
-    let worst = kept.commits.iter().rev().max_by_key(|commit| commit.wait()).map(|commit| commit.partition);
+    if lag.is_level() {
+        return;
+    }
+    let commits = kept.commits.view();
+    let worst = commits.iter().rev().max_by_key(|commit| commit.wait()).map(|commit| commit.partition);
     let size_limit = history.settings.and_then(|settings| settings.retention_bytes);
     let is_streams = group.description.as_ref().is_some_and(|description| !description.subtopologies.is_empty());
     for (index, partition) in lag.partitions.iter().enumerate() {
         let number = partition.partition as usize;
         let offsets = Offsets::of(partition).filter(|offsets| offsets.next() < offsets.end);
         let Some((offsets, log)) = offsets.zip(history.logs.get_mut(number)) else { continue };
-        let commit = kept.commit(index, partition.partition);
+        let commit = commit::find(&commits, index, partition.partition);
         let need = commit.map_or(Need::Exact, |it| it.need(partition, &kept.policy, kept.late_limit(), now));
         let least = if worst == Some(partition.partition) { Need::Sample } else { Need::Estimate };
         log.want(offsets.next(), need.max(least));

@@ -118,9 +118,8 @@ fn read_at(lag: &TopicLag, partition: &PartitionLag) -> Option<Moment> {
             .notes
             .symptom
             .as_ref()
-            .is_none_or(|symptom| symptom.partitions.binary_search(&partition.partition).is_err())
-        && partition.samples.show_movement();
-    Some(partition.samples.latest().filter(|_| is_well)?.at + -(lag.period + IN_FLIGHT))
+            .is_none_or(|symptom| symptom.partitions.binary_search(&partition.partition).is_err());
+    Some(lag.commit_samples.last_move_at(partition.partition).filter(|_| is_well)? + -(lag.period + IN_FLIGHT))
 }
 
 fn leader(lag: &TopicLag, partition: i32, report: &Report) -> Option<Place> {

@@ -2,7 +2,7 @@
 
 use super::situation::Situation;
 use crate::assess::thresholds::LEAST_GROWTH;
-use crate::model::{Millis, Moment, PartitionLag, Progress};
+use crate::model::{Millis, PartitionLag, Progress};
 
 /// Time in which nobody looked says nothing of the group, so it does not count.
 pub fn is_abandoned(seen: &Situation<'_>) -> bool {
@@ -11,7 +11,7 @@ pub fn is_abandoned(seen: &Situation<'_>) -> bool {
     let limit = policy.abandoned_after.max(policy.stall_after.unwrap_or(0)) + policy.expected_delay.unwrap_or(0);
     let not_counted = seen.skew.saturating_add(seen.series.latest().progress.blind);
     let is_old = |partition: &PartitionLag| {
-        age_at_commit(partition, seen.now).is_some_and(|age| age.saturating_sub(not_counted) > limit)
+        age_at_commit(partition, seen).is_some_and(|age| age.saturating_sub(not_counted) > limit)
     };
     seen.group.description.is_some()
         && seen.lag.partitions.iter().any(|partition| partition.lag() > Some(policy.allowed_lag) && is_old(partition))
@@ -19,7 +19,8 @@ pub fn is_abandoned(seen: &Situation<'_>) -> bool {
 
 /// If the record there is deleted, its age comes from the distance to the log's start and the write rate. Deleted
 /// records alone prove nothing: with a short retention, they mean a group that is losing data now.
-fn age_at_commit(partition: &PartitionLag, now: Moment) -> Option<Millis> {
+fn age_at_commit(partition: &PartitionLag, seen: &Situation<'_>) -> Option<Millis> {
+    let now = seen.now;
     let age = partition.age()?.least;
     let deleted = partition.deleted().unwrap_or(0);
     if deleted == 0 {
@@ -29,6 +30,6 @@ fn age_at_commit(partition: &PartitionLag, now: Moment) -> Option<Millis> {
     let rate_since = |earlier: Progress| Some(end.rates_since(&earlier)?.produced);
     // A few records must not prove a great age.
     let in_log = rate_since(Progress { at: now + -age, written: partition.start()? - LEAST_GROWTH, ..end })?;
-    let watched = partition.samples.latest().and_then(|first| rate_since(first.progress()));
+    let watched = seen.lag.samples(partition).latest().and_then(|first| rate_since(first.progress()));
     Some(age.saturating_add((deleted as f64 * 1000.0 / in_log.max(watched.unwrap_or(0.0))) as Millis))
 }

@@ -104,7 +104,7 @@ fn split_by_lag(
 ) -> (Vec<&PartitionLag>, Vec<&PartitionLag>) {
     // Members commit at different times, so the lag of a healthy partition is taken at its last commit.
     let size = |it: &PartitionLag| {
-        if is_behind(it) { it.lag() } else { it.lag().min(it.samples.latest().map(|last| last.lag)) }
+        if is_behind(it) { it.lag() } else { it.lag().min(lag.samples(it).latest().map(|last| last.lag)) }
     };
     let highest = lag.partitions.iter().filter_map(size).max().unwrap_or(0);
     lag.partitions.iter().partition(|partition| size(partition) >= Some(scaled(highest, share)))
@@ -116,7 +116,7 @@ fn is_behind(partition: &PartitionLag, seen: &Situation<'_>) -> bool {
 
 fn has_hot_partitions(since: Moment, seen: &Situation<'_>) -> bool {
     let write_rate = |partition: &&PartitionLag| {
-        let samples = partition.samples.oldest_first();
+        let samples = seen.lag.samples(partition).oldest_first();
         // The oldest commit since the onset, or else the last before it.
         let first = samples.iter().find(|sample| (since..seen.now).contains(&sample.at)).or(samples.last())?;
         let now = Progress { at: seen.now, written: partition.end()?, ..Progress::default() };
@@ -142,7 +142,7 @@ fn lone_member_behind<'a>(seen: &Situation<'a>) -> Option<&'a str> {
 fn reads_least(suspect: &str, since: Moment, seen: &Situation<'_>) -> bool {
     let mut reads: BTreeMap<&str, f64> = BTreeMap::new();
     for partition in seen.lag.partitions.iter() {
-        let samples = partition.samples.oldest_first();
+        let samples = seen.lag.samples(partition).oldest_first();
         let first = samples.iter().rfind(|sample| sample.at <= since).or(samples.first());
         let Some((first, last)) = first.zip(samples.last()) else { continue };
         // A partition that waits for its turn adds nothing now.

@@ -154,7 +154,7 @@ impl OpenIncident {
     pub fn awaits_reading(&self, seen: &Situation<'_>) -> bool {
         seen.kept.doubted_move_at.get().is_some_and(|at| {
             let cannot_show_more = seen.membership.has_members() || seen.now - at >= seen.kept.stall_timeout();
-            !(seen.kept.worst_pace() == Pace::Level && cannot_show_more)
+            !(seen.kept.commits.worst_pace() == Pace::Level && cannot_show_more)
         })
     }
 

@@ -15,7 +15,7 @@ pub struct Situation<'a> {
     pub lag: &'a TopicLag,
     pub owners: &'a Owners<'a>,
     pub kept: &'a GroupTopicHistory,
-    pub series: View,
+    pub series: View<'a>,
     /// How long before their arrival the topic's records are stamped.
     pub skew: Millis,
     /// The waits rest on more than timestamps.
@@ -41,7 +41,7 @@ impl Situation<'_> {
     }
 
     pub fn has_halted(&self) -> bool {
-        self.kept.worst_pace() >= Pace::Halted
+        self.kept.commits.worst_pace() >= Pace::Halted
     }
 
     pub fn is_owned(&self, commit: &CommitHistory) -> bool {

@@ -6,9 +6,11 @@
 //!
 //! In each collection a move sets the [`Position`], then the times give the pace, and then `turns` may excuse it.
 
+mod list;
 mod moves;
 mod resting;
 
+pub use self::list::{Commits, find};
 pub use self::resting::RestingCommit;
 use super::delay::Delay;
 use super::habit::Habit;
@@ -70,8 +72,8 @@ pub struct Movement {
     pub was_late: bool,
 }
 
-/// Times are in few bytes, since there may be a million of these.
-#[derive(Debug, Default)]
+/// Between collections it is packed: see [`Commits`].
+#[derive(Clone, Debug, Default)]
 pub struct CommitHistory {
     pub partition: i32,
     pub samples: CommitSamples,
@@ -114,7 +116,7 @@ impl CommitHistory {
         let observation = match self.samples.latest() {
             Some(last) => self.compare(last, sample, look, context),
             None => {
-                self.samples = CommitSamples::of(&[sample]);
+                self.samples.push(sample);
                 // A member has begun on a backlog.
                 if context.was_watched && context.has_members && look.wait.least > STEP {
                     self.position = Position::Trailing;

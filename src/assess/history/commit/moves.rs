@@ -14,7 +14,7 @@ impl CommitHistory {
         let mut samples = self.samples.oldest_first();
         let movement = self.read_move(&samples, look, context);
         samples.push(sample);
-        self.samples.set(&samples);
+        self.samples.push(sample);
         self.was_deleted_unattended = false;
         self.last_was_skip = movement.skipped > 0;
         self.last_mover = movement.by;

@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 pub use self::resting::RestingTopic;
-use super::commit::{self, CommitHistory, Movement, Observation};
+use super::commit::{self, CommitHistory, Commits, Movement, Observation};
 use super::delay::{Delay, LearnedDelay};
 use super::look::Look;
 use super::members::Membership;
@@ -18,7 +18,6 @@ use crate::assess::age::TopicHistory;
 use crate::assess::align;
 use crate::assess::applications::has_dropped;
 use crate::assess::evidence::movement::Presence;
-use crate::assess::evidence::pace::Pace;
 use crate::assess::thresholds::{
     GAP, LATE_AFTER, LEAST_STEP, MAX_STALL_TIMEOUT, MIN_STALL_TIMEOUT, PURGES_TO_LEARN, STEP, scaled,
 };
@@ -67,8 +66,7 @@ pub enum Sight<'a> {
 pub struct GroupTopicHistory {
     pub topic: Name,
     pub policy: Arc<Policy>,
-    /// Sorted by partition.
-    pub commits: Vec<CommitHistory>,
+    pub commits: Commits,
     pub unassigned: Vec<UnassignedHistory>,
     /// Of the sum over the partitions.
     pub trend: Option<Trend>,
@@ -361,8 +359,7 @@ impl GroupTopicHistory {
 
     /// `index` is where it is likely to be.
     pub fn commit(&self, index: usize, partition: i32) -> Option<&CommitHistory> {
-        let search = || self.commits.get(self.commits.binary_search_by_key(&partition, |it| it.partition).ok()?);
-        self.commits.get(index).filter(|commit| commit.partition == partition).or_else(search)
+        commit::find(&self.commits, index, partition)
     }
 
     /// Each of a report's partitions with its history.
@@ -393,10 +390,6 @@ impl GroupTopicHistory {
         self.learned_delay.in_force(&self.policy, self.late_limit())
     }
 
-    pub fn worst_pace(&self) -> Pace {
-        self.commits.iter().map(|commit| commit.pace).max().unwrap_or_default()
-    }
-
     /// Without the verdict.
     pub fn save(&self, now: Now) -> SavedTopic {
         SavedTopic {
@@ -406,7 +399,13 @@ impl GroupTopicHistory {
             partition_count: self.partition_count,
             unread: self.unread,
             purges_seen: self.purges_seen,
-            commits: self.commits.iter().filter(|it| it.samples.latest().is_some()).map(|it| it.save(now)).collect(),
+            commits: self
+                .commits
+                .view()
+                .iter()
+                .filter(|it| it.samples.latest().is_some())
+                .map(|it| it.save(now))
+                .collect(),
             unassigned: self.unassigned.iter().map(|unassigned| unassigned.save(now)).collect(),
             samples: self.trend.as_ref().map(|trend| trend.series.save(now)).unwrap_or_default(),
             events: self.events.save(now),
@@ -418,9 +417,12 @@ impl GroupTopicHistory {
     }
 
     pub fn restore(saved: SavedTopic, policy: Arc<Policy>, resume: Resume) -> Self {
-        let commits: Vec<_> = saved.commits.into_iter().map(|it| CommitHistory::restore(it, &policy, resume)).collect();
+        let mut commits: Commits =
+            saved.commits.into_iter().map(|it| CommitHistory::restore(it, &policy, resume)).collect();
+        let rhythm = rhythm(&commits, &policy);
+        commits.pack();
         Self {
-            rhythm: rhythm(&commits, &policy),
+            rhythm,
             commits,
             unassigned: saved.unassigned.into_iter().map(|it| UnassignedHistory::restore(it, resume)).collect(),
             trend: Series::restore(saved.samples, resume).map(|series| Trend::new(series, None)),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::GroupTopicHistory;
 use crate::assess::age::TopicHistory;
-use crate::assess::history::commit::{CommitHistory, RestingCommit};
+use crate::assess::history::commit::{CommitHistory, Commits, RestingCommit};
 use crate::assess::history::series::Series;
 use crate::assess::history::trend::Trend;
 use crate::config::Policy;
@@ -57,7 +57,8 @@ impl RestingTopic {
     }
 
     pub fn awake(&self) -> GroupTopicHistory {
-        let mut commits = Vec::with_capacity(self.commits.iter().count());
+        let mut commits = Commits::default();
+        commits.reserve_exact(self.commits.iter().count());
         commits.extend(self.commits.iter().map(|commit| commit.awake(self.watched_since, self.read_at)));
         let written = commits.iter().map(CommitHistory::end).fold(0, i64::saturating_add);
         GroupTopicHistory {
