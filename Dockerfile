@@ -6,7 +6,7 @@ FROM $BUILD_IMAGE AS build
 RUN apt-get update \
  && apt-get install -y --no-install-recommends g++ make pkg-config libssl-dev libsasl2-dev libkrb5-dev libclang-dev zlib1g-dev
 WORKDIR /source
-COPY Cargo.toml Cargo.lock build.rs ./
+COPY Cargo.toml Cargo.lock build.rs hot-functions.ld ./
 COPY src src
 # For --version.
 ARG LAGSCOPE_COMMIT

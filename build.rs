@@ -1,4 +1,4 @@
-//! Finds the commit that is being built, for `--version` and the build-info metrics.
+//! Finds the commit that is being built, for `--version` and the build-info metrics, and has a release laid out.
 
 use std::path::Path;
 use std::process::Command;
@@ -22,7 +22,18 @@ fn of_package() -> Option<String> {
     Some(notes.split_once("\"sha1\"")?.1.split('"').nth(1)?.to_owned())
 }
 
+/// See `dev/list-hot-functions`. Only the usual linkers of Linux read the list.
+fn keep_hot_functions_together() {
+    let variable = |name: &str| std::env::var(name).unwrap_or_default();
+    let has_own_linker = !variable("RUSTC_LINKER").is_empty() || variable("CARGO_ENCODED_RUSTFLAGS").contains("link");
+    if variable("PROFILE") == "release" && variable("CARGO_CFG_TARGET_OS") == "linux" && !has_own_linker {
+        println!("cargo::rerun-if-changed=hot-functions.ld");
+        println!("cargo::rustc-link-arg-bins=-T{}/hot-functions.ld", variable("CARGO_MANIFEST_DIR"));
+    }
+}
+
 fn main() {
+    keep_hot_functions_together();
     println!("cargo::rerun-if-env-changed=LAGSCOPE_COMMIT");
     let given = std::env::var("LAGSCOPE_COMMIT").ok().filter(|commit| !commit.is_empty());
     let commit = given.or_else(of_package).or_else(of_checkout).unwrap_or_else(|| "unknown".into());
