@@ -98,8 +98,9 @@ impl TopicHistory {
     }
 
     /// Whether its settings cannot be read until our rights on it have been asked for.
-    pub fn wants_access_for_settings(&self, now: Moment) -> bool {
-        self.access.is_none_or(|(at, _)| !self.may_describe_settings() && now - at >= SHELF_LIFE)
+    pub fn wants_access_for_settings(&self, topic: &Topic, now: Moment) -> bool {
+        let is_recreated = topic.id.is_some() && topic.id != self.id;
+        is_recreated || self.access.is_none_or(|(at, _)| !self.may_describe_settings() && now - at >= SHELF_LIFE)
     }
 
     pub fn settings_lack(&self) -> Lack {

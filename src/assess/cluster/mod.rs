@@ -145,7 +145,7 @@ impl History {
         let quiet = report.topics.iter().enumerate().filter(|&(position, topic)| {
             self.wants_all_settings
                 && !topic.partitions.is_empty()
-                && history_of(position).wants_access_for_settings(now)
+                && history_of(position).wants_access_for_settings(topic, now)
         });
         let mut names: Vec<Name> = wanted.chain(quiet.take(MOST_QUIET_TOPICS).map(|(_, it)| it.name.clone())).collect();
         names.extend(self.missed_topics(report, now));
@@ -424,6 +424,20 @@ mod tests {
         history.observe(&mut report, &HashMap::new(), Now { moment: Moment(1000 * second), wall: 1000 * second });
         history.judge(&mut report);
         report.absent_groups.into_iter().map(|group| group.name).collect()
+    }
+
+    #[test]
+    fn a_quiet_topic_is_asked_about_once_and_again_as_soon_as_it_is_recreated() {
+        let mut history = History::new(Watched::default()).with_all_settings();
+        for (id, is_asked) in [(7, true), (7, false), (8, true), (8, false)] {
+            let topics = vec![Topic { id: Some(id), ..Topic::new("a".into(), vec![Partition::default()]) }];
+            let snapshot = Snapshot { brokers: vec![Broker::new(1, "a", 1)], topics, ..Snapshot::default() };
+            let mut report = measure(snapshot, &Rules::default());
+            let asked = history.topics_to_identify(&report, Moment(0));
+            assert_eq!(!asked.is_empty(), is_asked, "id {id}");
+            let access = asked.into_iter().map(|name| (name, TopicAccess::default())).collect();
+            history.observe(&mut report, &access, Now::default());
+        }
     }
 
     #[test]
