@@ -22,6 +22,7 @@ pub struct PartitionLag {
 
 const IS_SIGNED: u8 = 1;
 const HAS_AGE: u8 = 2;
+const IS_COMMIT_LATE: u8 = 4;
 
 impl PartitionLag {
     pub fn new(commit: &Commit, log: Option<&Partition>) -> Self {
@@ -50,8 +51,21 @@ impl PartitionLag {
     }
 
     pub fn set_age(&mut self, age: Option<Age>) {
-        self.flags = if age.is_some() { self.flags | HAS_AGE } else { self.flags & !HAS_AGE };
+        self.set_flag(HAS_AGE, age.is_some());
         self.age = age.filter(|&age| age != Age::default()).map(Box::new);
+    }
+
+    /// Its commit is later than usual, but not yet overdue.
+    pub fn is_commit_late(&self) -> bool {
+        self.flags & IS_COMMIT_LATE != 0
+    }
+
+    pub fn set_commit_late(&mut self, is_late: bool) {
+        self.set_flag(IS_COMMIT_LATE, is_late);
+    }
+
+    fn set_flag(&mut self, flag: u8, is_set: bool) {
+        self.flags = if is_set { self.flags | flag } else { self.flags & !flag };
     }
 
     /// See [`Commit`].

@@ -80,7 +80,7 @@ impl<'a> GroupFacts<'a> {
     }
 
     /// The partitions that are in the worst trouble; or if none is in any, those that are behind. Where the cause
-    /// lies in some partitions, it leaves out those that only wait because of them.
+    /// or a late commit lies in some partitions, it leaves out the others.
     pub fn suspects(&self) -> Vec<&PartitionView<'a>> {
         let worst = self.partitions.first().filter(|view| view.lag.in_trouble()).map(|view| severity(view.lag.status));
         let is_suspect =
@@ -89,8 +89,18 @@ impl<'a> GroupFacts<'a> {
         let cause = self.group.verdict.cause.unwrap_or(Cause::Unknown);
         let of_cause = self.group.topics.iter().filter(|topic| topic.verdict.cause == Some(cause));
         let culprits: Vec<&PartitionLag> = of_cause.flat_map(|topic| culprits(topic, cause)).collect();
-        let is_culprit = |view: &&PartitionView<'_>| culprits.iter().any(|&it| std::ptr::eq(it, view.lag));
+        let is_culprit = |view: &&PartitionView<'_>| match worst {
+            Some(_) => culprits.iter().any(|&it| std::ptr::eq(it, view.lag)),
+            None => view.lag.is_commit_late(),
+        };
         if all.iter().any(is_culprit) { all.into_iter().filter(is_culprit).collect() } else { all }
+    }
+
+    /// Whether another commit has moved since those of the suspects last did.
+    pub fn commits_elsewhere(&self) -> bool {
+        let moved_at = |view: &PartitionView<'_>| Some(view.topic.samples(view.lag).latest()?.at);
+        let Some(since) = self.suspects().into_iter().filter_map(moved_at).max() else { return false };
+        self.partitions.iter().any(|view| view.has_moved() && moved_at(view) > Some(since))
     }
 
     /// Over the partitions. `None` unless it is above 0.

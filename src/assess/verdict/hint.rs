@@ -34,7 +34,7 @@ pub fn of(seen: &Situation<'_>) -> Option<Hint> {
 }
 
 /// For a commit that is later than usual, or whose members have left.
-fn overdue_in(commit: &CommitHistory, seen: &Situation<'_>) -> Option<Millis> {
+pub fn overdue_in(commit: &CommitHistory, seen: &Situation<'_>) -> Option<Millis> {
     let is_late = match commit.pace {
         Pace::Level | Pace::NotDue | Pace::Overdue => false,
         _ if seen.membership.have_left() => true,

@@ -1,9 +1,9 @@
 //! The status of a partition, a topic and a group. Each is decided here, and nowhere else.
 
-use super::attention;
 use super::findings::Findings;
 use super::situation::Situation;
 use super::state::State;
+use super::{attention, hint};
 use crate::assess::evidence::pace::Pace;
 use crate::assess::history::CommitHistory;
 use crate::assess::thresholds::NOTABLE_WAIT;
@@ -16,6 +16,7 @@ pub struct PartitionVerdict {
     pub status: Option<Status>,
     pub watching: bool,
     pub may_hold_deleted: bool,
+    pub is_commit_late: bool,
 }
 
 /// One for each of the topic's partitions, in their order.
@@ -43,6 +44,7 @@ pub fn of_partitions(seen: &Situation<'_>, findings: &Findings, state: &State) -
             status,
             watching: status.is_none(),
             may_hold_deleted: is_being_read && commit.has_moved(),
+            is_commit_late: hint::overdue_in(commit, seen).is_some(),
         })
     });
     each.map(Option::unwrap_or_default).collect()

@@ -172,6 +172,7 @@ impl Judgement {
             partition.status = verdict.status;
             partition.watching = verdict.watching;
             partition.may_hold_deleted = verdict.may_hold_deleted;
+            partition.set_commit_late(verdict.is_commit_late);
         }
         lag.verdict = self.verdict;
         lag.rates = self.rates;

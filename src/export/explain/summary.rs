@@ -79,10 +79,10 @@ fn matter(diagnosis: Diagnosis, facts: &GroupFacts<'_>) -> String {
         Diagnosis::Found(cause) => found(cause, facts),
         Diagnosis::Recovering(_) if facts.catch_up().is_some() => "is catching up, but has not recovered yet".into(),
         Diagnosis::Recovering(_) => "has not recovered yet".into(),
-        Diagnosis::Suspected { cause, .. } => for_now(match cause {
-            Cause::OpenTransaction => "waits behind a producer's open transaction",
-            Cause::NoMembers => "looks stopped: it has no members, and is not committing",
-            _ => "has not committed lately",
+        Diagnosis::Suspected { cause, .. } => for_now(&match cause {
+            Cause::OpenTransaction => "waits behind a producer's open transaction".into(),
+            Cause::NoMembers => looks_stopped(facts),
+            _ => format!("has not committed lately{}", only_on(facts).unwrap_or_default()),
         }),
         Diagnosis::AtRest => "is not meant to read".into(),
         Diagnosis::Starting => "is starting".into(),
@@ -103,6 +103,18 @@ fn matter(diagnosis: Diagnosis, facts: &GroupFacts<'_>) -> String {
         Diagnosis::KeepingUp if facts.partitions.iter().any(|view| view.has_moved()) => "is keeping up".into(),
         Diagnosis::KeepingUp => "is only just behind, and has not been seen to commit yet".into(),
         Diagnosis::CaughtUp => "has nothing left to read".into(),
+    }
+}
+
+/// Where a group does not commit, if it still does on other partitions.
+fn only_on(facts: &GroupFacts<'_>) -> Option<String> {
+    facts.commits_elsewhere().then(|| format!(" on {}", some_of(facts.suspects().iter().map(|view| view.name()))))
+}
+
+fn looks_stopped(facts: &GroupFacts<'_>) -> String {
+    match only_on(facts) {
+        Some(place) => format!("looks stopped{place}: it has no members, and is not committing there"),
+        None => "looks stopped: it has no members, and is not committing".into(),
     }
 }
 
@@ -138,12 +150,13 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
             return format!("did not commit{topic} for so long that its commits expired{}", unread.unwrap_or_default());
         }
         Cause::NoMembers if !sure && group.last_alive_at.is_some() => {
-            "looks stopped: it has no members, and is not committing"
+            return looks_stopped(facts);
         }
         Cause::NoMembers if !sure => "looks stopped: it has no members, and has not been seen to commit",
         Cause::NoMembers if !group.members().is_empty() => "has stopped on partitions that none of its members owns",
         Cause::NoMembers if facts.commits_without_members() => {
-            "has stopped committing; it never had members, so it may be stuck or gone"
+            let place = only_on(facts).unwrap_or_default();
+            return format!("has stopped committing{place}; it never had members, so it may be stuck or gone");
         }
         Cause::NoMembers if group.last_member_at.is_none() => "has stopped: it has no members, and does not commit",
         Cause::NoMembers => "has stopped: no consumer is running",

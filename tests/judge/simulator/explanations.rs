@@ -85,6 +85,25 @@ fn every_stuck_member_and_partition_is_named() {
 }
 
 #[test]
+fn one_stuck_partition_is_named_before_the_page_and_after_it() {
+    for (uses_assign, early, late) in [
+        (true, "looks stopped on orders-3: it has no members", "has stopped committing on orders-3;"),
+        (false, "has not committed lately on orders-3", "is stuck"),
+    ] {
+        let world = World { uses_assign, ..World::new(6, 1) };
+        let scrapes = watch_with(Exporter::every(15), world, 10, at_onset(|world| world.logs[3].stuck = true));
+        let late_enough = scrapes.iter().filter(|scrape| scrape.time >= MINUTE);
+        let (paged, suspected): (Vec<_>, Vec<_>) = late_enough.partition(|scrape| scrape.is_alarm());
+        for (scrapes, headline) in [(suspected, early), (paged, late)] {
+            assert!(!scrapes.is_empty(), "{headline}");
+            for scrape in scrapes {
+                assert_says(scrape, &[headline, "On 1 of its 6 partitions (orders-3)"], &[]);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_consumer_that_uses_assign_and_stops_may_be_stuck_or_gone() {
     let world = World { uses_assign: true, ..World::new(2, 1) };
     let scrapes = watch_with(Exporter::every(15), world, 10, at_onset(|world| world.set_capacity(0.0)));
