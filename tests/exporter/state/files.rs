@@ -53,7 +53,8 @@ fn a_deleted_or_emptied_database_is_written_anew_and_a_clean_stop_leaves_one_who
         std::fs::File::create(dir.join(name)).unwrap();
     }
     exporter.process.stop();
-    exporter.process.await_log("was cut short");
+    // It says "was cut short", or "is corrupt" if a write was under way.
+    exporter.process.await_log("lagscope writes a new database. The old one is now");
     assert!(!dir.join("lagscope.db-wal").exists());
 
     std::fs::copy(dir.join("lagscope.db"), copy.path().join("lagscope.db")).unwrap();
