@@ -42,7 +42,9 @@ pub struct Report {
     pub topics_may_be_denied: bool,
     pub groups: Vec<GroupReport>,
     /// Groups that do not exist: those that are required, and those that lately vanished with records unread.
-    pub absent_groups: Vec<GroupReport>,
+    ///
+    /// Each is boxed. One large block for each report would not fit the heap's gaps, and memory would rise in steps.
+    pub absent_groups: Vec<Box<GroupReport>>,
     /// As the brokers report them: the formula for lag does not apply.
     pub share_groups: Vec<Group>,
     /// Also those of other clusters, which may know of a mirror that reads this one.
@@ -93,11 +95,11 @@ impl Report {
     }
 
     pub fn present_or_absent_group(&self, name: &str) -> Option<&GroupReport> {
-        self.group(name).or_else(|| self.absent_groups.iter().find(|group| *group.name == *name))
+        self.group(name).or_else(|| self.absent_groups.iter().map(Box::as_ref).find(|group| *group.name == *name))
     }
 
     pub fn present_and_absent_groups(&self) -> impl Iterator<Item = &GroupReport> {
-        self.groups.iter().chain(&self.absent_groups)
+        self.groups.iter().chain(self.absent_groups.iter().map(Box::as_ref))
     }
 
     /// A group whose coordinator is away is not listed.
