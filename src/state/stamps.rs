@@ -99,6 +99,6 @@ mod tests {
         let mut stamps = Stamps::take(database.path());
         std::fs::write(&database, "").unwrap();
         stamps.renew();
-        assert!(matches!(stamps.change(), Some(Change::Lost(_))));
+        assert!(matches!(stamps.change(), Some(Change::Lost(words)) if words.ends_with(" was cut short")));
     }
 }

@@ -93,14 +93,18 @@ impl TopicHistory {
     pub fn wants_access(&self, topic: &Topic, has_lag: bool, now: Moment) -> bool {
         match topic.id {
             None => has_lag || self.access.is_none(),
-            Some(_) => has_lag && (topic.id != self.id || self.access.is_none_or(|(at, _)| now - at >= SHELF_LIFE)),
+            Some(_) => has_lag && (self.has_new_id(topic) || self.access.is_none_or(|(at, _)| now - at >= SHELF_LIFE)),
         }
     }
 
     /// Whether its settings cannot be read until our rights on it have been asked for.
     pub fn wants_access_for_settings(&self, topic: &Topic, now: Moment) -> bool {
-        let is_recreated = topic.id.is_some() && topic.id != self.id;
-        is_recreated || self.access.is_none_or(|(at, _)| !self.may_describe_settings() && now - at >= SHELF_LIFE)
+        self.has_new_id(topic)
+            || self.access.is_none_or(|(at, _)| !self.may_describe_settings() && now - at >= SHELF_LIFE)
+    }
+
+    fn has_new_id(&self, topic: &Topic) -> bool {
+        topic.id.is_some() && topic.id != self.id
     }
 
     pub fn settings_lack(&self) -> Lack {
