@@ -15,7 +15,7 @@ pub fn add(report: &mut Report, rules: &Rules) {
     }
     let by_topic = rules.labels_groups_by_topic();
     let of_sources = report.sources.iter_mut().flat_map(|source| &mut source.groups);
-    for group in report.groups.iter_mut().chain(report.absent_groups.iter_mut().map(Box::as_mut)).chain(of_sources) {
+    for group in report.groups.iter_mut().chain(report.absent_groups.iter_mut()).chain(of_sources) {
         group.labels = rules.labels(Some(&group.name), None);
         for lag in &mut group.topics {
             lag.labels =

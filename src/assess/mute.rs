@@ -10,7 +10,7 @@ pub fn apply(report: &mut Report, rules: &Rules) {
         return;
     }
     let in_force = |until: Option<Timestamp>| until.filter(|&until| now < until);
-    for group in report.groups.iter_mut().chain(report.absent_groups.iter_mut().map(Box::as_mut)) {
+    for group in report.groups.iter_mut().chain(report.absent_groups.iter_mut()) {
         let is_of_topic = group.verdict.cause.is_some() && group.verdict_without_topic().is_none();
         group.muted_until = in_force(rules.muted_until(&group.name, None));
         if group.muted_until.is_some() {

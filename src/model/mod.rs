@@ -3,6 +3,7 @@
 mod alarm;
 mod answer;
 mod application;
+mod boxed_list;
 mod chart;
 mod commit_samples;
 pub mod explanation;

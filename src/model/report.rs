@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::boxed_list::BoxedList;
 use super::sparse::{Blank, Sparse};
 use super::{
     Age, Alert, Application, ApplicationKind, ApplicationReport, Broker, BrokerId, CommitSample, CommitSamples,
@@ -42,9 +43,7 @@ pub struct Report {
     pub topics_may_be_denied: bool,
     pub groups: Vec<GroupReport>,
     /// Groups that do not exist: those that are required, and those that lately vanished with records unread.
-    ///
-    /// Each is boxed. One large block for each report would not fit the heap's gaps, and memory would rise in steps.
-    pub absent_groups: Vec<Box<GroupReport>>,
+    pub absent_groups: BoxedList<GroupReport>,
     /// As the brokers report them: the formula for lag does not apply.
     pub share_groups: Vec<Group>,
     /// Also those of other clusters, which may know of a mirror that reads this one.
@@ -95,11 +94,11 @@ impl Report {
     }
 
     pub fn present_or_absent_group(&self, name: &str) -> Option<&GroupReport> {
-        self.group(name).or_else(|| self.absent_groups.iter().map(Box::as_ref).find(|group| *group.name == *name))
+        self.group(name).or_else(|| self.absent_groups.iter().find(|group| *group.name == *name))
     }
 
     pub fn present_and_absent_groups(&self) -> impl Iterator<Item = &GroupReport> {
-        self.groups.iter().chain(self.absent_groups.iter().map(Box::as_ref))
+        self.groups.iter().chain(self.absent_groups.iter())
     }
 
     /// A group whose coordinator is away is not listed.

@@ -30,7 +30,7 @@ fn after(minutes: i64) -> Now {
 async fn show(recorder: &mut Recorder, observed: Now, missing: usize) {
     let verdict = Verdict { status: Some(Status::Err), cause: Some(Cause::Missing), ..Verdict::default() };
     let group = |number| GroupReport { name: format!("group-{number}").into(), verdict, ..GroupReport::default() };
-    let absent_groups = (0..missing).map(group).map(Box::new).collect();
+    let absent_groups = (0..missing).map(group).collect();
     let report = Report { observed, brokers: vec![Broker::new(1, "a", 1)], absent_groups, ..Report::default() };
     let mut history = History::new(Watched::default());
     recorder.before_publishing(&report, &mut history).await;

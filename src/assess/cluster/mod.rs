@@ -201,7 +201,7 @@ impl History {
         absent.dedup();
         report.absent_groups = absent
             .into_iter()
-            .map(|name| Box::new(GroupReport { name, commits_known: true, ..GroupReport::default() }))
+            .map(|name| GroupReport { name, commits_known: true, ..GroupReport::default() })
             .collect();
 
         let mut topics = Topics {
@@ -212,10 +212,7 @@ impl History {
             level: Default::default(),
         };
         self.may_expire = false;
-        for group in by_topic(&mut report.groups)
-            .chain(report.absent_groups.iter_mut().map(Box::as_mut))
-            .filter(|it| it.commits_known)
-        {
+        for group in by_topic(&mut report.groups).chain(report.absent_groups.iter_mut()).filter(|it| it.commits_known) {
             let new = || Box::new(GroupHistory::new(&group.name, listed_all_groups, &self.watched));
             let history = self.groups.entry(group.name.clone()).or_insert_with(new);
             history.prepare(group, &mut topics, access, &mut self.watched, now.moment);
@@ -310,7 +307,7 @@ impl History {
             may_be_denied: report.topics_may_be_denied,
             level: Default::default(),
         };
-        for group in by_topic(&mut report.groups).chain(report.absent_groups.iter_mut().map(Box::as_mut)) {
+        for group in by_topic(&mut report.groups).chain(report.absent_groups.iter_mut()) {
             group.required = self.watched.scope.required_groups.contains(&group.name);
             if let Some(history) = self.groups.get_mut(&group.name) {
                 history.judge(group, &mut topics, &mut self.watched, occasion);
@@ -426,7 +423,7 @@ mod tests {
         let mut report = measure(snapshot, &Rules::default());
         history.observe(&mut report, &HashMap::new(), Now { moment: Moment(1000 * second), wall: 1000 * second });
         history.judge(&mut report);
-        report.absent_groups.into_iter().map(|group| group.name).collect()
+        report.absent_groups.iter().map(|group| group.name.clone()).collect()
     }
 
     #[test]

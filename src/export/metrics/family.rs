@@ -103,8 +103,7 @@ impl Family {
         let report = cluster.report.as_deref();
         let topic = || report?.topics.get(item);
         let share_group = || report?.share_groups.get(item);
-        let absent_group = || report?.absent_groups.get(item - report?.groups.len()).map(Box::as_ref);
-        let group = || report?.groups.get(item).or_else(absent_group);
+        let group = || report?.groups.get(item).or_else(|| report?.absent_groups.get(item - report?.groups.len()));
         let written = match self.source {
             Source::Process(_) => None,
             Source::Counter(counter) => (item == 0).then(|| write_counter(counter(&cluster.counters), series)),
