@@ -4,7 +4,7 @@ use crate::model::{EventKind, Report, Vanishing};
 
 pub fn record(report: &Report) {
     for group in report.present_and_absent_groups() {
-        for lag in &group.topics {
+        for lag in group.topics_of_note() {
             let (group, topic) = (&*group.name, &*lag.topic);
             for event in lag.events.events().iter().filter(|event| event.at == report.observed.moment) {
                 match event.kind {

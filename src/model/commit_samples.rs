@@ -1,6 +1,7 @@
 //! The latest commits of one group on one partition, and on each of a topic's.
 
 use std::fmt;
+use std::ops::Deref;
 
 use smallvec::SmallVec;
 
@@ -38,6 +39,31 @@ impl Row for CommitSample {
     }
 }
 
+/// Samples that are unpacked, oldest first. There is one for each commit that moves, so it does not allocate.
+#[derive(Default)]
+pub struct Window {
+    /// It fills from the end.
+    room: [CommitSample; CommitSample::KEPT + 1],
+    count: usize,
+}
+
+impl Window {
+    #[inline(always)]
+    fn add_earlier(&mut self, sample: CommitSample) {
+        self.count += 1;
+        self.room[self.room.len() - self.count] = sample;
+    }
+}
+
+impl Deref for Window {
+    type Target = [CommitSample];
+
+    #[inline(always)]
+    fn deref(&self) -> &[CommitSample] {
+        &self.room[self.room.len() - self.count..]
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CommitSamples {
     /// The latest first. In place, unless the commits are very uneven.
@@ -50,20 +76,35 @@ pub struct CommitSamples {
 impl CommitSamples {
     pub fn of(oldest_first: &[CommitSample]) -> Self {
         let mut samples = Self::default();
-        oldest_first.iter().for_each(|&sample| samples.push(sample));
+        oldest_first.iter().for_each(|&sample| _ = samples.push(sample));
         samples
     }
 
-    /// Only the first three rows change.
-    pub fn push(&mut self, sample: CommitSample) {
+    /// Only the first three rows change. Returns all that it had, and then the new one.
+    #[inline]
+    pub fn push(&mut self, sample: CommitSample) -> Window {
+        let mut window = Window::default();
+        window.add_earlier(sample);
+        let mut rows = Rows::of(&self.packed);
+        // The first two rows are written anew, and the last one goes.
+        let mut unchanged = 0..0;
+        while let Some(earlier) = rows.next() {
+            window.add_earlier(earlier);
+            let end = self.packed.len() - rows.bytes_left();
+            match window.len() {
+                ..=3 => unchanged = end..end,
+                ..=CommitSample::KEPT => unchanged.end = end,
+                _ => {}
+            }
+        }
         let mut room = [0; 3 * most_bytes(3)];
-        let (mut writer, mut rows) = (RowWriter::new(&mut room), Rows::of(&self.packed));
-        writer.write(sample);
-        rows.by_ref().take(2).for_each(|earlier| writer.write(earlier));
+        let mut writer = RowWriter::new(&mut room);
+        window.iter().rev().take(3).for_each(|&row| writer.write(row));
         let length = writer.length;
         let mut packed = SmallVec::from_slice(&room[..length]);
-        packed.extend_from_slice(rows.bytes_of(CommitSample::KEPT - 3));
+        packed.extend_from_slice(&self.packed[unchanged]);
         *self = Self { packed, latest: Some(sample), show_movement: self.latest.is_some() };
+        window
     }
 
     #[inline]
@@ -81,17 +122,10 @@ impl CommitSamples {
         self.latest.filter(|_| !self.show_movement)
     }
 
-    /// With room for one more. There is a call for each commit that moves, so it does not allocate.
-    #[inline]
-    pub fn oldest_first(&self) -> SmallVec<[CommitSample; CommitSample::KEPT + 1]> {
-        let mut all = [CommitSample::default(); CommitSample::KEPT + 1];
-        let mut count = 0;
-        for (place, sample) in all.iter_mut().zip(Rows::of(&self.packed)) {
-            *place = sample;
-            count += 1;
-        }
-        all[..count].reverse();
-        SmallVec::from_buf_and_len(all, count)
+    pub fn oldest_first(&self) -> Window {
+        let mut window = Window::default();
+        Rows::of(&self.packed).for_each(|sample| window.add_earlier(sample));
+        window
     }
 
     pub fn show_movement(&self) -> bool {
@@ -178,7 +212,7 @@ mod tests {
         for step in 0..15 {
             let sample = CommitSample { at: Moment(1000 * step), offset: step.pow(9), lag: step % 3 };
             all.push(sample);
-            kept.push(sample);
+            assert_eq!(kept.push(sample)[..], all[all.len().saturating_sub(11)..]);
             assert_eq!(kept.oldest_first()[..], all[all.len().saturating_sub(10)..]);
             assert_eq!((kept.latest(), kept.show_movement()), (Some(sample), step > 0));
         }

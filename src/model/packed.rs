@@ -121,18 +121,9 @@ impl<'a, T: Row> Rows<'a, T> {
         Self { bytes, trail: Trail::new() }
     }
 
-    /// Of up to so many more rows. They can follow any rows that end with the same two as those that were read.
-    #[inline]
-    pub fn bytes_of(self, count: usize) -> &'a [u8] {
-        let mut rest = self.bytes;
-        for _ in 0..count {
-            let Some(mut surprises) = Trail::<T>::read_surprises(&mut rest) else { break };
-            while surprises != 0 {
-                unpack(&mut rest);
-                surprises &= surprises - 1;
-            }
-        }
-        &self.bytes[..self.bytes.len() - rest.len()]
+    /// Those can follow any rows that end with the same two as those that were read.
+    pub fn bytes_left(&self) -> usize {
+        self.bytes.len()
     }
 
     pub fn is_done(&self) -> bool {

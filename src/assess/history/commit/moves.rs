@@ -11,10 +11,8 @@ use crate::model::{CommitSample, Mover, Position};
 
 impl CommitHistory {
     pub(super) fn follow_move(&mut self, sample: CommitSample, look: &Look, context: Context<'_>) -> Movement {
-        let mut samples = self.samples.oldest_first();
-        let movement = self.read_move(&samples, look, context);
-        samples.push(sample);
-        self.samples.push(sample);
+        let samples = self.samples.push(sample);
+        let movement = self.read_move(&samples[..samples.len() - 1], look, context);
         self.was_deleted_unattended = false;
         self.last_was_skip = movement.skipped > 0;
         self.last_mover = movement.by;
