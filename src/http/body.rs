@@ -1,6 +1,7 @@
 //! Responses, whose bodies are whole, or made piece by piece as the client reads.
 
 use std::io::{self, Write};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use flate2::Compression;
@@ -19,6 +20,9 @@ pub const PLAIN: &str = "text/plain; charset=utf-8";
 /// About what an encoder takes.
 pub const GZIP_BYTES: usize = 320 << 10;
 
+/// A long page yields this often, so that health checks do not wait. More often would be slow: it wakes the other worker.
+const TURN: Duration = Duration::from_millis(2);
+
 pub fn reply(status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {
     let mut response = Response::new(body);
     *response.status_mut() = status;
@@ -32,10 +36,18 @@ pub fn whole(bytes: impl Into<Bytes>) -> Body {
 }
 
 pub fn streamed(pieces: impl Iterator<Item = io::Result<Vec<u8>>> + Send + 'static) -> Body {
-    let frames = stream::iter(pieces).then(|piece| async {
-        // A long page must not keep health checks waiting.
-        tokio::task::yield_now().await;
-        piece.map(|piece| Frame::data(piece.into()))
+    let mut turn_began = Instant::now();
+    let frames = stream::iter(pieces).then(move |piece| {
+        let must_yield = turn_began.elapsed() >= TURN;
+        if must_yield {
+            turn_began = Instant::now();
+        }
+        async move {
+            if must_yield {
+                tokio::task::yield_now().await;
+            }
+            piece.map(|piece| Frame::data(piece.into()))
+        }
     });
     StreamBody::new(frames).boxed_unsync()
 }
