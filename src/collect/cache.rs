@@ -119,12 +119,22 @@ impl Cache {
         self.state.send_modify(|state| {
             state.waiting.retain(|request| !request.reply.is_closed() && request.deadline > now);
             deadline = state.waiting.iter().map(|request| request.deadline).fold(deadline, Instant::min);
-            // A report that can no longer be served need not share memory with the next.
-            if state.keeps_latest_until < Some(now) {
-                state.latest.take_if(|latest| now >= latest.at + self.timing.cache_ttl && latest.report.kafka_up());
-            }
         });
         Turn { deadline, is_shortened: deadline < now + timeout.mul_f64(0.9) }
+    }
+
+    /// A report that can no longer be served need not share memory with the next.
+    pub(super) fn drop_expired(&self) {
+        let now = Instant::now();
+        let is_expired = |latest: &mut Latest| now >= latest.at + self.timing.cache_ttl && latest.report.kafka_up();
+        // It is freed outside the lock.
+        let mut expired = None;
+        self.state.send_if_modified(|state| {
+            if state.keeps_latest_until < Some(now) {
+                expired = state.latest.take_if(is_expired);
+            }
+            false
+        });
     }
 
     /// Ends when a request that came during the collection can wait no longer.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::join;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -103,7 +104,9 @@ impl<C: Client, O: Observer> Task<C, O> {
             }
             let (began, turn) = (Instant::now(), self.cache.begin());
             let hurry = self.cache.hurry(turn);
-            let Collected { report, is_cut_short } = self.collector.collect_in_turn(turn, hurry).await;
+            // Freeing a large report takes time, so that is done while the first request is on its way.
+            let (Collected { report, is_cut_short }, ()) =
+                join(self.collector.collect_in_turn(turn, hurry), async { self.cache.drop_expired() }).await;
             let had = if turn.is_shortened { turn.deadline - began } else { began.elapsed() };
             let report = Arc::new(report);
             if is_cut_short && !report.kafka_up() {
