@@ -39,6 +39,8 @@ pub struct Script {
     /// How many more times `on-1`'s coordinator says that it is loading.
     pub loading_replies: usize,
     pub hanging_lookups: Vec<BrokerId>,
+    /// In the latest call.
+    pub lookups_per_request: usize,
     /// Of every topic. `None` if there is no right to read them.
     pub settings: Option<TopicSettings>,
     pub refused_sizes: HashMap<BrokerId, ErrorKind>,
@@ -206,8 +208,10 @@ impl Client for Fake {
         broker: BrokerId,
         _: Tier,
         times: &[At],
+        per_request: usize,
         deadline: Instant,
     ) -> Vec<Result<Option<Stamped>>> {
+        self.edit().lookups_per_request = per_request;
         if self.edit().hanging_lookups.contains(&broker) {
             sleep_until(deadline).await;
             return vec![Err(Error::new(ErrorKind::Timeout, "reading from cold storage")); times.len()];

@@ -11,7 +11,7 @@ use super::table::Format;
 use super::terminal::{print_stderr, progress};
 use crate::collect::Collector;
 use crate::config::{Cluster, Effort, Filter, Scope, Settings, similar};
-use crate::kafka::{At, Client, Engine};
+use crate::kafka::{At, Client, Engine, LOOKUPS_PER_REQUEST};
 use crate::model::{BrokerId, ErrorKind, Millis, Name, Partition, Report, Stage, Stamped, Tier, Topic};
 
 /// The stages without which offsets are unknown.
@@ -132,9 +132,9 @@ impl Session {
                 times.push(query);
             }
         }
-        let asked = by_leader
-            .iter()
-            .map(|(&leader, (_, times))| self.client().lookups(leader, Tier::Local, times, self.deadline()));
+        let asked = by_leader.iter().map(|(&leader, (_, times))| {
+            self.client().lookups(leader, Tier::Local, times, LOOKUPS_PER_REQUEST, self.deadline())
+        });
         for ((indexes, _), found) in by_leader.values().zip(join_all(asked).await) {
             for (&index, found) in indexes.iter().zip(found) {
                 answers[index] = found.map_err(|error| error.to_string());

@@ -241,7 +241,7 @@ impl Client for Engine {
         describe_groups(coordinator: BrokerId, groups: &[GroupRef]) -> Vec<Result<Option<Description>>>;
         commits(coordinator: BrokerId, groups: &[GroupRef]) -> Vec<Result<Vec<TopicCommits>>>;
         offsets(leader: BrokerId, partitions: &[PartitionRef], bound: Bound) -> Vec<Result<i64>>;
-        lookups(leader: BrokerId, tier: Tier, times: &[At]) -> Vec<Result<Option<Stamped>>>;
+        lookups(leader: BrokerId, tier: Tier, times: &[At], per_request: usize) -> Vec<Result<Option<Stamped>>>;
         topic_access(broker: BrokerId, topics: &[Name]) -> Vec<Result<TopicAccess>>;
         offsets_retention(broker: BrokerId) -> Result<Millis>;
         transactions(coordinator: BrokerId, is_wanted: &(dyn Fn(&str) -> bool + Sync)) -> Result<Vec<Transaction>>;

@@ -24,8 +24,12 @@ use crate::model::{
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// On a tiered topic, each lookup takes one of the 110 places that a broker has for all remote reads. A topic may be
-/// tiered without our knowing, so no request is larger.
+/// tiered without our knowing.
 pub const LOOKUPS_PER_REQUEST: usize = 16;
+
+/// Where the settings show that no topic is tiered. Each lookup then costs a broker a third less. If tiering has just been
+/// switched on, the requests of two replicas still fit those places.
+pub const UNTIERED_LOOKUPS_PER_REQUEST: usize = 48;
 
 /// A broker that keeps silent for one in this many parts of the time for metadata is joined by another.
 const METADATA_TURNS: u32 = 19;
@@ -70,12 +74,13 @@ pub trait Client: Send + Sync + 'static {
     /// The first record stamped at or after each time, if there is one. No partition may be named twice.
     ///
     /// A broker serves a connection's requests in turn and these may be slow, so each tier has its own. The broker
-    /// works on at most [`LOOKUPS_PER_REQUEST`] of them at a time.
+    /// works on at most `per_request` of them at a time.
     fn lookups(
         &self,
         leader: BrokerId,
         tier: Tier,
         times: &[At],
+        per_request: usize,
         deadline: Instant,
     ) -> impl Future<Output = Vec<Result<Option<Stamped>>>> + Send;
 

@@ -101,11 +101,23 @@ impl Lookups {
                     .collect();
                 topics::read_settings(client, broker, &mut work, now.moment, by(SETTINGS_BY), &mut failures).await;
                 topics::read_local_starts(client, &brokers, &mut work, now.moment, by(SETTINGS_BY)).await;
+                let doubted = work.iter().filter(|work| work.history.settings.is_none_or(|settings| settings.tiered));
+                let perhaps_tiered = &doubted.map(|work| &work.topic.name).collect();
                 let (local, remote) = work.into_iter().partition(|work| work.history.tier(now.moment) == Tier::Local);
                 let (reads_records, is_sharded) = (effort.read_records, report.shard != ShardRole::Only);
                 let (brokers, budgets, counters) = (&brokers[..], &*budgets, &*counters);
-                let lane =
-                    |tier| Lane { client, tier, brokers, budgets, counters, now, deadline, reads_records, is_sharded };
+                let lane = |tier| Lane {
+                    client,
+                    tier,
+                    perhaps_tiered,
+                    brokers,
+                    budgets,
+                    counters,
+                    now,
+                    deadline,
+                    reads_records,
+                    is_sharded,
+                };
                 let (local, remote) = join(lane(Tier::Local).run(local), lane(Tier::Remote).run(remote)).await;
                 failures.append(local);
                 failures.append(remote);

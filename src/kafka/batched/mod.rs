@@ -28,8 +28,8 @@ use self::requests::{Api, Body};
 use super::credentials::Access;
 use super::wire::{Decoded, Reader};
 use super::{
-    At, Bound, Client, FirstRecords, GroupRef, LOOKUPS_PER_REQUEST, METADATA_TURNS, OffsetQuery, PartitionRef,
-    RecordPlace, RequestObserver, Result,
+    At, Bound, Client, FirstRecords, GroupRef, METADATA_TURNS, OffsetQuery, PartitionRef, RecordPlace, RequestObserver,
+    Result,
 };
 use crate::model::{
     Broker, BrokerId, Description, Error, ErrorKind, GroupType, Listing, LogDirContents, Metadata, Millis, Name,
@@ -133,7 +133,7 @@ impl Engine {
         let answers = self
             .ask(
                 broker,
-                Batch { api, size: |_| GROUPS_PER_REQUEST, encode: &encode, decode: &decode },
+                Batch { api, size: &|_| GROUPS_PER_REQUEST, encode: &encode, decode: &decode },
                 groups,
                 deadline,
             )
@@ -152,14 +152,14 @@ impl Engine {
         leader: BrokerId,
         questions: &[OffsetQuery<'_>],
         read_committed: bool,
-        size: fn(i16) -> usize,
+        per_request: usize,
         deadline: Instant,
     ) -> Vec<Result<Option<Stamped>>> {
         let encode =
             |questions: &[OffsetQuery<'_>], version| requests::list_offsets(questions, read_committed, version);
         self.ask(
             leader,
-            Batch { api: &requests::LIST_OFFSETS, size, encode: &encode, decode: &by_partition },
+            Batch { api: &requests::LIST_OFFSETS, size: &|_| per_request, encode: &encode, decode: &by_partition },
             questions,
             deadline,
         )
@@ -172,7 +172,7 @@ impl Client for Engine {
     async fn metadata(&self, from: Option<BrokerId>, deadline: Instant) -> Result<Metadata> {
         let batch = &Batch {
             api: &requests::METADATA,
-            size: |_| 1,
+            size: &|_| 1,
             encode: &|_: &[()], version| requests::metadata(None, version),
             decode: &|reader, _, version| Ok(vec![Ok(replies::metadata(reader, version)?.0)]),
         };
@@ -207,7 +207,7 @@ impl Client for Engine {
     async fn broker_ids(&self, broker: BrokerId, deadline: Instant) -> Result<Vec<BrokerId>> {
         let batch = Batch {
             api: &requests::METADATA,
-            size: |_| 1,
+            size: &|_| 1,
             encode: &|_: &[()], version| requests::metadata(Some(&[]), version),
             decode: &|reader, _, version| Ok(vec![Ok(replies::metadata(reader, version)?.0.brokers)]),
         };
@@ -220,7 +220,7 @@ impl Client for Engine {
                 |reader: &mut Reader<'_>, _: &[()], version| Ok(vec![replies::group_list(reader, version, broker)?]);
             let batch = Batch {
                 api: &requests::LIST_GROUPS,
-                size: |_| 1,
+                size: &|_| 1,
                 encode: &|_, version| requests::list_groups(version),
                 decode: &decode,
             };
@@ -275,7 +275,7 @@ impl Client for Engine {
         let (shared, others): (Vec<GroupRef>, Vec<GroupRef>) = groups.iter().cloned().partition(is_share);
         let of_shared = Batch {
             api: &requests::SHARE_GROUP_OFFSETS,
-            size: |_| GROUPS_PER_REQUEST,
+            size: &|_| GROUPS_PER_REQUEST,
             encode: &requests::share_offsets,
             decode: &|reader, groups, version| {
                 Ok(by_name(group_names(groups), replies::share_offsets(reader, version)?))
@@ -283,7 +283,7 @@ impl Client for Engine {
         };
         let of_others = Batch {
             api: &requests::OFFSET_FETCH,
-            size: |version| if version >= requests::MANY_GROUPS_FROM { GROUPS_PER_REQUEST } else { 1 },
+            size: &|version| if version >= requests::MANY_GROUPS_FROM { GROUPS_PER_REQUEST } else { 1 },
             encode: &requests::commits,
             decode: &|reader, groups, version| {
                 let names =
@@ -308,13 +308,7 @@ impl Client for Engine {
         deadline: Instant,
     ) -> Vec<Result<i64>> {
         let answers = self
-            .list_offsets(
-                leader,
-                &bound.queries(partitions),
-                bound == Bound::Stable,
-                |_| PARTITIONS_PER_REQUEST,
-                deadline,
-            )
+            .list_offsets(leader, &bound.queries(partitions), bound == Bound::Stable, PARTITIONS_PER_REQUEST, deadline)
             .await;
         answers.into_iter().map(Bound::offset).collect()
     }
@@ -324,10 +318,11 @@ impl Client for Engine {
         leader: BrokerId,
         _: Tier,
         times: &[At],
+        per_request: usize,
         deadline: Instant,
     ) -> Vec<Result<Option<Stamped>>> {
         let queries: Vec<OffsetQuery<'_>> = times.iter().map(Into::into).collect();
-        self.list_offsets(leader, &queries, false, |_| LOOKUPS_PER_REQUEST, deadline).await
+        self.list_offsets(leader, &queries, false, per_request, deadline).await
     }
 
     async fn topic_access(&self, broker: BrokerId, topics: &[Name], deadline: Instant) -> Vec<Result<TopicAccess>> {
@@ -340,7 +335,7 @@ impl Client for Engine {
         let encode = |names: &[Name], version| requests::metadata(Some(names), version);
         self.ask(
             broker,
-            Batch { api: &requests::METADATA, size: |_| TOPICS_PER_REQUEST, encode: &encode, decode: &decode },
+            Batch { api: &requests::METADATA, size: &|_| TOPICS_PER_REQUEST, encode: &encode, decode: &decode },
             topics,
             deadline,
         )
@@ -353,7 +348,7 @@ impl Client for Engine {
         };
         let batch = Batch {
             api: &requests::DESCRIBE_CONFIGS,
-            size: |_| TOPICS_PER_REQUEST,
+            size: &|_| TOPICS_PER_REQUEST,
             encode: &requests::topic_settings,
             decode: &decode,
         };
@@ -369,7 +364,7 @@ impl Client for Engine {
         };
         let batch = Batch {
             api: &requests::DESCRIBE_CONFIGS,
-            size: |_| 1,
+            size: &|_| 1,
             encode: &requests::offsets_retention,
             decode: &decode,
         };
@@ -385,7 +380,7 @@ impl Client for Engine {
     ) -> Result<Vec<LogDirContents>> {
         let batch = Batch {
             api: &requests::DESCRIBE_LOG_DIRS,
-            size: |_| 1,
+            size: &|_| 1,
             encode: &|_: &[()], version| requests::log_dirs(only, version),
             decode: &|reader, _, version| Ok(vec![replies::log_dirs(reader, version, broker.id)?]),
         };
@@ -402,7 +397,7 @@ impl Client for Engine {
     ) -> Result<Vec<Transaction>> {
         let listing = Batch {
             api: &requests::LIST_TRANSACTIONS,
-            size: |_| 1,
+            size: &|_| 1,
             encode: &|_: &[()], version| requests::list_transactions(version),
             decode: &|reader, _, _| Ok(vec![replies::transaction_ids(reader)?]),
         };
@@ -413,7 +408,7 @@ impl Client for Engine {
         };
         let describing = Batch {
             api: &requests::DESCRIBE_TRANSACTIONS,
-            size: |_| GROUPS_PER_REQUEST,
+            size: &|_| GROUPS_PER_REQUEST,
             encode: &requests::describe_transactions,
             decode: &decode,
         };

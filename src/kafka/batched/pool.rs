@@ -37,7 +37,7 @@ pub struct Pool {
 pub struct Batch<'a, Q, T> {
     pub api: &'a Api,
     /// How many go in one request of a version.
-    pub size: fn(i16) -> usize,
+    pub size: &'a (dyn Fn(i16) -> usize + Sync),
     pub encode: &'a (dyn Fn(&[Q], i16) -> Body + Sync),
     /// Must give one outcome for each question.
     pub decode: &'a Decoder<'a, Q, T>,

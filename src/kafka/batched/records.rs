@@ -66,7 +66,7 @@ impl Reading<'_> {
     async fn fetch(&self, leader: BrokerId, offsets: &[At]) -> Vec<Result<Scan>> {
         let batch = Batch {
             api: &requests::FETCH,
-            size: |_| LOOKUPS_PER_REQUEST,
+            size: &|_| LOOKUPS_PER_REQUEST,
             encode: &|offsets: &[At], version| requests::fetch(offsets, self.tier, version),
             decode: &|reader, offsets, version| self.scan(reader, offsets, version),
         };

@@ -35,8 +35,7 @@ use self::slow::SlowClients;
 pub use self::tail::{KeyedRecord, Tail};
 use super::credentials::Access;
 use super::{
-    At, Bound, Client, FirstRecords, GroupRef, LOOKUPS_PER_REQUEST, OffsetQuery, PartitionRef, RecordPlace,
-    RequestObserver, Result,
+    At, Bound, Client, FirstRecords, GroupRef, OffsetQuery, PartitionRef, RecordPlace, RequestObserver, Result,
 };
 use crate::model::{
     Broker, BrokerId, Description, Error, ErrorKind, ListedGroup, Listing, LogDirContents, Metadata, Millis, Name,
@@ -177,10 +176,11 @@ impl Client for Engine {
         leader: BrokerId,
         tier: Tier,
         times: &[At],
+        per_request: usize,
         deadline: Instant,
     ) -> Vec<Result<Option<Stamped>>> {
         let queries: Vec<OffsetQuery<'_>> = times.iter().map(Into::into).collect();
-        self.ask_slowly(tier, &queries, LOOKUPS_PER_REQUEST, deadline, |handle, chunk| async move {
+        self.ask_slowly(tier, &queries, per_request, deadline, |handle, chunk| async move {
             offsets::list(&handle, leader, chunk, false, deadline).await
         })
         .await
