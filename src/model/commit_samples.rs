@@ -93,7 +93,7 @@ impl CommitSamples {
             let end = self.packed.len() - rows.bytes_left();
             match window.len() {
                 ..=3 => unchanged = end..end,
-                ..=CommitSample::KEPT => unchanged.end = end,
+                4..=CommitSample::KEPT => unchanged.end = end,
                 _ => {}
             }
         }
