@@ -164,7 +164,9 @@ fn found(cause: Cause, facts: &GroupFacts<'_>) -> String {
             "was stuck, and then left its group. Its process may still be alive"
         }
         Cause::StuckMember if group.shared.is_some() => "is held up: its members are alive, but a commit does not move",
-        Cause::StuckMember => "is stuck: a member is alive but no longer commits",
+        Cause::StuckMember => {
+            return format!("is stuck: a member is alive but no longer commits{}", only_on(facts).unwrap_or_default());
+        }
         Cause::Rebalancing => "is delayed by a rebalance",
         Cause::Rewound => "was rewound, and reads records a second time",
         Cause::OpenTransaction => "waits behind a producer's open transaction",

@@ -88,7 +88,11 @@ fn every_stuck_member_and_partition_is_named() {
 fn one_stuck_partition_is_named_before_the_page_and_after_it() {
     for (uses_assign, early, late) in [
         (true, "looks stopped on orders-3: it has no members", "has stopped committing on orders-3;"),
-        (false, "has not committed lately on orders-3", "is stuck"),
+        (
+            false,
+            "has not committed lately on orders-3",
+            "is stuck: a member is alive but no longer commits on orders-3",
+        ),
     ] {
         let world = World { uses_assign, ..World::new(6, 1) };
         let scrapes = watch_with(Exporter::every(15), world, 10, at_onset(|world| world.logs[3].stuck = true));
